@@ -1,0 +1,92 @@
+//! Installing programs: system-wide through apt, or in the user's cache through micromamba.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{Run, command, is_installed};
+
+/// A program and the Debian package that has it.
+pub(crate) struct Package {
+    program: &'static str,
+    debian: &'static str,
+}
+
+const fn package(program: &'static str, debian: &'static str) -> Package {
+    Package { program, debian }
+}
+
+pub(crate) const REDIS: Package = package("redis-server", "redis-server");
+pub(crate) const SENTINEL: Package = package("redis-sentinel", "redis-sentinel");
+pub(crate) const MARIADB: Package = package("mariadbd", "mariadb-server");
+pub(crate) const CHROMIUM: Package = package("chromium", "chromium");
+pub(crate) const NODE: Package = package("node", "nodejs");
+pub(crate) const NPM: Package = package("npm", "npm");
+
+/// Installs the packages whose programs are absent.
+pub(crate) fn install_missing(packages: &[Package]) -> Result<()> {
+    let (programs, names): (Vec<_>, Vec<_>) = packages
+        .iter()
+        .filter(|package| !is_installed(package.program))
+        .map(|package| (package.program, package.debian))
+        .unzip();
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let programs = programs.join(", ");
+    ensure!(
+        is_installed("apt-get"),
+        "not on PATH: {programs}. Only apt is used automatically; \
+         install them with this system's package manager and run this command again"
+    );
+
+    eprintln!("Installing with apt: {}", names.join(", "));
+    apt_get()?.arg("update").run()?;
+    apt_get()?
+        .args(["install", "--yes", "--no-install-recommends"])
+        .args(names)
+        .run()
+        .with_context(|| format!("cannot install {programs}"))
+}
+
+fn apt_get() -> Result<Command> {
+    let line = "env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120";
+    if command("id -u").read()? == "0" {
+        return Ok(command(line));
+    }
+    ensure!(
+        is_installed("sudo"),
+        "installing packages needs root, and sudo is not on PATH"
+    );
+    Ok(command(&format!("sudo {line}")))
+}
+
+/// The `bin` folder of a conda-forge environment in the user's cache. It is created if `proof`, a
+/// path inside it, is absent. `None` means that it is absent and so is micromamba.
+pub(crate) fn conda_environment(
+    name: &str,
+    proof: &str,
+    packages: &[&str],
+) -> Result<Option<PathBuf>> {
+    let cache = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("neither XDG_CACHE_HOME nor HOME is set")?
+        .join("thumbup");
+    let prefix = cache.join(name);
+
+    if !prefix.join(proof).exists() {
+        if !is_installed("micromamba") {
+            return Ok(None);
+        }
+        eprintln!("Installing with micromamba: {}", packages.join(", "));
+        fs::create_dir_all(&cache)?;
+        command("micromamba create --yes --quiet --override-channels -c conda-forge --prefix")
+            .arg(&prefix)
+            .args(packages)
+            .run()?;
+    }
+    Ok(Some(prefix.join("bin")))
+}

@@ -1,0 +1,110 @@
+//! Compiling `thumbup-wasm` and generating its JavaScript bindings.
+
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use wasm_bindgen_cli_support::Bindgen;
+
+use crate::process::{Run, command, is_installed, path_with};
+use crate::system;
+
+pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
+/// conda-forge has no wasm standard library for the workspace's oldest supported Rust.
+const CONDA_RUST: &str = "1.96.0";
+
+/// A Rust toolchain that has the wasm standard library.
+pub(crate) struct Toolchain {
+    /// Where it is, if it is not the one on `PATH`.
+    bin: Option<PathBuf>,
+}
+
+impl Toolchain {
+    /// The default toolchain if it has the target. Failing that micromamba's, and then rustup's:
+    /// micromamba goes first because rustup hangs where it cannot reach its server.
+    pub(crate) fn get() -> Result<Self> {
+        let libraries = command("rustc --print target-libdir --target")
+            .arg(TARGET)
+            .read()?;
+        if Path::new(&libraries).is_dir() {
+            return Ok(Self { bin: None });
+        }
+
+        let bin = system::conda_environment(
+            &format!("wasm-rust-{CONDA_RUST}"),
+            &format!("lib/rustlib/{TARGET}"),
+            &[
+                &format!("rust={CONDA_RUST}"),
+                &format!("rust-std-{TARGET}={CONDA_RUST}"),
+            ],
+        )?;
+        if bin.is_none() {
+            ensure!(
+                is_installed("rustup"),
+                "Rust's {TARGET} target is missing; install it, or put rustup or micromamba on PATH"
+            );
+            eprintln!("Installing with rustup: the {TARGET} target");
+            command("rustup target add").arg(TARGET).run()?;
+        }
+        Ok(Self { bin })
+    }
+
+    /// A cargo subcommand aimed at wasm with SIMD. It has an output folder of its own, because its
+    /// compiler may not be the one that builds the host.
+    pub(crate) fn cargo(&self, subcommand: &str) -> Result<Command> {
+        let mut cargo = command("cargo");
+        cargo
+            .args([subcommand, "--locked", "--target", TARGET])
+            .env("CARGO_TARGET_DIR", output_dir()?)
+            .env("CARGO_ENCODED_RUSTFLAGS", rustflags().join("\x1f"));
+        if let Some(bin) = &self.bin {
+            cargo.env("PATH", path_with(bin)?).env_remove("CARGO");
+        }
+        Ok(cargo)
+    }
+
+    /// Builds `core.js`, `core.d.ts` and `core_bg.wasm`, and returns their folder.
+    pub(crate) fn build(&self) -> Result<PathBuf> {
+        self.cargo("build")?
+            .args(["--release", "--package", "thumbup-wasm"])
+            .env("CARGO_PROFILE_RELEASE_LTO", "fat")
+            .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
+            .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
+            .run()?;
+
+        let output = output_dir()?;
+        let bindings = output.join("bindings");
+        Bindgen::new()
+            .input_path(output.join(TARGET).join("release/thumbup_wasm.wasm"))
+            .out_name("core")
+            .web(true)?
+            .typescript(true)
+            .omit_default_module_path(true)
+            .remove_name_section(true)
+            .remove_producers_section(true)
+            .generate(&bindings)?;
+        // Lets Node import core.js wherever the target folder is.
+        fs::write(bindings.join("package.json"), r#"{"type": "module"}"#)?;
+        Ok(bindings)
+    }
+}
+
+fn output_dir() -> Result<PathBuf> {
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    Ok(path::absolute(target)?.join("wasm"))
+}
+
+fn rustflags() -> Vec<String> {
+    let mut flags = vec!["-Ctarget-feature=+simd128".to_owned()];
+    // Panic messages name source files. Keep the builder's home folder out of a checked-in binary.
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let registries = cargo_home.and_then(|home| fs::read_dir(home.join("registry/src")).ok());
+    for registry in registries.into_iter().flatten().flatten() {
+        let path = registry.path();
+        flags.push(format!("--remap-path-prefix={}=crates", path.display()));
+    }
+    flags
+}
