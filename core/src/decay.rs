@@ -1,0 +1,58 @@
+//! The chance that a rival wears a cell down, as a table: one random byte gives the highest count
+//! that decays this time, so an add needs no floating point and no loop.
+
+/// The chance at count `c` is `PACE * decay^c`. The paper's pace is 1; a slower one leaves a
+/// newcomer in its cell long enough to be seen again.
+const PACE: f64 = 0.5;
+/// The chance never falls below this many in 256, or old keys would hold their cells for good.
+const FLOOR: usize = 8;
+/// The table's mark for "any count decays".
+pub(crate) const ALWAYS: u16 = 4095;
+
+#[derive(Clone)]
+pub(crate) struct Decay([u16; 256]);
+
+impl Decay {
+    /// Uses multiplication alone, which gives the same bits on every platform.
+    pub(crate) fn new(decay: f64) -> Self {
+        let mut table = [ALWAYS; 256];
+        let (mut count, mut next_chance) = (0, PACE * decay);
+        for draw in (FLOOR..256).rev() {
+            while count < ALWAYS - 1 && next_chance * 256.0 > draw as f64 + 0.5 {
+                count += 1;
+                next_chance *= decay;
+            }
+            table[draw] = count;
+        }
+        Self(table)
+    }
+
+    #[inline(always)]
+    pub(crate) fn threshold(&self, random: u64) -> u16 {
+        self.0[(random >> 56) as usize]
+    }
+
+    /// Whether a rival of this weight wears down a cell of this count. The count is measured in
+    /// units of the weight, so a stream behaves the same in bytes as in kilobytes.
+    pub(crate) fn strikes(&self, count: u64, weight: u64, random: u64) -> bool {
+        match self.threshold(random) {
+            ALWAYS => true,
+            threshold => count <= weight.saturating_mul(threshold.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_follows_the_formula() {
+        let decay = Decay::new(0.92);
+        for count in [1, 2, 10, 30, 100, 1_000_000] {
+            let strikes = (0..256).filter(|draw| decay.strikes(count, 1, draw << 56)).count();
+            let expected = (256.0 * PACE * 0.92_f64.powf(count as f64)).max(FLOOR as f64);
+            assert!((strikes as f64 - expected).abs() <= 0.5, "count {count}: {strikes}");
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Combines two detectors into the one that might have seen both streams.
+
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use crate::bucket::{Bucket, LANES};
+use crate::ledger::{Entry, Ledger};
+use crate::{Error, TopK};
+
+impl TopK {
+    /// Adds another detector's counts to this one's. A key can end up in the list if it is in the
+    /// top K of either; one that is in neither joins the list with its next add.
+    ///
+    /// ```
+    /// use thumbup_core::{Config, TopK};
+    ///
+    /// let (mut east, mut west) = (TopK::new(Config::new(2))?, TopK::new(Config::new(2))?);
+    /// east.add(b"a", 10)?;
+    /// east.add(b"both", 7)?;
+    /// west.add(b"b", 10)?;
+    /// west.add(b"both", 7)?;
+    /// east.merge(&west)?;
+    /// assert_eq!((east.list()[0].key, east.list()[0].count), (&b"both"[..], 14));
+    /// # Ok::<(), thumbup_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the two differ in `k`, width, depth or seed.
+    pub fn merge(&mut self, other: &Self) -> Result<(), Error> {
+        for (setting, same) in [
+            ("k", self.k() == other.k()),
+            ("width", self.width() == other.width()),
+            ("depth", self.depth() == other.depth()),
+            ("seed", self.config.seed == other.config.seed),
+        ] {
+            if !same {
+                return Err(Error::Mismatch(setting));
+            }
+        }
+
+        // A key in either ledger takes its count out of the other side's bucket.
+        let mut theirs = other.table.clone();
+        let mut entries: Vec<(Entry, Option<&[u8]>)> = Vec::new();
+        for (mut entry, key) in self.ledger.iter() {
+            let (count, their_key) = match other.ledger.find(entry.hash) {
+                Some(slot) => (other.ledger.entries[slot].count, other.ledger.keys.get(slot)),
+                None => (theirs.remove(entry.hash), None),
+            };
+            entry.count = entry.count.saturating_add(count);
+            entries.push((entry, key.or(their_key.map(Vec::as_slice))));
+        }
+        for (mut entry, key) in other.ledger.iter() {
+            if self.ledger.find(entry.hash).is_none() {
+                entry.count = entry.count.saturating_add(self.table.remove(entry.hash));
+                entries.push((entry, key));
+            }
+        }
+        for (ours, theirs) in self.table.buckets.iter_mut().zip(&theirs.buckets) {
+            *ours = merge_buckets(ours, theirs, self.config.depth);
+        }
+
+        entries.sort_unstable_by_key(|(entry, _)| (Reverse(entry.count), entry.hash));
+        let mut ledger = Ledger::new(self.k());
+        let (mut list, mut reserve) = (0..self.k(), self.k()..Ledger::capacity(self.k()));
+        for (entry, key) in entries {
+            if let Some(key) = key
+                && let Some(slot) = list.next()
+            {
+                ledger.keys[slot] = key.into();
+                ledger.put(slot, entry);
+            } else if let Some(slot) = reserve.next() {
+                ledger.put(slot, entry);
+            } else {
+                self.table.offer(entry.hash, entry.count);
+            }
+        }
+        ledger.rerank();
+        self.ledger = ledger;
+        self.total = self.total.saturating_add(other.total);
+        self.copy_bars();
+        Ok(())
+    }
+}
+
+/// Sums the cells by fingerprint and keeps the heaviest, whichever side they came from.
+fn merge_buckets(ours: &Bucket, theirs: &Bucket, depth: usize) -> Bucket {
+    let mut cells = [(0, 0); 2 * LANES];
+    for (cell, (fingerprint, count)) in cells.iter_mut().zip(ours.cells().chain(theirs.cells())) {
+        if count > 0 {
+            *cell =
+                (fingerprint, ours.count(fingerprint).saturating_add(theirs.count(fingerprint)));
+        }
+    }
+    cells.sort_unstable_by_key(|&(fingerprint, count)| (Reverse(count), fingerprint));
+    let mut merged = Bucket::default();
+    for (fingerprint, count) in cells {
+        merged.offer(fingerprint, count, depth);
+    }
+    merged
+}

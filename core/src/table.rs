@@ -1,0 +1,42 @@
+//! The buckets, and which key belongs in which.
+
+use alloc::{boxed::Box, vec};
+
+use crate::bucket::{Bucket, fingerprint};
+use crate::decay::Decay;
+
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) buckets: Box<[Bucket]>,
+    pub(crate) depth: usize,
+    pub(crate) decay: Decay,
+}
+
+impl Table {
+    pub(crate) fn new(width: usize, depth: usize, decay: f64) -> Self {
+        Self { buckets: vec![Bucket::default(); width].into(), depth, decay: Decay::new(decay) }
+    }
+
+    /// Scales the hash's upper half to the width, which need not be a power of two.
+    #[inline(always)]
+    pub(crate) fn index(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.buckets.len() as u64) >> 32) as usize
+    }
+
+    pub(crate) fn count(&self, hash: u64) -> u64 {
+        self.buckets[self.index(hash)].count(fingerprint(hash))
+    }
+
+    pub(crate) fn add(&mut self, hash: u64, weight: u64, random: u64) -> u64 {
+        let index = self.index(hash);
+        self.buckets[index].add(fingerprint(hash), weight, self.depth, &self.decay, random)
+    }
+
+    pub(crate) fn remove(&mut self, hash: u64) -> u64 {
+        self.buckets[self.index(hash)].remove(fingerprint(hash))
+    }
+
+    pub(crate) fn offer(&mut self, hash: u64, count: u64) {
+        self.buckets[self.index(hash)].offer(fingerprint(hash), count, self.depth);
+    }
+}
