@@ -26,10 +26,7 @@ pub(crate) fn build(toolchain: &Toolchain, node: &Node) -> Result<()> {
         .arg(format!("--outdir={DIST}"))
         .arg(format!("--banner:js=/* {BANNER} */"))
         .arg(format!("--banner:css=/* {BANNER} */"))
-        .arg(format!(
-            "--alias:thumbup-wasm={}",
-            bindings.join("core.js").display()
-        ))
+        .arg(format!("--alias:thumbup-wasm={}", bindings.join("core.js").display()))
         .arg(format!("app={SOURCES}/main.ts"))
         .arg(format!("app={SOURCES}/styles/main.css"))
         .run()?;
@@ -37,10 +34,7 @@ pub(crate) fn build(toolchain: &Toolchain, node: &Node) -> Result<()> {
     // uPlot is in the bundle, and its licence asks to travel with it.
     let script = fs::read_to_string(dist.join("app.js"))?;
     let licence = fs::read_to_string("node_modules/uplot/LICENSE")?;
-    fs::write(
-        dist.join("app.js"),
-        format!("{script}/* uPlot: {licence} */\n"),
-    )?;
+    fs::write(dist.join("app.js"), format!("{script}/* uPlot: {licence} */\n"))?;
 
     fs::copy(bindings.join("core_bg.wasm"), dist.join("core.wasm"))?;
     // Not served. It lets `tsc` and editors check the dashboard without a wasm toolchain.

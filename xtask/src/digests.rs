@@ -105,10 +105,8 @@ fn linked_crates() -> Result<String> {
 
 /// `cargo tree` follows a workspace member with its absolute path, in parentheses.
 fn without_locations(tree: &str) -> String {
-    let crates: BTreeSet<_> = tree
-        .lines()
-        .map(|line| line.split_once(" (").map_or(line, |(name, _)| name))
-        .collect();
+    let crates: BTreeSet<_> =
+        tree.lines().map(|line| line.split_once(" (").map_or(line, |(name, _)| name)).collect();
     Vec::from_iter(crates).join("\n")
 }
 
@@ -154,10 +152,7 @@ mod tests {
     fn changed_added_and_removed_entries_are_all_named() {
         let recorded = parse("# banner\n1  same\n2  changed\n3  removed\n");
         let current = parse("1  same\n9  changed\n4  added one\n");
-        assert_eq!(
-            differences(&recorded, &current),
-            ["added one", "changed", "removed"]
-        );
+        assert_eq!(differences(&recorded, &current), ["added one", "changed", "removed"]);
         assert!(differences(&recorded, &recorded).is_empty());
     }
 

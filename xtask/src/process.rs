@@ -35,9 +35,7 @@ impl Run for Command {
     fn run(&mut self) -> Result<()> {
         let line = describe(self);
         eprintln!("\n$ {line}");
-        let status = self
-            .status()
-            .with_context(|| format!("cannot start `{line}`"))?;
+        let status = self.status().with_context(|| format!("cannot start `{line}`"))?;
         ensure!(status.success(), "`{line}` failed ({status})");
         Ok(())
     }

@@ -56,10 +56,7 @@ fn apt_get() -> Result<Command> {
     if command("id -u").read()? == "0" {
         return Ok(command(line));
     }
-    ensure!(
-        is_installed("sudo"),
-        "installing packages needs root, and sudo is not on PATH"
-    );
+    ensure!(is_installed("sudo"), "installing packages needs root, and sudo is not on PATH");
     Ok(command(&format!("sudo {line}")))
 }
 

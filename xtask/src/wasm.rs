@@ -24,9 +24,7 @@ impl Toolchain {
     /// The default toolchain if it has the target. Failing that micromamba's, and then rustup's:
     /// micromamba goes first because rustup hangs where it cannot reach its server.
     pub(crate) fn get() -> Result<Self> {
-        let libraries = command("rustc --print target-libdir --target")
-            .arg(TARGET)
-            .read()?;
+        let libraries = command("rustc --print target-libdir --target").arg(TARGET).read()?;
         if Path::new(&libraries).is_dir() {
             return Ok(Self { bin: None });
         }
@@ -34,10 +32,7 @@ impl Toolchain {
         let bin = system::conda_environment(
             &format!("wasm-rust-{CONDA_RUST}"),
             &format!("lib/rustlib/{TARGET}"),
-            &[
-                &format!("rust={CONDA_RUST}"),
-                &format!("rust-std-{TARGET}={CONDA_RUST}"),
-            ],
+            &[&format!("rust={CONDA_RUST}"), &format!("rust-std-{TARGET}={CONDA_RUST}")],
         )?;
         if bin.is_none() {
             ensure!(
