@@ -30,21 +30,12 @@ pub struct Asset {
 /// ```
 pub fn asset(path: &str) -> Option<Asset> {
     let (content_type, bytes): (_, &[u8]) = match path {
-        "/" => (
-            "text/html; charset=utf-8",
-            include_bytes!("../dist/index.html"),
-        ),
+        "/" => ("text/html; charset=utf-8", include_bytes!("../dist/index.html")),
         "/assets/app.css" => ("text/css; charset=utf-8", include_bytes!("../dist/app.css")),
-        "/assets/app.js" => (
-            "text/javascript; charset=utf-8",
-            include_bytes!("../dist/app.js"),
-        ),
+        "/assets/app.js" => ("text/javascript; charset=utf-8", include_bytes!("../dist/app.js")),
         "/assets/core.wasm" => ("application/wasm", include_bytes!("../dist/core.wasm")),
         "/assets/icon.svg" => ("image/svg+xml", include_bytes!("../dist/icon.svg")),
         _ => return None,
     };
-    Some(Asset {
-        content_type,
-        bytes,
-    })
+    Some(Asset { content_type, bytes })
 }

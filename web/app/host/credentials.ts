@@ -1,0 +1,28 @@
+/** The API key: it arrives in the link's fragment, and lives as long as the tab. */
+
+import { load, store } from "../ui/storage";
+
+const NAME = "thumbup.key";
+const PREFIX = "#key=";
+
+/** The key in the address bar, if there is one. It is removed from there and from the history. */
+export function takeKeyFromLink(): string | null {
+  if (!location.hash.startsWith(PREFIX)) return null;
+  const text = location.hash.slice(PREFIX.length);
+  history.replaceState(null, "", location.pathname + location.search);
+  try {
+    // Not URLSearchParams, which would turn the + of a base64 key into a space.
+    return decodeURIComponent(text) || null;
+  } catch {
+    return text;
+  }
+}
+
+export function rememberedKey(): string | null {
+  return load("sessionStorage", NAME);
+}
+
+/** `null` forgets the key. */
+export function rememberKey(apiKey: string | null): void {
+  store("sessionStorage", NAME, apiKey);
+}

@@ -1,0 +1,53 @@
+/** Values as text. */
+
+/** Stands for a figure that is not known. */
+export const UNKNOWN = "–";
+
+const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const clock = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+
+export function compact(value: number): string {
+  return short.format(value);
+}
+
+export function count(value: number): string {
+  return (value < 1e6 ? grouped : short).format(value);
+}
+
+export function rate(perSecond: number | undefined): string {
+  if (perSecond === undefined) return UNKNOWN;
+  return perSecond > 0 && perSecond < 9.95 ? perSecond.toFixed(1) : count(perSecond);
+}
+
+export function percent(part: number, whole: number): string {
+  if (whole <= 0) return UNKNOWN;
+  const value = Math.min((100 * part) / whole, 100);
+  if (value === 0 || value === 100) return `${value}%`;
+  return value < 0.05 ? "<0.1%" : `${value.toFixed(1)}%`;
+}
+
+export function time(atMs: number): string {
+  return clock.format(atMs);
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 0);
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
+}
+
+/** A key with everything invisible or not UTF-8 escaped. Different keys give different labels. */
+export function keyLabel(key: string | Uint8Array): string {
+  if (typeof key !== "string") return Array.from(key, byteLabel).join("");
+  return key.replace(/[\\\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    return code < 0x80 ? byteLabel(code) : `\\u{${code.toString(16)}}`;
+  });
+}
+
+function byteLabel(byte: number): string {
+  if (byte === 0x5c) return "\\\\";
+  if (byte >= 0x20 && byte < 0x7f) return String.fromCharCode(byte);
+  return `\\x${byte.toString(16).padStart(2, "0")}`;
+}

@@ -1,0 +1,72 @@
+/** What the page shows in each state of its link to the host. */
+
+import { byId, setText } from "../ui/dom";
+import * as format from "../ui/format";
+
+export type Connection =
+  | { state: "signed-out"; refused: boolean }
+  | { state: "loading" }
+  | { state: "live" }
+  /** Requests fail, and the board shows the last good reading. */
+  | { state: "old"; cause: string; sinceMs: number }
+  /** Requests fail, and there is nothing to show. */
+  | { state: "error"; cause: string };
+
+const LABELS: Record<Connection["state"], string> = {
+  "signed-out": "Signed out",
+  loading: "Connecting",
+  live: "Live",
+  old: "Reconnecting",
+  error: "No data",
+};
+
+export interface Actions {
+  signIn(apiKey: string): void;
+  signOut(): void;
+  retry(): void;
+}
+
+export class ConnectionView {
+  readonly #input = byId("api-key", HTMLInputElement);
+  #ageTimer: number | undefined;
+
+  constructor(actions: Actions) {
+    byId("sign-in").addEventListener("submit", (event) => {
+      event.preventDefault();
+      const apiKey = this.#input.value.trim();
+      this.#input.value = "";
+      actions.signIn(apiKey);
+    });
+    byId("sign-out").addEventListener("click", actions.signOut);
+    byId("retry").addEventListener("click", actions.retry);
+  }
+
+  show(connection: Connection): void {
+    const { state } = connection;
+    document.body.dataset.state = state;
+    setText(byId("status"), LABELS[state]);
+    byId("board").hidden = state === "signed-out" || state === "error";
+    byId("board").ariaBusy = String(state === "loading");
+    byId("sign-in").hidden = state !== "signed-out";
+    byId("sign-out").hidden = state === "signed-out";
+    byId("failure").hidden = state !== "error";
+    byId("old-data").hidden = state !== "old";
+    clearInterval(this.#ageTimer);
+
+    if (state === "signed-out") {
+      byId("refusal").hidden = !connection.refused;
+      this.#input.ariaInvalid = String(connection.refused);
+      this.#input.focus();
+    } else if (state === "error") {
+      setText(byId("failure-cause"), connection.cause);
+    } else if (state === "old") {
+      const tellAge = () => {
+        const age = format.duration(Date.now() - connection.sinceMs);
+        const when = `This data is ${age} old, from ${format.time(connection.sinceMs)}.`;
+        setText(byId("old-data"), `${when} ${connection.cause} Trying again.`);
+      };
+      tellAge();
+      this.#ageTimer = setInterval(tellAge, 1000);
+    }
+  }
+}
