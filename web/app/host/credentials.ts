@@ -5,7 +5,7 @@ import { load, store } from "../ui/storage";
 const NAME = "thumbup.key";
 const PREFIX = "#key=";
 
-/** The key in the address bar, if there is one. It is removed from there and from the history. */
+/** The key in the address bar, if there is one. It is removed from there. */
 export function takeKeyFromLink(): string | null {
   if (!location.hash.startsWith(PREFIX)) return null;
   const text = location.hash.slice(PREFIX.length);

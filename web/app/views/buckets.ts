@@ -6,7 +6,8 @@ import * as format from "../ui/format";
 import { describeBucket } from "./bucket-details";
 import { Grid } from "./bucket-grid";
 
-const HEIGHT_PX = 240;
+/** The `min-height` of `.map`. */
+const HEIGHT_PX = 279;
 /** The scale ends no lower than this, so that a quiet sketch looks cold. */
 const LOWEST_TOP = 100;
 

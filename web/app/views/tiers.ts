@@ -17,6 +17,7 @@ const NAMES: [Tier, string][] = [
 ];
 /** The time axis grows from this to the whole history. */
 const SHORTEST_SPAN_MS = 30_000;
+const HALF_A_LABEL_PX = 26;
 
 export class TiersView {
   readonly #frame = byId("timeline");
@@ -101,7 +102,7 @@ export class TiersView {
         y: { range: (_plot, _lowest, highest) => [0, Math.max((highest ?? 0) * 1.1, 4)] },
       },
       axes: [
-        { ...axis, size: 24, space: 80, values: (_plot, ticks) => ticks.map(format.time) },
+        { ...axis, size: 24, space: 80, values: timeLabels },
         { ...axis, size: 40, space: 28, values: (_plot, ticks) => ticks.map(format.compact) },
       ],
       series: [{}, ...layers],
@@ -119,4 +120,12 @@ function stack(points: Point[]): uPlot.AlignedData {
     );
   });
   return [points.map((point) => point.atMs), ...layers.reverse()];
+}
+
+/** A label that the right edge would cut is left out. */
+function timeLabels(plot: uPlot, ticks: number[]): string[] {
+  const { min, max } = plot.scales.x ?? {};
+  const msPerPx = ((max ?? 0) - (min ?? 0)) / plot.width;
+  const lastMs = (max ?? 0) - HALF_A_LABEL_PX * msPerPx;
+  return ticks.map((atMs) => (atMs <= lastMs ? format.time(atMs) : ""));
 }
