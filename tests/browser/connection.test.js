@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { pageTest, row, status } from "./support/browser.js";
+import { API_KEY, Host } from "./support/host.js";
+
+pageTest("the key leaves the address bar, and lasts until signing out", {}, async (page, t) => {
+  const host = await Host.serve(t);
+  const origins = new Set();
+  page.on("request", (request) => origins.add(new URL(request.url()).origin));
+  await page.goto(host.link);
+  await status(page, "Live");
+  assert.equal(page.url(), `${host.url}/`);
+
+  await page.reload();
+  await status(page, "Live");
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await page.reload();
+  await page.getByRole("heading", { name: "Enter the API key" }).waitFor();
+  assert.deepEqual([...origins], [host.url]);
+});
+
+pageTest(
+  "a wrong key is refused, and the right one can be typed",
+  { expectedErrors: /status of 401/ },
+  async (page, t) => {
+    const host = await Host.serve(t);
+    await page.goto(`${host.url}/#key=not-the-key-of-this-host`);
+    await page.getByRole("alert").getByText("did not accept that key").waitFor();
+    assert.equal(await page.getByRole("table").isVisible(), false);
+    assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+
+    await page.getByLabel("API key").fill(API_KEY);
+    await page.keyboard.press("Enter");
+    await status(page, "Live");
+    assert.equal(page.url(), `${host.url}/`);
+  },
+);
+
+pageTest(
+  "when the host goes away the data is marked old, until it returns",
+  { expectedErrors: /net::ERR_/ },
+  async (page, t) => {
+    const host = await Host.serve(t);
+    await host.createPost("1", "Before");
+    await host.createPost("2", "After");
+    await host.readPost("1", 100);
+    await page.goto(host.link);
+    await row(page, "post:1").waitFor();
+
+    await host.kill();
+    await status(page, "Reconnecting");
+    const notice = page.getByText(/This data is \d+ s old.*cannot be reached/);
+    await notice.waitFor();
+    assert.ok(await row(page, "post:1").isVisible());
+
+    await host.start();
+    await status(page, "Live");
+    assert.equal(await notice.isVisible(), false);
+    assert.doesNotMatch(await page.locator("#reads").innerText(), /-/);
+    await host.readPost("2", 100);
+    await row(page, "post:2").waitFor();
+  },
+);
+
+pageTest("a snapshot that cannot be decoded is explained, and retried", {}, async (page, t) => {
+  await page.route("**/v1/hot/snapshot", (route) => route.fulfill({ body: "not a snapshot" }));
+  await page.goto((await Host.serve(t)).link);
+  await page.getByRole("alert").getByText("cannot be decoded").waitFor();
+
+  await page.unrouteAll();
+  await status(page, "Live");
+});
+
+pageTest("a host that never answers ends the loading state", {}, async (page, t) => {
+  await page.route("**/v1/stats", () => {});
+  await page.goto((await Host.serve(t)).link);
+  await status(page, "Connecting");
+  await page.getByRole("alert").getByText("took more than 4 s").waitFor();
+});
