@@ -1,0 +1,237 @@
+//! The cache in this process.
+//!
+//! Each load is registered while it runs. Readers of the same key wait for it instead of starting
+//! their own, and a write finds it there and keeps it from storing what it read before the write.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dashmap::{DashMap, Entry as Registration};
+use moka::policy::EvictionPolicy;
+use thumbup_core::{CachePolicy, Freshness, Lifetime, Origin};
+use tokio::sync::watch;
+
+use super::Key;
+use crate::clock::now_ms;
+use crate::error::{Error, Result};
+use crate::ids::PostId;
+use crate::model::{Post, Presence, Tier};
+
+/// A post with its count, and the two as JSON, ready to send.
+pub(crate) struct PostView {
+    pub(crate) post: Arc<Post>,
+    pub(crate) like_count: i64,
+    pub(crate) json: Bytes,
+}
+
+impl PostView {
+    pub(crate) fn new(post: Arc<Post>, like_count: i64) -> Arc<Self> {
+        #[derive(serde::Serialize)]
+        struct Json<'a> {
+            #[serde(flatten)]
+            post: &'a Post,
+            like_count: i64,
+        }
+        let json = serde_json::to_vec(&Json { post: &post, like_count }).expect("plain data");
+        Arc::new(Self { post, like_count, json: json.into() })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Value {
+    Post(Presence<Arc<PostView>>),
+    Liked(bool),
+}
+
+impl Value {
+    fn with_count(self, count: i64) -> Self {
+        match self {
+            Self::Post(Presence::Live(view)) if view.like_count != count => {
+                Self::Post(Presence::Live(PostView::new(view.post.clone(), count)))
+            }
+            other => other,
+        }
+    }
+}
+
+type Outcome = Option<Result<(Value, Tier)>>;
+
+struct Load {
+    outcome: watch::Receiver<Outcome>,
+    /// A viral post's count changes during every load, so it amends the load and does not void it.
+    newer_count: Option<i64>,
+}
+
+pub(crate) struct L1 {
+    policy: CachePolicy,
+    entries: moka::sync::Cache<Key, (Value, Lifetime)>,
+    /// `entries` changes only under the key's lock in this map.
+    loads: DashMap<Key, Load>,
+}
+
+/// A reader's part in loading a key.
+pub(crate) struct Turn {
+    /// Given to the one reader that must do the load.
+    pub(crate) fill: Option<Fill>,
+    outcome: watch::Receiver<Outcome>,
+}
+
+/// The right to store one load's result. Dropping it gives up the load.
+pub(crate) struct Fill {
+    l1: Arc<L1>,
+    key: Key,
+    hot: bool,
+    started_ms: u64,
+    outcome: watch::Sender<Outcome>,
+}
+
+impl L1 {
+    pub(crate) fn new(capacity: u64) -> Arc<Self> {
+        // The detector is the admission filter; moka's default would be a second one.
+        let entries = moka::sync::Cache::builder().eviction_policy(EvictionPolicy::lru());
+        Arc::new(Self {
+            policy: CachePolicy::default(),
+            entries: entries.max_capacity(capacity).build(),
+            loads: DashMap::new(),
+        })
+    }
+
+    /// Never gives an expired entry.
+    pub(crate) fn get(&self, key: Key) -> Option<(Value, Freshness)> {
+        let (value, lifetime) = self.entries.get(&key)?;
+        let freshness = lifetime.freshness(now_ms());
+        (freshness != Freshness::Expired).then_some((value, freshness))
+    }
+
+    /// Joins the key's load, or starts one.
+    pub(crate) fn join(self: &Arc<Self>, key: Key, hot: bool) -> Turn {
+        match self.loads.entry(key) {
+            Registration::Occupied(load) => {
+                Turn { fill: None, outcome: load.get().outcome.clone() }
+            }
+            Registration::Vacant(vacancy) => {
+                let (sender, outcome) = watch::channel(None);
+                vacancy.insert(Load { outcome: outcome.clone(), newer_count: None });
+                let fill =
+                    Fill { l1: self.clone(), key, hot, started_ms: now_ms(), outcome: sender };
+                Turn { fill: Some(fill), outcome }
+            }
+        }
+    }
+
+    /// Records a write; `None` if it failed and may or may not have happened.
+    pub(crate) fn write(&self, key: Key, value: Option<Value>) {
+        let registration = self.loads.entry(key);
+        if self.policy.stores(Origin::Write, self.entries.contains_key(&key)) {
+            match value {
+                Some(value) => self.store(key, value, now_ms()),
+                None => self.entries.invalidate(&key),
+            }
+        }
+        if let Registration::Occupied(load) = registration {
+            load.remove();
+        }
+    }
+
+    /// Records a new count. The entry gets no younger, since its text may be old.
+    pub(crate) fn write_count(&self, post: PostId, count: i64) {
+        let key = Key::Post(post);
+        let mut registration = self.loads.entry(key);
+        if let Registration::Occupied(load) = &mut registration {
+            load.get_mut().newer_count = Some(count);
+        }
+        if let Some((value, lifetime)) = self.entries.get(&key) {
+            self.entries.insert(key, (value.with_count(count), lifetime));
+        }
+    }
+
+    fn store(&self, key: Key, value: Value, current_at_ms: u64) {
+        self.entries.insert(key, (value, self.policy.lifetime(current_at_ms, fastrand::u32(..))));
+    }
+}
+
+impl Turn {
+    pub(crate) async fn outcome(mut self) -> Result<(Value, Tier)> {
+        let outcome = self.outcome.wait_for(Option::is_some).await.ok().and_then(|o| o.clone());
+        outcome.unwrap_or(Err(Error::Busy("a load was given up")))
+    }
+}
+
+impl Fill {
+    pub(crate) fn finish(self, mut outcome: Result<(Value, Tier)>) {
+        if let Registration::Occupied(load) = self.l1.loads.entry(self.key)
+            && self.is(load.get())
+        {
+            if let Ok((value, tier)) = &mut outcome {
+                if let Some(count) = load.get().newer_count {
+                    *value = value.clone().with_count(count);
+                }
+                let present = self.l1.entries.contains_key(&self.key);
+                let stores = self.l1.policy.stores(Origin::Read { hot: self.hot }, present);
+                if stores && *tier != Tier::Stale {
+                    self.l1.store(self.key, value.clone(), self.started_ms);
+                }
+            }
+            load.remove();
+        }
+        self.outcome.send_replace(Some(outcome));
+    }
+
+    fn is(&self, load: &Load) -> bool {
+        load.outcome.same_channel(&self.outcome.subscribe())
+    }
+}
+
+impl Drop for Fill {
+    fn drop(&mut self) {
+        self.l1.loads.remove_if(&self.key, |_, load| self.is(load));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn liked(l1: &L1, key: Key) -> Option<bool> {
+        l1.get(key).map(|(value, _)| matches!(value, Value::Liked(true)))
+    }
+
+    #[test]
+    fn only_a_hot_read_adds_an_entry_and_a_write_updates_it() {
+        let (l1, key) = (L1::new(10), Key::parse("thumb:1:1").unwrap());
+        l1.write(key, Some(Value::Liked(true)));
+        l1.join(key, false).fill.unwrap().finish(Ok((Value::Liked(true), Tier::L2)));
+        assert_eq!(liked(&l1, key), None);
+        l1.join(key, true).fill.unwrap().finish(Ok((Value::Liked(true), Tier::L2)));
+        assert_eq!(liked(&l1, key), Some(true));
+        l1.write(key, Some(Value::Liked(false)));
+        assert_eq!(liked(&l1, key), Some(false));
+    }
+
+    #[test]
+    fn a_slow_load_does_not_overwrite_a_newer_write() {
+        let (l1, key) = (L1::new(10), Key::parse("thumb:1:1").unwrap());
+        let slow = l1.join(key, true).fill.unwrap();
+        assert!(l1.join(key, true).fill.is_none());
+        l1.write(key, Some(Value::Liked(true)));
+        let later = l1.join(key, true).fill.expect("a reader after the write loads afresh");
+        slow.finish(Ok((Value::Liked(false), Tier::L2)));
+        assert_eq!(liked(&l1, key), None);
+        later.finish(Ok((Value::Liked(true), Tier::L2)));
+        assert_eq!(liked(&l1, key), Some(true));
+    }
+
+    #[test]
+    fn a_count_that_changes_during_a_load_is_kept() {
+        let id = PostId::new(1).unwrap();
+        let (l1, key) = (L1::new(10), Key::Post(id));
+        let post = Post { id, draft: <_>::default(), created_at: "".into(), updated_at: "".into() };
+        let fill = l1.join(key, true).fill.unwrap();
+        l1.write_count(id, 6);
+        fill.finish(Ok((Value::Post(Presence::Live(PostView::new(post.into(), 5))), Tier::L2)));
+        let Some((Value::Post(Presence::Live(view)), _)) = l1.get(key) else {
+            panic!("not stored")
+        };
+        assert!(view.json.ends_with(br#""like_count":6}"#));
+    }
+}

@@ -1,0 +1,73 @@
+//! Gives every setting its `THUMBUP_*` variable, and makes the configuration file's values the
+//! defaults. clap then does the rest: the order of precedence, and checking each value.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::{Arg, ArgMatches, Command};
+use itertools::Itertools;
+
+/// The command that has every setting. Other commands' flags of the same name are settings too.
+const SERVE: &str = "serve";
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub(super) fn matches(command: Command) -> anyhow::Result<ArgMatches> {
+    let serve = command.find_subcommand(SERVE).expect("there is a serve command");
+    let settings: BTreeMap<String, Arg> =
+        serve.get_arguments().map(|arg| (arg.get_id().to_string(), arg.clone())).collect();
+    let with_settings = |defaults: &BTreeMap<String, String>| {
+        command.clone().mut_subcommands(|subcommand| {
+            subcommand.mut_args(|arg| {
+                let name = arg.get_id().to_string();
+                if !settings.contains_key(&name) {
+                    return arg;
+                }
+                // A value may be a password, so help never shows it.
+                let arg = arg.env(format!("THUMBUP_{}", name.to_uppercase())).hide_env_values(true);
+                match defaults.get(&name) {
+                    Some(value) => arg.default_value(value),
+                    None => arg,
+                }
+            })
+        })
+    };
+
+    let matches = with_settings(&BTreeMap::new()).get_matches();
+    let Some(file) = matches.get_one::<PathBuf>("config") else { return Ok(matches) };
+    let defaults = read(file, &settings).with_context(|| format!("{}", file.display()))?;
+    Ok(with_settings(&defaults).get_matches())
+}
+
+fn read(file: &Path, settings: &BTreeMap<String, Arg>) -> anyhow::Result<BTreeMap<String, String>> {
+    ensure!(std::fs::metadata(file)?.len() <= MAX_FILE_BYTES, "the file is larger than 1 MiB");
+    let text = std::fs::read_to_string(file)?;
+    // The parser's own message quotes the line, which may hold a password.
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    })?;
+
+    let mut values = BTreeMap::new();
+    for (key, value) in table {
+        let name = key.to_lowercase().replace('-', "_");
+        let Some(setting) = settings.get(&name) else {
+            bail!("unknown setting {key:?}; the settings are {}", settings.keys().join(", "));
+        };
+        let value = match value {
+            toml::Value::String(text) => text,
+            toml::Value::Array(_) | toml::Value::Table(_) => bail!("{key} takes a single value"),
+            other => other.to_string(),
+        };
+        let alone = Command::new("").no_binary_name(true).arg(setting.clone());
+        if let Err(error) =
+            alone.try_get_matches_from([format!("--{}={value}", name.replace('_', "-"))])
+        {
+            let message = error.to_string();
+            let cause = message.split("\n\n").next().unwrap_or_default().split_whitespace().skip(1);
+            bail!("{key}: {}", cause.format(" "));
+        }
+        ensure!(values.insert(name, value).is_none(), "{key} is set twice");
+    }
+    Ok(values)
+}

@@ -1,0 +1,55 @@
+//! The command line.
+
+mod api_key;
+mod config_file;
+mod demo;
+mod serve;
+mod traffic;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// A like service that survives a viral post.
+#[derive(Parser)]
+#[command(version, args_override_self = true)]
+#[command(after_help = "A flag beats its THUMBUP_* variable, which beats the configuration file.")]
+struct Cli {
+    /// A TOML file whose keys are the flags' names
+    #[arg(long, value_name = "FILE", global = true, env = "THUMBUP_CONFIG")]
+    config: Option<PathBuf>,
+    /// The least severe messages to log: error, warn or info
+    #[arg(long, value_name = "LEVEL", global = true, env = "THUMBUP_LOG", default_value = "info")]
+    log: tracing::Level,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run sample posts, traffic and the dashboard; keeps nothing
+    Demo(demo::Args),
+    /// Run the like service
+    Serve(Box<serve::Args>),
+}
+
+pub(crate) fn run() -> anyhow::Result<ExitCode> {
+    let cli = Cli::from_arg_matches(&config_file::matches(Cli::command())?)?;
+    tracing_subscriber::fmt()
+        .with_max_level(cli.log)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        match cli.command {
+            Command::Demo(args) => demo::run(args).await,
+            Command::Serve(args) => serve::run(*args).await,
+        }
+        .map(|()| ExitCode::SUCCESS)
+    });
+    // A statement that is stuck must not keep the process alive.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    outcome
+}

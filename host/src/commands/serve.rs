@@ -1,0 +1,121 @@
+//! `thumbup serve`
+
+use std::io::{IsTerminal, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+
+use super::api_key;
+use crate::app::App;
+use crate::http::{self, ApiKey};
+use crate::journal::Flusher;
+use crate::settings::{BackEnds, Caching};
+
+const FLUSH_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The address to serve HTTP on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9199")]
+    listen: String,
+    /// The key that trusted back ends send; prefer the variable or the file, since other users can
+    /// see a flag
+    #[arg(long, value_name = "KEY")]
+    api_key: Option<String>,
+    /// Where the key is kept if none is given; a missing file is created with a new key
+    #[arg(long, value_name = "FILE", default_value = "thumbup.key")]
+    api_key_file: PathBuf,
+    #[command(flatten)]
+    back_ends: BackEnds,
+    #[command(flatten)]
+    caching: Caching,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    // In this order, a start that fails leaves no files behind that it did not need.
+    let known_key = match &args.api_key {
+        Some(key) => Some(ApiKey::new(key.trim())?),
+        None => api_key::read(&args.api_key_file)?,
+    };
+    let listener = bind(&args.listen).await?;
+    let (app, flusher) = App::start(&args.back_ends, &args.caching).await?;
+    let key = known_key.map_or_else(|| api_key::create(&args.api_key_file), Ok)?;
+
+    let stop = stop_signal()?;
+    let address = listener.local_addr()?;
+    if args.api_key.is_some() {
+        announce(address, None);
+    } else {
+        // Output that goes to a file or a pipe is a log, and no place for the key.
+        announce(address, std::io::stdout().is_terminal().then_some(&key));
+        let _ = writeln!(std::io::stdout(), "The API key is in {}", args.api_key_file.display());
+    }
+    serve(listener, app, flusher, key, stop).await
+}
+
+pub(super) async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Where a client on this machine reaches a listener.
+pub(super) fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(std::net::Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}
+
+pub(super) fn announce(address: SocketAddr, key: Option<&ApiKey>) {
+    let encode =
+        |key: &ApiKey| String::from_iter(form_urlencoded::byte_serialize(key.reveal().as_bytes()));
+    let fragment = key.map(|key| format!("#key={}", encode(key))).unwrap_or_default();
+    let link = format!("http://{}/{fragment}", reachable(address));
+    let _ = writeln!(std::io::stdout(), "Listening on http://{address}\nDashboard: {link}");
+}
+
+/// Serves until `stop`; then finishes the requests in progress, and flushes the journal.
+pub(super) async fn serve(
+    listener: TcpListener,
+    app: Arc<App>,
+    flusher: Option<Flusher>,
+    key: ApiKey,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    let (served, no_more_likes) = oneshot::channel::<()>();
+    let flushing =
+        flusher.map(|flusher| tokio::spawn(flusher.run(async { drop(no_more_likes.await) })));
+    http::serve(listener, app, key, stop).await;
+    drop(served);
+    let Some(flushing) = flushing else { return Ok(()) };
+    match tokio::time::timeout(FLUSH_DEADLINE, flushing).await {
+        Ok(flushed) => flushed?.map_err(anyhow::Error::from),
+        Err(_) => Err(anyhow!("it took too long")),
+    }
+    .context("stopped without a last flush; the next host to run flushes what Redis holds")
+}
+
+/// Listens from the moment it is called.
+#[cfg(unix)]
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

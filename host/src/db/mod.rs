@@ -1,0 +1,109 @@
+//! MySQL and SQLite behind one set of queries.
+//!
+//! Ids and other integers are written into the SQL, since a batch has any number of them. Text is
+//! always a parameter.
+
+pub(crate) mod cursors;
+pub(crate) mod likes;
+mod mysql;
+pub(crate) mod posts;
+mod schema;
+mod session;
+pub(crate) mod setup;
+mod sqlite;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+pub(crate) use self::session::Session;
+use self::session::{Pool, Target};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Dialect {
+    Mysql,
+    Sqlite,
+}
+
+impl Dialect {
+    fn pick<T>(self, mysql: T, sqlite: T) -> T {
+        if self == Self::Mysql { mysql } else { sqlite }
+    }
+
+    /// A SQLite transaction holds the whole database, so it needs no row locks.
+    fn for_update(self) -> &'static str {
+        self.pick(" FOR UPDATE", "")
+    }
+
+    /// MySQL's times are in the server's zone, as the Java system's are.
+    fn datetime(self, unix_seconds: i64) -> String {
+        match self {
+            Self::Mysql => format!("FROM_UNIXTIME({unix_seconds})"),
+            Self::Sqlite => format!("datetime({unix_seconds},'unixepoch')"),
+        }
+    }
+
+    fn unix_seconds(self, column: &str) -> String {
+        format!("{}({column})", self.pick("UNIX_TIMESTAMP", "unixepoch"))
+    }
+}
+
+/// Reads and writes have a pool each, so that neither can starve the other.
+#[derive(Clone)]
+pub(crate) struct Database {
+    readers: Arc<Pool>,
+    writers: Arc<Pool>,
+}
+
+impl Database {
+    /// Connects, and brings the tables up to date.
+    pub(crate) async fn open(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
+        let (target, readers, writers) = match url.split_once("://") {
+            Some(("sqlite", path)) => (Target::Sqlite(sqlite::path(path)?), 4, 1),
+            Some(("mysql", _)) => (Target::Mysql(mysql::options(url, ca)?), 16, 8),
+            _ => bail!("the database URL must start with sqlite:// or mysql://"),
+        };
+        let context = format!("cannot open {target}");
+        let database = Self {
+            readers: Pool::new(target.clone(), readers),
+            writers: Pool::new(target, writers),
+        };
+        schema::migrate(&database).await.context(context)?;
+        Ok(database)
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.readers.dialect()
+    }
+
+    pub(crate) async fn reader(&self) -> Result<Session> {
+        self.readers.session().await
+    }
+
+    /// A transaction, which is rolled back if dropped before its commit.
+    pub(crate) async fn begin(&self) -> Result<Session> {
+        let mut session = self.writers.session().await?;
+        session.begin().await?;
+        Ok(session)
+    }
+}
+
+/// Runs a transaction again if it loses a deadlock or another race.
+pub(crate) async fn retry<T, F>(mut transaction: impl FnMut() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    for attempt in 0..4 {
+        match transaction().await {
+            Err(Error::Conflict(_)) => {
+                tokio::time::sleep(Duration::from_millis(fastrand::u64(..4 << attempt))).await;
+            }
+            result => return result,
+        }
+    }
+    transaction().await
+}

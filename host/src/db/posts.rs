@@ -1,0 +1,151 @@
+//! Posts, and the marks that deleted ones leave.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::{Database, Session, retry};
+use crate::error::Result;
+use crate::ids::{PostId, UserId};
+use crate::model::{Draft, Post, Presence, rfc3339};
+
+const PURGE_PAGE: usize = 2_000;
+
+pub(crate) async fn get(session: &mut Session, id: PostId) -> Result<Presence<(Post, i64)>> {
+    let [created, updated] =
+        ["createTime", "updateTime"].map(|c| session.dialect().unix_seconds(c));
+    let columns = format!("title, content, coverImg, userId, {created}, {updated}, thumbCount");
+    let sql = format!("SELECT {columns} FROM blog WHERE id = {id}");
+    let Some(mut row) = session.rows(&sql).await?.pop() else { return missing(session, id).await };
+    let draft = Draft {
+        title: row.text(0),
+        content: row.text(1),
+        cover_img: row.text(2),
+        author_id: UserId::new(row.integer(3)?),
+    };
+    let (created_at, updated_at) = (rfc3339(row.integer(4)?), rfc3339(row.integer(5)?));
+    Ok(Presence::Live((Post { id, draft, created_at, updated_at }, row.integer(6)?)))
+}
+
+/// The like count of each post, in the order of `ids`.
+pub(crate) async fn counts(session: &mut Session, ids: &[PostId]) -> Result<Vec<Presence<i64>>> {
+    let list = ids.iter().join(",");
+    let sql = format!(
+        "SELECT id, thumbCount, 1 FROM blog WHERE id IN ({list}) UNION ALL \
+         SELECT blogId, 0, 0 FROM thumbup_deleted WHERE blogId IN ({list})"
+    );
+    let mut found = HashMap::new();
+    for row in session.rows(&sql).await? {
+        let live = row.integer(2)? == 1;
+        let count = if live { Presence::Live(row.integer(1)?) } else { Presence::Deleted };
+        found.entry(row.post(0)?).or_insert(count);
+    }
+    Ok(ids.iter().map(|id| found.get(id).copied().unwrap_or(Presence::Absent)).collect())
+}
+
+/// Those of the ids that have been deleted.
+pub(crate) async fn deleted(session: &mut Session, ids: &[PostId]) -> Result<HashSet<PostId>> {
+    if ids.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let list = ids.iter().join(",");
+    let sql = format!("SELECT blogId FROM thumbup_deleted WHERE blogId IN ({list})");
+    session.rows(&sql).await?.iter().map(|row| row.post(0)).collect()
+}
+
+/// Tells apart the two reasons why `blog` has no row.
+async fn missing<T>(session: &mut Session, id: PostId) -> Result<Presence<T>> {
+    let was_deleted = deleted(session, &[id]).await?.contains(&id);
+    Ok(if was_deleted { Presence::Deleted } else { Presence::Absent })
+}
+
+pub(crate) struct Saved {
+    pub(crate) post: Post,
+    pub(crate) like_count: i64,
+    pub(crate) created: bool,
+}
+
+/// Creates or replaces a post, unless its id has been deleted.
+pub(crate) async fn put(database: &Database, id: PostId, draft: &Draft) -> Result<Presence<Saved>> {
+    retry(|| async {
+        let mut tx = database.begin().await?;
+        let created = !lock(&mut tx, id).await?;
+        write(&mut tx, id, draft, created).await?;
+        // Asked only now that the row is locked, so that a concurrent delete has finished.
+        if created && missing::<()>(&mut tx, id).await? == Presence::Deleted {
+            tx.rollback().await?;
+            return Ok(Presence::Deleted);
+        }
+        let saved = get(&mut tx, id).await?;
+        tx.commit().await?;
+        Ok(saved.map(|(post, like_count)| Saved { post, like_count, created }))
+    })
+    .await
+}
+
+/// Fills an empty database in one transaction.
+pub(crate) async fn create_all(database: &Database, posts: &[(PostId, Draft)]) -> Result<()> {
+    let mut tx = database.begin().await?;
+    for (id, draft) in posts {
+        write(&mut tx, *id, draft, true).await?;
+    }
+    tx.commit().await
+}
+
+async fn write(tx: &mut Session, id: PostId, draft: &Draft, new: bool) -> Result<()> {
+    let sql = if new {
+        "INSERT INTO blog (title, content, coverImg, userId, id) VALUES (?, ?, ?, ?, ?)"
+    } else {
+        // The cast keeps MySQL from comparing large ids as floating-point numbers.
+        "UPDATE blog SET title = ?, content = ?, coverImg = ?, userId = ?, \
+         updateTime = CURRENT_TIMESTAMP WHERE id = CAST(? AS SIGNED INTEGER)"
+    };
+    let (author, id) = (draft.author_id.map_or(0, UserId::get).to_string(), id.to_string());
+    tx.run(sql, &[&draft.title, &draft.content, &draft.cover_img, &author, &id]).await.map(drop)
+}
+
+/// Deletes a post, and leaves its likes for [`purge_page`].
+pub(crate) async fn delete(database: &Database, id: PostId) -> Result<Presence<()>> {
+    retry(|| async {
+        let mut tx = database.begin().await?;
+        let before = if lock(&mut tx, id).await? {
+            tx.execute(&format!("DELETE FROM blog WHERE id = {id}")).await?;
+            tx.execute(&format!("REPLACE INTO thumbup_deleted (blogId) VALUES ({id})")).await?;
+            Presence::Live(())
+        } else {
+            missing(&mut tx, id).await?
+        };
+        tx.commit().await?;
+        Ok(before)
+    })
+    .await
+}
+
+/// Returns whether the post exists.
+async fn lock(tx: &mut Session, id: PostId) -> Result<bool> {
+    let sql = format!("SELECT 1 FROM blog WHERE id = {id}{}", tx.dialect().for_update());
+    Ok(!tx.rows(&sql).await?.is_empty())
+}
+
+/// Removes some likes of a deleted post, in a transaction short enough to hold nobody up. Returns
+/// whether there may be more.
+pub(crate) async fn purge_page(database: &Database) -> Result<bool> {
+    let next = "SELECT blogId FROM thumbup_deleted WHERE purged = 0 LIMIT 1";
+    let Some(row) = database.reader().await?.rows(next).await?.pop() else { return Ok(false) };
+    let id = row.post(0)?;
+    let mut tx = database.begin().await?;
+    // Another program may have put the post back, and then its likes count again.
+    let page = format!(
+        "SELECT id FROM thumb WHERE blogId = {id} \
+         AND NOT EXISTS (SELECT 1 FROM blog WHERE id = {id}) LIMIT {PURGE_PAGE}"
+    );
+    let rows: Vec<i64> = tx.rows(&page).await?.iter().map(|row| row.integer(0)).try_collect()?;
+    if !rows.is_empty() {
+        tx.execute(&format!("DELETE FROM thumb WHERE id IN ({})", rows.iter().join(","))).await?;
+    }
+    if rows.len() < PURGE_PAGE {
+        tx.execute(&format!("UPDATE thumbup_deleted SET purged = 1 WHERE blogId = {id}")).await?;
+    }
+    tx.commit().await?;
+    Ok(true)
+}

@@ -1,0 +1,36 @@
+//! Why a back end could not do its part. "Absent" is a value, never one of these.
+
+use std::sync::Arc;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Cheap to clone, because one failure answers a whole batch of requests.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("database: {0}")]
+    Database(Arc<str>),
+    /// The transaction lost a race and was rolled back. It is safe to run again.
+    #[error("database: {0}")]
+    Conflict(Arc<str>),
+    #[error("Redis: {0}")]
+    Redis(Arc<str>),
+    /// A partition's journal waits for a new epoch. The script did nothing.
+    #[error("the journal is recovering from a change of Redis")]
+    Epoch,
+    /// A bound was reached. Holds what is full or slow.
+    #[error("{0}")]
+    Busy(&'static str),
+    /// This host is configured differently from what the database records.
+    #[error("{0}")]
+    Setup(Arc<str>),
+}
+
+impl Error {
+    pub(crate) fn database(cause: impl ToString) -> Self {
+        Self::Database(cause.to_string().into())
+    }
+
+    pub(crate) fn redis(cause: impl ToString) -> Self {
+        Self::Redis(cause.to_string().into())
+    }
+}

@@ -1,0 +1,64 @@
+//! Bodies and query strings, within their limits.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::{Buf, BufMut};
+use futures_util::{Stream, StreamExt};
+use serde::de::DeserializeOwned;
+use warp::http::StatusCode;
+
+use super::reply::Problem;
+
+/// Room for the longest post with every byte escaped.
+const MAX_BODY_BYTES: usize = 512 * 1024;
+const BODY_DEADLINE: Duration = Duration::from_secs(10);
+
+pub(super) trait Body: Stream<Item = Result<Self::Chunk, warp::Error>> + Send {
+    type Chunk: Buf + Send;
+}
+
+impl<S: Stream<Item = Result<B, warp::Error>> + Send, B: Buf + Send> Body for S {
+    type Chunk = B;
+}
+
+/// Reads a body that holds one JSON object.
+pub(super) async fn json<T: DeserializeOwned>(body: impl Body) -> Result<T, Problem> {
+    let late = Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over 10 seconds to arrive");
+    let bytes = tokio::time::timeout(BODY_DEADLINE, read(body)).await.map_err(|_| late)??;
+    // Some editors start a file with a byte-order mark, which RFC 8259 lets a parser ignore.
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    // serde would also take an array as the fields in order.
+    if !text.trim_ascii_start().starts_with(b"{") {
+        return Err(Problem::bad_request("the body must be a JSON object, in UTF-8"));
+    }
+    serde_json::from_slice(text).map_err(|error| {
+        let cause: String = error.to_string().chars().take(300).collect();
+        Problem::bad_request(format!("bad JSON body: {cause}"))
+    })
+}
+
+async fn read(body: impl Body) -> Result<Vec<u8>, Problem> {
+    let mut body = std::pin::pin!(body);
+    let mut bytes = Vec::new();
+    while let Some(chunk) = body.next().await {
+        let chunk = chunk.map_err(|_| Problem::bad_request("the body was cut short"))?;
+        if bytes.len() + chunk.remaining() > MAX_BODY_BYTES {
+            let detail = format!("a body may have {MAX_BODY_BYTES} bytes");
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        }
+        bytes.put(chunk);
+    }
+    Ok(bytes)
+}
+
+/// Every value of a query parameter.
+pub(super) fn parameter<'a>(query: &'a str, name: &str) -> impl Iterator<Item = Cow<'a, str>> {
+    form_urlencoded::parse(query.as_bytes()).filter(move |(key, _)| key == name).map(|(_, v)| v)
+}
+
+pub(super) fn limit(query: &str, default: usize, max: usize) -> Result<usize, Problem> {
+    let Some(text) = parameter(query, "limit").next() else { return Ok(default) };
+    let limit = text.parse().ok().filter(|limit| (1..=max).contains(limit));
+    limit.ok_or_else(|| Problem::bad_request(format!("limit must be 1 to {max}")))
+}

@@ -1,0 +1,129 @@
+//! Responses, and the one place where an error becomes a status.
+
+use bytes::Bytes;
+use serde::Serialize;
+use warp::http::StatusCode;
+use warp::http::header::{
+    ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
+};
+use warp::reply::Response;
+
+use crate::error::Error;
+use crate::ids::{BadId, PostId};
+use crate::metrics::METRICS;
+use crate::model::{Presence, Tier};
+use crate::trouble::Trouble;
+
+pub(super) type Reply = Result<Response, Problem>;
+
+pub(super) fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(body.into().into());
+    set(&mut response, CONTENT_TYPE, content_type);
+    set(&mut response, X_CONTENT_TYPE_OPTIONS, "nosniff");
+    set(&mut response, CACHE_CONTROL, "no-store");
+    response
+}
+
+pub(super) fn json(body: &impl Serialize) -> Response {
+    bytes("application/json", serde_json::to_vec(body).expect("plain data"))
+}
+
+pub(super) fn with_status(mut response: Response, status: StatusCode) -> Response {
+    *response.status_mut() = status;
+    response
+}
+
+pub(super) fn set(response: &mut Response, name: HeaderName, value: &'static str) {
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+}
+
+/// Says where a read came from (RFC 9211), and counts it.
+pub(super) fn from_tier(mut response: Response, tier: Tier) -> Response {
+    const CACHE_STATUS: HeaderName = HeaderName::from_static("cache-status");
+    METRICS.reads[tier as usize].inc();
+    let status = match tier {
+        Tier::L1 => "thumbup; hit; detail=l1",
+        Tier::L2 => "thumbup; hit; detail=l2",
+        Tier::Database => "thumbup; fwd=miss",
+        Tier::Stale => "thumbup; hit; detail=stale",
+    };
+    set(&mut response, CACHE_STATUS, status);
+    response
+}
+
+/// An RFC 9457 problem.
+pub(super) struct Problem {
+    status: StatusCode,
+    detail: String,
+    header: Option<(HeaderName, &'static str)>,
+}
+
+impl Problem {
+    pub(super) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into(), header: None }
+    }
+
+    pub(super) fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub(super) fn unauthorized(detail: &str) -> Self {
+        let header = Some((WWW_AUTHENTICATE, "Bearer"));
+        Self { header, ..Self::new(StatusCode::UNAUTHORIZED, detail) }
+    }
+
+    pub(super) fn wrong_method(allowed: &'static str) -> Self {
+        let problem =
+            Self::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path takes {allowed}"));
+        Self { header: Some((ALLOW, allowed)), ..problem }
+    }
+
+    pub(super) fn into_response(self) -> Response {
+        let document = serde_json::json!({
+            "type": "about:blank",
+            "title": self.status.canonical_reason(),
+            "status": self.status.as_u16(),
+            "detail": self.detail,
+        });
+        let mut response = bytes("application/problem+json", document.to_string());
+        if let Some((name, value)) = self.header {
+            set(&mut response, name, value);
+        }
+        with_status(response, self.status)
+    }
+}
+
+/// The value, or the 404 or 410 that explains why there is none.
+pub(super) fn live<T>(id: PostId, presence: Presence<T>) -> Result<T, Problem> {
+    match presence {
+        Presence::Live(value) => Ok(value),
+        Presence::Absent => {
+            Err(Problem::new(StatusCode::NOT_FOUND, format!("there is no post {id}")))
+        }
+        Presence::Deleted => Err(Problem::new(StatusCode::GONE, format!("post {id} was deleted"))),
+    }
+}
+
+impl From<BadId> for Problem {
+    fn from(error: BadId) -> Self {
+        Self::bad_request(error.to_string())
+    }
+}
+
+/// The cause goes to the log: it can name addresses and tables, which are not the client's business.
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        static REFUSING: Trouble = Trouble::new("refusing requests");
+        REFUSING.report(&error);
+        METRICS.refused.inc();
+        let detail = match error {
+            Error::Database(_) | Error::Conflict(_) => "the database is unavailable",
+            Error::Redis(_) | Error::Epoch => "Redis is unavailable",
+            Error::Setup(_) => "this host is configured differently from its database",
+            Error::Busy(what) => what,
+        };
+        let problem = Self::new(StatusCode::SERVICE_UNAVAILABLE, detail);
+        Self { header: Some((RETRY_AFTER, "1")), ..problem }
+    }
+}

@@ -1,0 +1,122 @@
+//! Likes acknowledged by Redis and flushed to the database later. `docs/architecture.md` explains
+//! why that neither loses nor repeats one.
+
+mod flusher;
+mod progress;
+mod store;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+pub(crate) use self::flusher::Flusher;
+pub(crate) use self::progress::Progress;
+use self::store::{Answers, Reply, Request};
+pub(crate) use self::store::{Limits, Store};
+use crate::batcher::Batcher;
+use crate::db::{self, Database};
+use crate::error::{Error, Result};
+use crate::ids::{PostId, UserId};
+
+/// Keeps one script call to about a millisecond of Redis's time.
+const MAX_REQUESTS_PER_CALL: usize = 128;
+const MAX_USERS_PER_LOAD: usize = 900;
+const DEADLINE: Duration = Duration::from_secs(3);
+const EPOCH_PAUSE: Duration = Duration::from_millis(25);
+
+struct Question {
+    user: UserId,
+    posts: Vec<PostId>,
+    whole: bool,
+}
+
+pub(crate) struct Journal {
+    store: Arc<Store>,
+    progress: Arc<Progress>,
+    /// One for each partition, so that a slow shard holds up only its own users.
+    calls: Vec<Batcher<Request, Reply>>,
+    loads: Batcher<Question, Answers>,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Arc<Store>, database: Database, progress: Arc<Progress>) -> Arc<Self> {
+        let calls = (0..store.keys.partitions()).map(|partition| {
+            let (store, mut call) = (store.clone(), 0);
+            Batcher::spawn(MAX_REQUESTS_PER_CALL, move |requests| {
+                call += 1;
+                let store = store.clone();
+                async move { store.serve(partition, call, &requests).await }
+            })
+        });
+        let calls = calls.collect();
+        let loads =
+            Batcher::spawn(MAX_USERS_PER_LOAD, move |asked| answer(database.clone(), asked));
+        Arc::new(Self { store, progress, calls, loads })
+    }
+
+    /// Returns whether the state changed.
+    pub(crate) async fn set(&self, user: UserId, post: PostId, liked: bool) -> Result<bool> {
+        match self.serve(user, &[post], Some(liked)).await? {
+            Reply::Changed(changed) => Ok(changed),
+            _ => Err(Error::Busy("the journal is full")),
+        }
+    }
+
+    pub(crate) async fn liked(&self, user: UserId, posts: &[PostId]) -> Result<Vec<bool>> {
+        match self.serve(user, posts, None).await? {
+            Reply::Liked(answers) if answers.len() == posts.len() => Ok(answers),
+            _ => Err(Error::redis("the like script gave the wrong reply")),
+        }
+    }
+
+    /// Calls the script until it decides. Only a call known to have decided nothing is repeated.
+    async fn serve(&self, user: UserId, posts: &[PostId], liked: Option<bool>) -> Result<Reply> {
+        let partition = self.store.keys.partition(user.get());
+        let attempts = async {
+            let mut loaded = None;
+            loop {
+                let request = Request { user, posts: posts.into(), liked, loaded: loaded.take() };
+                let lease = match self.calls[partition].call(request).await {
+                    Ok(Reply::Load(lease)) => {
+                        self.progress.reach(partition, lease.after).await.map(|()| lease)
+                    }
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => Err(error),
+                };
+                match lease {
+                    Ok(lease) => {
+                        let question = Question { user, posts: posts.into(), whole: lease.whole };
+                        loaded = Some((lease, self.loads.call(question).await?));
+                    }
+                    Err(Error::Epoch) => {
+                        self.progress.hurry.notify_one();
+                        tokio::time::sleep(EPOCH_PAUSE).await;
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        };
+        let late = Err(Error::Busy("the journal is recovering or behind"));
+        tokio::time::timeout(DEADLINE, attempts).await.unwrap_or(late)
+    }
+}
+
+async fn answer(database: Database, questions: Vec<Question>) -> Result<Vec<Answers>> {
+    let mut session = database.reader().await?;
+    let users = questions.iter().filter(|question| question.whole).map(|question| question.user);
+    let whole = db::likes::whole(&mut session, users.collect()).await?;
+    let rest =
+        questions.iter().filter(|question| !(question.whole && whole.contains_key(&question.user)));
+    let pairs = rest.flat_map(|q| q.posts.iter().map(|&post| (q.user, post))).collect_vec();
+    let rows = db::likes::find(&mut session, &pairs).await?;
+
+    let answers = questions.iter().map(|question| match whole.get(&question.user) {
+        Some(posts) if question.whole => Answers::Whole(posts.clone()),
+        _ => {
+            let liked = |&post| (post, rows.contains_key(&(question.user, post)));
+            Answers::Pairs(question.posts.iter().map(liked).collect())
+        }
+    });
+    Ok(answers.collect())
+}

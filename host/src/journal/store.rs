@@ -1,0 +1,260 @@
+//! The journal's scripts, and the text that goes to and from them.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use anyhow::ensure;
+use futures_util::future::join_all;
+use itertools::Itertools;
+use redis::{FromRedisValue, ToRedisArgs};
+use thumbup_core::CachePolicy;
+
+use crate::clock::unix_seconds;
+use crate::db::cursors::Position;
+use crate::error::{Error, Result};
+use crate::ids::{PostId, UserId};
+use crate::model::Like;
+use crate::redis::{Keys, Redis, Script};
+
+static LIKE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&[include_str!("epoch.lua"), include_str!("like.lua")]));
+static FLUSH: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&[include_str!("epoch.lua"), include_str!("flush.lua")]));
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// Unflushed likes, over all partitions.
+    pub(crate) max_backlog: u64,
+    /// How long a user's likes stay in Redis.
+    pub(crate) user_lifetime_ms: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub(super) redis: Redis,
+    pub(super) keys: Keys,
+    deployment: i64,
+    limits: Limits,
+    /// Tells this process's calls and leases from any other's.
+    host: String,
+}
+
+pub(super) struct Request {
+    pub(super) user: UserId,
+    /// One post to like or unlike, or any number to ask about.
+    pub(super) posts: Vec<PostId>,
+    /// `None` only asks.
+    pub(super) liked: Option<bool>,
+    pub(super) loaded: Option<(Lease, Answers)>,
+}
+
+pub(super) struct Lease {
+    text: String,
+    /// The database must have reached this before it can answer.
+    pub(super) after: Position,
+    /// Whether to try for all of the user's likes.
+    pub(super) whole: bool,
+}
+
+/// What the database says of a user.
+pub(super) enum Answers {
+    /// Every post that the user likes.
+    Whole(Vec<PostId>),
+    /// The posts asked about.
+    Pairs(Vec<(PostId, bool)>),
+}
+
+pub(super) enum Reply {
+    Changed(bool),
+    Liked(Vec<bool>),
+    Load(Lease),
+    Full,
+}
+
+pub(super) struct Entry {
+    pub(super) position: Position,
+    /// The likes, or the payload with its bytes escaped if it cannot be decoded.
+    pub(super) likes: Result<Vec<Like>, String>,
+}
+
+/// The old end of one partition.
+pub(super) struct Page {
+    pub(super) intact: bool,
+    /// The newest entry of the whole partition.
+    pub(super) tail: Position,
+    /// The `seq` up to which the tail's epoch has been trimmed.
+    pub(super) flushed: i64,
+    pub(super) entries: Vec<Entry>,
+    pub(super) more: bool,
+}
+
+impl Store {
+    pub(crate) fn new(redis: Redis, keys: Keys, deployment: i64, limits: Limits) -> Self {
+        Self { redis, keys, deployment, limits, host: format!("{:016x}", fastrand::u64(..)) }
+    }
+
+    /// Refuses a Redis that could throw the journal away.
+    pub(crate) async fn check_eviction_policy(redis: &Redis, keys: &Keys) -> anyhow::Result<()> {
+        for partition in 0..keys.partitions() {
+            let info = redis::cmd("INFO").arg("memory").clone();
+            let info: String = redis.query(&keys.name(partition, "meta"), info).await?;
+            let policy = info.lines().find_map(|line| line.strip_prefix("maxmemory_policy:"));
+            let policy = policy.unwrap_or_default();
+            ensure!(
+                !policy.starts_with("allkeys"),
+                "its maxmemory-policy is {policy}, which can evict the journal; \
+                 use volatile-lru or noeviction, or --ack database"
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses keys that another database's hosts have written.
+    pub(crate) async fn check_owner(&self) -> Result<()> {
+        self.read_all(0).await.into_iter().try_for_each(|page| page.map(drop))
+    }
+
+    pub(crate) async fn check_intact(&self) -> Result<()> {
+        let intact = |page: Result<Page>| if page?.intact { Ok(()) } else { Err(Error::Epoch) };
+        self.read_all(0).await.into_iter().try_for_each(intact)
+    }
+
+    /// `call` must grow with each call for the partition.
+    pub(super) async fn serve(
+        &self,
+        partition: usize,
+        call: u64,
+        requests: &[Request],
+    ) -> Result<Vec<Reply>> {
+        let mut keys = self.partition_keys(partition);
+        keys.push(self.keys.name(partition, format_args!("host:{}", self.host)));
+        keys.extend(requests.iter().map(|request| self.keys.of("user", request.user.get())));
+        let settings = (
+            self.deployment,
+            call,
+            &self.host,
+            unix_seconds(),
+            CachePolicy::default().jitter(self.limits.user_lifetime_ms, fastrand::u32(..)),
+            self.limits.max_backlog.div_ceil(self.keys.partitions() as u64),
+            requests.iter().any(|request| request.liked.is_some()),
+        );
+        let replies: Vec<String> = self.redis.eval(&LIKE, &keys, (settings, requests)).await?;
+        let replies: Option<Vec<_>> = replies.iter().map(|reply| Reply::parse(reply)).collect();
+        let replies = replies.filter(|replies| replies.len() == requests.len());
+        replies.ok_or_else(|| Error::redis("the like script gave an unknown reply"))
+    }
+
+    pub(super) async fn read_all(&self, about_likes: usize) -> Vec<Result<Page>> {
+        join_all((0..self.keys.partitions()).map(|p| self.read(p, about_likes))).await
+    }
+
+    async fn read(&self, partition: usize, about_likes: usize) -> Result<Page> {
+        type Raw = (String, Vec<u8>, Vec<u8>);
+        let (intact, epoch, seq, flushed, raw, more): (bool, i64, i64, i64, Vec<Raw>, bool) =
+            self.flush_script(partition, ("read", about_likes)).await?;
+        let entries = raw.into_iter().map(|(id, field, payload)| {
+            let position = Position::parse(&id).ok_or_else(|| Error::redis("a bad journal id"))?;
+            let likes = match &field[..] {
+                b"epoch" => Some(Vec::new()),
+                b"likes" => decode(&payload),
+                _ => None,
+            };
+            Ok(Entry { position, likes: likes.ok_or_else(|| payload.escape_ascii().to_string()) })
+        });
+        let entries = entries.collect::<Result<_>>()?;
+        Ok(Page { intact, tail: Position { epoch, seq }, flushed, entries, more })
+    }
+
+    pub(super) async fn trim(&self, partition: usize, applied: Position) -> Result<()> {
+        self.flush_script(partition, ("trim", applied.epoch, applied.seq)).await
+    }
+
+    /// A sealed epoch takes no likes.
+    pub(super) async fn begin(&self, partition: usize, epoch: i64, sealed: bool) -> Result<()> {
+        self.flush_script(partition, (if sealed { "seal" } else { "begin" }, epoch)).await
+    }
+
+    async fn flush_script<T: FromRedisValue>(
+        &self,
+        partition: usize,
+        args: impl ToRedisArgs,
+    ) -> Result<T> {
+        self.redis.eval(&FLUSH, &self.partition_keys(partition), (self.deployment, args)).await
+    }
+
+    fn partition_keys(&self, partition: usize) -> Vec<String> {
+        ["meta", "journal", "pending"].map(|name| self.keys.name(partition, name)).into()
+    }
+}
+
+impl ToRedisArgs for Request {
+    fn write_redis_args<W: ?Sized + redis::RedisWrite>(&self, out: &mut W) {
+        self.user.get().write_redis_args(out);
+        out.write_arg(self.liked.map_or(b"?", |liked| if liked { b"1" } else { b"0" }));
+        out.write_arg_fmt(self.posts.iter().format(" "));
+        let mut answers = String::new();
+        let mut push = |field: &dyn std::fmt::Display, value: bool| {
+            let _ = write!(answers, "{field}={} ", u8::from(value));
+        };
+        if let Some((_, loaded)) = &self.loaded {
+            match loaded {
+                Answers::Whole(posts) => posts.iter().for_each(|post| push(post, true)),
+                Answers::Pairs(pairs) => pairs.iter().for_each(|(post, liked)| push(post, *liked)),
+            }
+            push(&"whole", matches!(loaded, Answers::Whole(_)));
+        }
+        out.write_arg(self.loaded.as_ref().map_or("", |(lease, _)| &lease.text).as_bytes());
+        out.write_arg(answers.as_bytes());
+    }
+}
+
+impl Reply {
+    fn parse(text: &str) -> Option<Self> {
+        Some(match text {
+            "1" | "-1" => Self::Changed(text == "1"),
+            "full" => Self::Full,
+            _ => match text.strip_prefix('=') {
+                Some(digits) => Self::Liked(digits.bytes().map(|digit| digit == b'1').collect()),
+                None => {
+                    let (scope, lease) = text.strip_prefix("load ")?.split_once(' ')?;
+                    let after = Position::parse(lease.split_once(' ')?.0)?;
+                    Self::Load(Lease { text: lease.into(), after, whole: scope == "whole" })
+                }
+            },
+        })
+    }
+}
+
+/// Lines of `<user> <post> <1|0> <unix seconds>`.
+fn decode(payload: &[u8]) -> Option<Vec<Like>> {
+    let like = |line: &str| {
+        let (user, post, liked @ ("0" | "1"), time) = line.split(' ').collect_tuple()? else {
+            return None;
+        };
+        // A time that the database refuses would block the partition for good.
+        let unix_seconds = time.parse::<u32>().ok()?.min(i32::MAX as u32).into();
+        Some(Like {
+            user: user.parse().ok()?,
+            post: post.parse().ok()?,
+            liked: liked == "1",
+            unix_seconds,
+        })
+    };
+    str::from_utf8(payload).ok()?.split('\n').map(like).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_is_decoded_whole_or_not_at_all() {
+        let likes = decode(b"9007199254740993 2 1 5\n3 4 0 6").unwrap();
+        assert_eq!(likes[0].user.get(), 9_007_199_254_740_993);
+        assert_eq!((likes[1].post.get(), likes[1].liked, likes[1].unix_seconds), (4, false, 6));
+        for bad in [&b""[..], b"1 2 1 5\n", b"1 2 2 5", b"0 2 1 5", b"1 2 1 -5", b"1 2 1", b"\xff"]
+        {
+            assert_eq!(decode(bad), None);
+        }
+    }
+}

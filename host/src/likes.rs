@@ -1,0 +1,140 @@
+//! Takes likes by either path, and answers whether a user likes a post.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use thumbup_core::Freshness;
+
+use crate::batcher::Batcher;
+use crate::cache::{Key, Value};
+use crate::clock::unix_seconds;
+use crate::db::setup::Mode;
+use crate::db::{self, Database};
+use crate::error::Result;
+use crate::ids::{PostId, UserId};
+use crate::journal::Journal;
+use crate::metrics::METRICS;
+use crate::model::{Like, Presence, Tier};
+use crate::posts::Posts;
+
+const MAX_LIKES_PER_COMMIT: usize = 2_000;
+
+enum Path {
+    Database(Batcher<Like, Presence<bool>>),
+    Journal(Arc<Journal>),
+}
+
+pub(crate) struct Likes {
+    posts: Posts,
+    path: Path,
+}
+
+impl Likes {
+    pub(crate) fn new(posts: Posts, journal: Option<Arc<Journal>>) -> Self {
+        let path = journal.map(Path::Journal).unwrap_or_else(|| {
+            let posts = posts.clone();
+            Path::Database(Batcher::spawn(MAX_LIKES_PER_COMMIT, move |likes| {
+                commit(posts.clone(), likes)
+            }))
+        });
+        Self { posts, path }
+    }
+
+    /// Returns whether the state changed, once that is safe under the ack mode.
+    pub(crate) async fn set(
+        &self,
+        user: UserId,
+        post: PostId,
+        liked: bool,
+    ) -> Result<Presence<bool>> {
+        let key = Key::Like(user, post);
+        self.posts.hot.count(key);
+        let changed = match &self.path {
+            Path::Database(commits) => {
+                self.posts.hot.count(Key::Post(post));
+                commits.call(Like { user, post, liked, unix_seconds: unix_seconds() }).await
+            }
+            Path::Journal(journal) => match self.posts.count(post).await? {
+                Presence::Live(_) => journal.set(user, post, liked).await.map(Presence::Live),
+                missing => Ok(missing.map(|_| false)),
+            },
+        };
+        let acknowledged = matches!(changed, Ok(Presence::Live(_)));
+        self.posts.l1.write(key, acknowledged.then_some(Value::Liked(liked)));
+        METRICS.likes.inc_by(acknowledged.into());
+        changed
+    }
+
+    /// Whether the user likes each post, and whether any of the answers is stale.
+    pub(crate) async fn liked(&self, user: UserId, posts: &[PostId]) -> Result<(Vec<bool>, bool)> {
+        let Posts { l1, hot, .. } = &self.posts;
+        let (mut answers, mut missing) = (Vec::with_capacity(posts.len()), Vec::new());
+        for (index, &post) in posts.iter().enumerate() {
+            let key = Key::Like(user, post);
+            let cached = l1.get(key);
+            if let Some((_, Freshness::Fresh)) = cached {
+                hot.count(key);
+            } else {
+                let wanted = hot.count_and_check(key) || cached.is_some();
+                missing.push((index, wanted.then(|| l1.join(key, true).fill).flatten()));
+            }
+            answers.push(cached.map(|(value, _)| matches!(value, Value::Liked(true))));
+        }
+
+        let mut stale = false;
+        if !missing.is_empty() {
+            match self.load(user, missing.iter().map(|&(index, _)| posts[index]).collect()).await {
+                Ok((loaded, tier)) => {
+                    stale = tier == Tier::Stale;
+                    for ((index, fill), liked) in missing.into_iter().zip(loaded) {
+                        answers[index] = Some(liked);
+                        fill.into_iter().for_each(|f| f.finish(Ok((Value::Liked(liked), tier))));
+                    }
+                }
+                Err(error) if answers.contains(&None) => return Err(error),
+                Err(_) => stale = true,
+            }
+        }
+        Ok((answers.into_iter().flatten().collect(), stale))
+    }
+
+    async fn load(&self, user: UserId, posts: Vec<PostId>) -> Result<(Vec<bool>, Tier)> {
+        let tier = match &self.path {
+            Path::Database(_) => Tier::Database,
+            Path::Journal(journal) => match journal.liked(user, &posts).await {
+                Ok(answers) => return Ok((answers, Tier::L2)),
+                // The rows lack what is still in the journal.
+                Err(_) => Tier::Stale,
+            },
+        };
+        let pairs = posts.iter().map(|&post| (user, post)).collect_vec();
+        let rows = db::likes::find(&mut self.posts.database.reader().await?, &pairs).await?;
+        Ok((pairs.iter().map(|pair| rows.contains_key(pair)).collect(), tier))
+    }
+}
+
+async fn commit(posts: Posts, likes: Vec<Like>) -> Result<Vec<Presence<bool>>> {
+    let (replies, applied) = db::retry(|| transact(&posts.database, &likes)).await?;
+    // In this mode a count is brief in L2, so a missed overwrite heals by itself.
+    let _ = posts.counts_changed(applied.counts).await;
+    Ok(replies)
+}
+
+async fn transact(
+    database: &Database,
+    likes: &[Like],
+) -> Result<(Vec<Presence<bool>>, db::likes::Applied)> {
+    let mut tx = database.begin().await?;
+    db::setup::guard(&mut tx, &Mode::Database).await?;
+    let applied = db::likes::apply(&mut tx, likes, &[]).await?;
+    let outcomes = || likes.iter().zip(&applied.changed);
+    let missing = outcomes().filter(|(_, changed)| changed.is_none()).map(|(like, _)| like.post);
+    let deleted = db::posts::deleted(&mut tx, &missing.collect_vec()).await?;
+    tx.commit().await?;
+    let replies = outcomes().map(|(like, changed)| match changed {
+        Some(changed) => Presence::Live(*changed),
+        None if deleted.contains(&like.post) => Presence::Deleted,
+        None => Presence::Absent,
+    });
+    Ok((replies.collect(), applied))
+}

@@ -1,0 +1,31 @@
+//! The ThumbUp server and command line.
+//!
+//! Imports point one way: `commands` -> `http` -> `app` -> `likes` and `posts` -> `journal` and
+//! `cache` -> `redis` and `db`.
+
+mod app;
+mod batcher;
+mod cache;
+mod clock;
+mod commands;
+mod db;
+mod error;
+mod http;
+mod ids;
+mod journal;
+mod likes;
+mod metrics;
+mod model;
+mod posts;
+mod redis;
+mod settings;
+mod trouble;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    commands::run().unwrap_or_else(|error| {
+        eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " "));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,60 @@
+//! The process's counters. None carries a key's name.
+
+use std::sync::LazyLock;
+
+use prometheus::{
+    IntCounter, IntGauge, register_int_counter, register_int_counter_vec, register_int_gauge,
+};
+
+pub(crate) static METRICS: LazyLock<Metrics> =
+    LazyLock::new(|| Metrics::register().expect("metric names are valid and distinct"));
+
+pub(crate) struct Metrics {
+    /// Indexed by [`Tier`](crate::model::Tier).
+    pub(crate) reads: [IntCounter; 4],
+    pub(crate) likes: IntCounter,
+    pub(crate) refused: IntCounter,
+    pub(crate) dropped_samples: IntCounter,
+    pub(crate) flushes: IntCounter,
+    pub(crate) backlog: IntGauge,
+    pub(crate) recoveries: IntCounter,
+    pub(crate) dead_letters: IntCounter,
+}
+
+impl Metrics {
+    fn register() -> prometheus::Result<Self> {
+        let reads = register_int_counter_vec!(
+            "thumbup_reads_total",
+            "Reads, by the tier that answered",
+            &["tier"]
+        )?;
+        Ok(Self {
+            reads: ["l1", "l2", "database", "stale"].map(|tier| reads.with_label_values(&[tier])),
+            likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
+            refused: register_int_counter!(
+                "thumbup_refused_total",
+                "Requests refused because of overload or a failing back end"
+            )?,
+            dropped_samples: register_int_counter!(
+                "thumbup_dropped_samples_total",
+                "Accesses that the detector was too busy to count"
+            )?,
+            flushes: register_int_counter!(
+                "thumbup_flushes_total",
+                "Transactions that moved journal entries to the database"
+            )?,
+            backlog: register_int_gauge!(
+                "thumbup_journal_backlog",
+                "Likes in the journal that the database does not have yet"
+            )?,
+            recoveries: register_int_counter!(
+                "thumbup_journal_recoveries_total",
+                "Journal partitions restarted after Redis changed; unflushed likes may be lost"
+            )?,
+            dead_letters: register_int_counter!(
+                "thumbup_journal_dead_letters_total",
+                "Journal entries that could not be decoded, and were moved to a table"
+            )?,
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! One shared connection to Redis, which has deadlines and finds its way back after a failure.
+
+mod connect;
+mod keys;
+mod url;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
+use redis::{Cmd, FromRedisValue, RedisError, RedisResult, ToRedisArgs, Value};
+use tokio::time::timeout;
+
+use self::connect::Connection;
+pub(crate) use self::connect::Endpoint;
+pub(crate) use self::keys::Keys;
+pub(crate) use self::url::RedisUrl;
+use crate::error::{Error, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(1);
+/// Calls fail at once for this long after a failed attempt to connect.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A Lua script, given as the files that make it up.
+pub(crate) struct Script {
+    source: String,
+    sha: String,
+}
+
+impl Script {
+    pub(crate) fn new(files: &[&str]) -> Self {
+        let source = include_str!("prelude.lua").to_owned() + &files.concat();
+        Self { sha: redis::Script::new(&source).get_hash().into(), source }
+    }
+}
+
+/// An attempt to connect. Callers share it, and it goes on when one of them gives up.
+type Attempt = Shared<BoxFuture<'static, Result<Connection, (Error, Instant)>>>;
+
+#[derive(Clone)]
+pub(crate) struct Redis {
+    endpoint: Arc<Endpoint>,
+    attempt: Arc<Mutex<Option<Attempt>>>,
+}
+
+impl Redis {
+    /// Connects at the first call.
+    pub(crate) fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint: Arc::new(endpoint), attempt: Arc::default() }
+    }
+
+    /// Runs a script on the node that has its keys, of which there must be at least one.
+    pub(crate) async fn eval<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        keys: &[String],
+        args: impl ToRedisArgs,
+    ) -> Result<T> {
+        let command = |name: &str, script: &str| {
+            let mut command = redis::cmd(name);
+            command.arg(script).arg(keys.len()).arg(keys).arg(&args);
+            command
+        };
+        let reply = match self.send(&keys[0], command("EVALSHA", &script.sha)).await? {
+            // EVAL also caches the script, on just the node that lacks it.
+            Err(error) if error.code() == Some("NOSCRIPT") => {
+                self.send(&keys[0], command("EVAL", &script.source)).await?
+            }
+            reply => reply,
+        };
+        decode(reply)
+    }
+
+    /// Runs a command on the node that has `key`.
+    pub(crate) async fn query<T: FromRedisValue>(&self, key: &str, command: Cmd) -> Result<T> {
+        decode(self.send(key, command).await?)
+    }
+
+    pub(crate) async fn ping(&self, key: &str) -> Result<()> {
+        self.query(key, redis::cmd("PING")).await
+    }
+
+    /// Makes the next call connect afresh, and so ask Sentinel again.
+    pub(crate) fn reconnect(&self) {
+        self.attempt.lock().take();
+    }
+
+    async fn send(&self, key: &str, command: Cmd) -> Result<RedisResult<Value>> {
+        let attempt = self.attempt();
+        let connection = timeout(TIMEOUT, attempt.clone())
+            .await
+            .map_err(|_| Error::redis("connecting timed out"))?
+            .map_err(|(error, _)| error)?;
+        match connection {
+            Connection::Single(mut connection) => {
+                let reply = command.query_async(&mut connection).await;
+                if reply.as_ref().is_err_and(needs_new_connection) {
+                    self.forget(&attempt);
+                }
+                Ok(reply)
+            }
+            // The cluster client replaces its own connections.
+            Connection::Cluster(mut connection) => {
+                let route = Route::with_key(key, SlotAddr::Master);
+                let node = RoutingInfo::SingleNode(SingleNodeRoutingInfo::SpecificNode(route));
+                match timeout(TIMEOUT, connection.route_command(command, node)).await {
+                    Ok(reply) => Ok(reply.and_then(Value::extract_error)),
+                    Err(_) => Err(Error::redis("timed out")),
+                }
+            }
+        }
+    }
+
+    fn attempt(&self) -> Attempt {
+        let mut current = self.attempt.lock();
+        current.take_if(|attempt| {
+            matches!(attempt.peek(), Some(Err((_, at))) if at.elapsed() >= RECONNECT_PAUSE)
+        });
+        let connect = || {
+            let endpoint = self.endpoint.clone();
+            let connect = async move { endpoint.connect().await };
+            connect.map(|result| result.map_err(|error| (Error::redis(error), Instant::now())))
+        };
+        current.get_or_insert_with(|| connect().boxed().shared()).clone()
+    }
+
+    fn forget(&self, failed: &Attempt) {
+        self.attempt.lock().take_if(|current| current.ptr_eq(failed));
+    }
+}
+
+fn needs_new_connection(error: &RedisError) -> bool {
+    matches!(error.code(), None | Some("READONLY" | "NOAUTH"))
+}
+
+fn decode<T: FromRedisValue>(reply: RedisResult<Value>) -> Result<T> {
+    match reply {
+        Ok(value) => T::from_redis_value(value).map_err(Error::redis),
+        Err(error) if error.code() == Some("EPOCH") => Err(Error::Epoch),
+        Err(error) => Err(Error::redis(error)),
+    }
+}

@@ -1,0 +1,125 @@
+//! The settings that commands share. Each is a flag, a `THUMBUP_*` variable and a key in the
+//! configuration file.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use clap::{Args, ValueEnum, value_parser};
+
+use crate::db::setup::Mode;
+use crate::journal::Limits;
+use crate::redis::{Endpoint, RedisUrl};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Ack {
+    /// Reply once Redis has the like, and flush to the database in batches
+    Journal,
+    /// Reply once the database has committed the like
+    Database,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Back ends")]
+pub(crate) struct BackEnds {
+    /// sqlite://FILE or mysql://user:password@host:port/name
+    #[arg(long, value_name = "URL", default_value = "sqlite://thumbup.db")]
+    pub(crate) database: String,
+    /// Use TLS to MySQL, and trust only the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) database_ca: Option<PathBuf>,
+    /// redis://host:port/db, redis+cluster://host:port,... or redis+sentinel://host:port,.../master;
+    /// rediss for TLS
+    #[arg(long, value_name = "URL")]
+    pub(crate) redis: Option<String>,
+    /// Trust only the certificates in this PEM file for rediss
+    #[arg(long, value_name = "FILE")]
+    pub(crate) redis_ca: Option<PathBuf>,
+    /// What every key in Redis starts with
+    #[arg(long, value_name = "TEXT", default_value = "thumb", value_parser = prefix)]
+    pub(crate) redis_prefix: String,
+    /// The name that the database records for this Redis, where hosts reach it by different
+    /// addresses [default: taken from the URL]
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) redis_name: Option<String>,
+    /// The Sentinels' own login, if they have one
+    #[arg(long, value_name = "USER:PASSWORD")]
+    pub(crate) sentinel_login: Option<String>,
+    /// When a like is acknowledged [default: journal with Redis, else database]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    pub(crate) ack: Option<Ack>,
+    /// The most unflushed likes; past it, likes get 503
+    #[arg(long, value_name = "LIKES", default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..=1 << 40))]
+    pub(crate) journal_limit: u64,
+    /// How long a user's likes stay in Redis once loaded
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u64).range(1..=86_400))]
+    pub(crate) user_ttl: u64,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Hot keys")]
+pub(crate) struct Caching {
+    /// The most entries in this process's cache
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u64).range(1..=1_000_000))]
+    pub(crate) l1_entries: u64,
+    /// How many keys can be hot at once
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    pub(crate) hot_k: usize,
+    /// The count from which a key in the top K is hot; counts halve every 20 seconds
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    pub(crate) hot_min_count: u64,
+    /// The detector's buckets, of 32 bytes each
+    #[arg(long, value_name = "N", default_value_t = 2_048)]
+    pub(crate) hot_width: usize,
+    /// The cells in a bucket
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    pub(crate) hot_depth: usize,
+    /// How fast a cell becomes safe from rivals, between 0 and 1
+    #[arg(long, value_name = "X", default_value_t = 0.92)]
+    pub(crate) hot_decay: f64,
+}
+
+/// Braces would move the hash tag, and the other characters left out would be wild cards in a scan.
+fn prefix(text: &str) -> Result<String, &'static str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+    let good = (1..=64).contains(&text.len()) && text.chars().all(allowed);
+    good.then(|| text.into()).ok_or("use 1 to 64 letters, digits and - _ . :")
+}
+
+impl BackEnds {
+    pub(crate) fn mode(&self) -> anyhow::Result<Mode> {
+        let Some(url) = self.redis_url()? else {
+            ensure!(self.ack != Some(Ack::Journal), "--ack journal needs --redis");
+            return Ok(Mode::Database);
+        };
+        if self.ack == Some(Ack::Database) {
+            return Ok(Mode::Database);
+        }
+        let name = self.redis_name.clone().unwrap_or_else(|| url.name());
+        Ok(Mode::Journal(format!("{name} {}", self.redis_prefix)))
+    }
+
+    pub(crate) fn redis_url(&self) -> anyhow::Result<Option<RedisUrl>> {
+        self.redis.as_deref().filter(|url| !url.is_empty()).map(RedisUrl::parse).transpose()
+    }
+
+    pub(crate) fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
+        ensure!(self.redis_ca.is_none() || url.is_tls(), "--redis-ca needs a rediss URL");
+        let read = |file: &PathBuf| {
+            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+        };
+        let ca_pem = self.redis_ca.as_ref().map(read).transpose()?;
+        Ok(Endpoint::new(url, ca_pem, self.sentinel_login.as_deref()))
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        Limits { max_backlog: self.journal_limit, user_lifetime_ms: self.user_ttl * 1_000 }
+    }
+}
+
+impl Caching {
+    pub(crate) fn detector(&self) -> thumbup_core::Config {
+        let shape =
+            thumbup_core::Config::new(self.hot_k).width(self.hot_width).depth(self.hot_depth);
+        shape.decay(self.hot_decay).min_count(self.hot_min_count)
+    }
+}

@@ -1,0 +1,28 @@
+//! Keeps an outage from flooding the log.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::clock::now_ms;
+use crate::error::Error;
+
+const QUIET_MS: u64 = 5_000;
+
+/// One thing that can go wrong again and again.
+pub(crate) struct Trouble {
+    what: &'static str,
+    quiet_until_ms: AtomicU64,
+}
+
+impl Trouble {
+    pub(crate) const fn new(what: &'static str) -> Self {
+        Self { what, quiet_until_ms: AtomicU64::new(0) }
+    }
+
+    pub(crate) fn report(&self, error: &Error) {
+        let now = now_ms();
+        let next = |until| (now >= until).then_some(now + QUIET_MS);
+        if self.quiet_until_ms.fetch_update(Relaxed, Relaxed, next).is_ok() {
+            tracing::warn!("{}: {error}", self.what);
+        }
+    }
+}
