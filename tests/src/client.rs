@@ -1,0 +1,121 @@
+//! The HTTP API, as a back end would call it.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+
+pub const KEY: &str = "a-key-for-tests-only";
+
+#[derive(Debug)]
+pub struct Reply {
+    /// 0 if no reply came.
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub async fn of(request: RequestBuilder) -> Self {
+        let reply = async {
+            let response = request.send().await?;
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            reqwest::Result::Ok(Self { status, headers, body: response.bytes().await?.into() })
+        };
+        reply.await.unwrap_or(Self { status: 0, headers: HeaderMap::new(), body: Vec::new() })
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body)
+            .unwrap_or_else(|_| panic!("{}: {}", self.status, self.text()))
+    }
+
+    /// The body of a success.
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert!((200..300).contains(&self.status), "{}: {}", self.status, self.text());
+        self.json()
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// `l1`, `l2`, `stale` or `miss`.
+    pub fn tier(&self) -> &str {
+        self.header("cache-status").rsplit('=').next().unwrap()
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    pub base: String,
+}
+
+impl Client {
+    pub fn new(port: u16) -> Self {
+        let http = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30));
+        Self { http: http.build().unwrap(), base: format!("http://127.0.0.1:{port}") }
+    }
+
+    pub fn anonymous(&self, method: &str, path: &str) -> RequestBuilder {
+        self.http.request(Method::from_bytes(method.as_bytes()).unwrap(), self.base.clone() + path)
+    }
+
+    pub fn with_key(&self, method: &str, path: &str) -> RequestBuilder {
+        self.anonymous(method, path).bearer_auth(KEY)
+    }
+
+    pub async fn as_user(&self, user: i64, method: &str, path: &str) -> Reply {
+        Reply::of(self.with_key(method, path).header("x-user-id", user)).await
+    }
+
+    pub async fn call(&self, method: &str, path: &str) -> Reply {
+        Reply::of(self.with_key(method, path)).await
+    }
+
+    pub async fn put_post(&self, post: i64, fields: Value) -> Reply {
+        Reply::of(self.with_key("PUT", &format!("/v1/posts/{post}")).body(fields.to_string())).await
+    }
+
+    pub async fn create_posts(&self, posts: impl IntoIterator<Item = i64>) {
+        for post in posts {
+            self.put_post(post, serde_json::json!({})).await.ok();
+        }
+    }
+
+    pub async fn read(&self, post: i64) -> Reply {
+        Reply::of(self.anonymous("GET", &format!("/v1/posts/{post}"))).await
+    }
+
+    pub async fn read_as(&self, user: i64, post: i64) -> Reply {
+        self.as_user(user, "GET", &format!("/v1/posts/{post}")).await
+    }
+
+    pub async fn set_like(&self, user: i64, post: i64, liked: bool) -> Reply {
+        self.as_user(user, if liked { "PUT" } else { "DELETE" }, &format!("/v1/posts/{post}/like"))
+            .await
+    }
+
+    /// Likes, and returns `changed`.
+    pub async fn like(&self, user: i64, post: i64) -> bool {
+        self.set_like(user, post, true).await.ok()["changed"].as_bool().unwrap()
+    }
+
+    pub async fn unlike(&self, user: i64, post: i64) -> bool {
+        self.set_like(user, post, false).await.ok()["changed"].as_bool().unwrap()
+    }
+
+    pub async fn metric(&self, name: &str) -> i64 {
+        let text = self.call("GET", "/metrics").await.text();
+        let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name} in {text}")).parse().unwrap()
+    }
+}

@@ -1,0 +1,148 @@
+//! A real MariaDB or MySQL server, or a SQLite file, and plain SQL access to either.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Opts};
+use rusqlite::types::Value;
+use tempfile::TempDir;
+
+use crate::eventually;
+use crate::process::{Process, free_port, program};
+
+pub struct MysqlServer {
+    pub process: Process,
+    pub port: u16,
+    _folder: TempDir,
+}
+
+impl MysqlServer {
+    /// Runs MariaDB, or the MySQL `mysqld` that `TEST_MYSQLD` names.
+    pub async fn start(options: &[String]) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let path = folder.path().display();
+        let is_mysql = std::env::var_os("TEST_MYSQLD").is_some();
+        let mut common = vec![
+            "--no-defaults".to_owned(),
+            format!("--datadir={path}/data"),
+            format!("--tmpdir={path}"),
+            "--innodb-log-file-size=32M".into(),
+        ];
+        if rustix::process::geteuid().is_root() {
+            common.push("--user=root".into());
+        }
+        let server = program("TEST_MYSQLD", "mariadbd");
+
+        let mut install =
+            Command::new(if is_mysql { server.clone() } else { "mariadb-install-db".into() });
+        install.args(&common).args(match is_mysql {
+            true => &["--initialize-insecure"][..],
+            false => &["--auth-root-authentication-method=normal", "--skip-test-db"],
+        });
+        let mut install = Process::start(install, folder.path().join("install.log"));
+        eventually("the database is installed", async || install.exit_status().is_some()).await;
+        assert!(install.exit_status().unwrap().success());
+
+        let mut command = Command::new(server);
+        command.args(&common).args(["--bind-address=127.0.0.1", "--loose-mysqlx=OFF"]);
+        command.args([format!("--port={port}"), format!("--socket={path}/socket")]).args(options);
+        let process = Process::start(command, folder.path().join("server.log"));
+        let server = Self { process, port, _folder: folder };
+        server.connect("").await.query_drop("CREATE DATABASE thumbup").await.unwrap();
+        server
+    }
+
+    /// Connects as root, once the server is up.
+    pub async fn connect(&self, database: &str) -> Conn {
+        let url = format!("mysql://root@127.0.0.1:{}/{database}?prefer_socket=false", self.port);
+        let mut connection = None;
+        eventually("the database is up", async || {
+            connection = Conn::new(Opts::from_url(&url).unwrap()).await.ok();
+            connection.is_some()
+        })
+        .await;
+        connection.unwrap()
+    }
+}
+
+pub enum Database {
+    Sqlite(TempDir),
+    Mysql(Box<MysqlServer>),
+}
+
+impl Database {
+    pub fn sqlite() -> Self {
+        Self::Sqlite(TempDir::new().unwrap())
+    }
+
+    pub async fn mysql() -> Self {
+        Self::Mysql(MysqlServer::start(&[]).await.into())
+    }
+
+    pub fn server(&mut self) -> &mut MysqlServer {
+        let Self::Mysql(server) = self else { panic!("SQLite has no server") };
+        server
+    }
+
+    pub fn url(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => format!("sqlite://{}", file(folder).display()),
+            Self::Mysql(server) => format!("mysql://root@127.0.0.1:{}/thumbup", server.port),
+        }
+    }
+
+    /// Runs one statement, and gives every value as text.
+    pub async fn query(&self, sql: &str) -> Vec<Vec<String>> {
+        match self {
+            Self::Sqlite(folder) => {
+                let connection = rusqlite::Connection::open(file(folder)).unwrap();
+                let mut statement = connection.prepare(sql).unwrap();
+                let columns = statement.column_count();
+                let text = |value| match value {
+                    Value::Integer(integer) => integer.to_string(),
+                    Value::Text(text) => text,
+                    _ => String::new(),
+                };
+                let rows = statement
+                    .query_map([], |row| (0..columns).map(|i| row.get(i).map(text)).collect());
+                rows.unwrap().map(Result::unwrap).collect()
+            }
+            Self::Mysql(server) => {
+                let mut connection = server.connect("thumbup").await;
+                let rows: Vec<mysql_async::Row> = connection.query(sql).await.unwrap();
+                connection.disconnect().await.unwrap();
+                let text =
+                    |value| mysql_async::from_value::<Option<String>>(value).unwrap_or_default();
+                rows.into_iter().map(|row| row.unwrap().into_iter().map(text).collect()).collect()
+            }
+        }
+    }
+
+    pub async fn number(&self, sql: &str) -> i64 {
+        self.query(sql).await[0][0].parse().unwrap()
+    }
+
+    pub async fn rows(&self) -> i64 {
+        self.number("SELECT COUNT(*) FROM thumb").await
+    }
+
+    /// How many posts have a count that differs from their rows.
+    pub async fn miscounted(&self) -> i64 {
+        self.number(
+            "SELECT COUNT(*) FROM blog \
+             WHERE thumbCount <> (SELECT COUNT(*) FROM thumb WHERE blogId = blog.id)",
+        )
+        .await
+    }
+
+    /// Waits for the journal to deliver, and checks the counts.
+    pub async fn expect_rows(&self, rows: i64) {
+        eventually(&format!("there are {rows} rows"), async || self.rows().await == rows).await;
+        assert_eq!(self.miscounted().await, 0);
+    }
+}
+
+fn file(folder: &TempDir) -> PathBuf {
+    folder.path().join("thumbup.db")
+}

@@ -1,0 +1,96 @@
+//! The `thumbup` binary.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+use crate::process::{Process, free_port};
+use crate::{Client, KEY, eventually};
+
+/// Built here, in the profile of the running program, so that no test meets an old binary.
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(binary) = std::env::var_os("TEST_THUMBUP") {
+        return binary.into();
+    }
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    // Build scripts watch the variables that cargo sets for a test, and would run again.
+    let set_by_cargo = ["CARGO_PKG_", "CARGO_MANIFEST_"];
+    let inherited = std::env::vars().map(|(name, _)| name);
+    for name in inherited.filter(|name| set_by_cargo.iter().any(|start| name.starts_with(start))) {
+        cargo.env_remove(name);
+    }
+    cargo.args([
+        "build",
+        "--quiet",
+        "--package=thumbup",
+        "--message-format=json-render-diagnostics",
+    ]);
+    let output = cargo.args((!cfg!(debug_assertions)).then_some("--release")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    messages
+        .filter_map(|message| Some(message.ok()?["executable"].as_str()?.into()))
+        .last()
+        .unwrap()
+});
+
+/// A command for the binary, with none of the caller's `THUMBUP_*` variables.
+pub fn thumbup(folder: &Path) -> Command {
+    let mut command = Command::new(&*BINARY);
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("THUMBUP_")) {
+        command.env_remove(name);
+    }
+    command.current_dir(folder);
+    command
+}
+
+pub struct Host {
+    pub process: Process,
+    pub port: u16,
+    client: Client,
+    _folder: TempDir,
+}
+
+impl Host {
+    /// `thumbup serve` with these arguments, once it is ready.
+    pub async fn start(args: &[String]) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = thumbup(folder.path());
+        command.env("THUMBUP_API_KEY", KEY).args([
+            "serve",
+            "--listen",
+            &format!("127.0.0.1:{port}"),
+        ]);
+        command.args(args);
+        let process = Process::start(command, folder.path().join("log"));
+        let mut host = Self { process, port, client: Client::new(port), _folder: folder };
+        host.wait().await;
+        host
+    }
+
+    /// `kill -9`, and a new start.
+    pub async fn restart(&mut self) {
+        self.process.restart();
+        self.wait().await;
+    }
+
+    async fn wait(&mut self) {
+        eventually("the host is ready", async || {
+            assert!(self.process.exit_status().is_none(), "the host has ended");
+            self.client.call("GET", "/readyz").await.status == 200
+        })
+        .await;
+    }
+}
+
+impl std::ops::Deref for Host {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}

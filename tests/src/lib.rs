@@ -1,0 +1,33 @@
+//! Starts real servers and hosts for the tests and the benchmarks, on free loopback ports and in
+//! temporary folders. Each stops when it is dropped.
+
+mod client;
+mod database;
+mod host;
+mod process;
+mod redis_server;
+mod replay;
+mod stack;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, KEY, Reply};
+pub use database::{Database, MysqlServer};
+pub use host::{Host, thumbup};
+pub use process::{Process, free_port};
+pub use redis_server::RedisServer;
+pub use replay::replay;
+pub use stack::{Kind, Stack};
+
+/// Waits until `check` holds. The deadline is generous, and only ends a test that would hang.
+pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !check().await {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub async fn sleep_ms(ms: u64) {
+    tokio::time::sleep(Duration::from_millis(ms)).await;
+}

@@ -1,0 +1,74 @@
+//! A real Redis server.
+
+use std::path::Path;
+use std::process::Command;
+
+use redis::{FromRedisValue, RedisResult};
+use tempfile::TempDir;
+
+use crate::eventually;
+use crate::process::{Process, free_port, program};
+
+pub struct RedisServer {
+    pub process: Process,
+    pub port: u16,
+    folder: TempDir,
+}
+
+impl RedisServer {
+    /// Runs `redis-server`, or the program that `TEST_REDIS_SERVER` names, with these lines of
+    /// configuration. By default it saves nothing.
+    pub async fn start(config: &str) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let is_sentinel = config.starts_with("sentinel");
+        let saving = if is_sentinel { "" } else { "save \"\"\nrepl-diskless-sync-delay 0" };
+        let file = folder.path().join("redis.conf");
+        std::fs::write(&file, format!("bind 127.0.0.1\nport {port}\n{saving}\n{config}\n"))
+            .unwrap();
+        let mut command = Command::new(program("TEST_REDIS_SERVER", "redis-server"));
+        command.current_dir(folder.path()).arg(file).args(is_sentinel.then_some("--sentinel"));
+        let server =
+            Self { process: Process::start(command, folder.path().join("log")), port, folder };
+        server.wait().await;
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Kills it, and starts it from whatever it has saved.
+    pub async fn restart(&mut self) {
+        self.process.restart();
+        self.wait().await;
+    }
+
+    async fn wait(&self) {
+        eventually("Redis is up", async || self.try_args::<()>(&["PING"]).await.is_ok()).await;
+    }
+
+    /// Runs a command whose arguments have no spaces.
+    pub async fn run<T: FromRedisValue>(&self, command: &str) -> T {
+        let args: Vec<_> = command.split_whitespace().collect();
+        self.try_args(&args).await.unwrap_or_else(|error| panic!("{command}: {error}"))
+    }
+
+    pub async fn try_args<T: FromRedisValue>(&self, args: &[&str]) -> RedisResult<T> {
+        let patient = redis::AsyncConnectionConfig::new()
+            .set_response_timeout(Some(std::time::Duration::from_secs(10)));
+        let client = redis::Client::open(self.url())?;
+        let mut connection = client.get_multiplexed_async_connection_with_config(&patient).await?;
+        redis::cmd(args[0]).arg(&args[1..]).query_async(&mut connection).await
+    }
+
+    /// One field of `INFO`.
+    pub async fn info(&self, field: &str) -> String {
+        let info: String = self.run("INFO everything").await;
+        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value.unwrap_or_default().into()
+    }
+}

@@ -1,0 +1,62 @@
+//! The usual combinations of back ends.
+
+use std::process::Output;
+
+use crate::{Database, Host, RedisServer, thumbup};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Sqlite,
+    SqliteJournal,
+    /// MySQL with `--ack database`, and Redis as a cache.
+    Mysql,
+    MysqlJournal,
+}
+
+impl Kind {
+    pub fn is_journal(self) -> bool {
+        matches!(self, Self::SqliteJournal | Self::MysqlJournal)
+    }
+}
+
+pub struct Stack {
+    pub kind: Kind,
+    pub database: Database,
+    pub redis: Option<RedisServer>,
+}
+
+impl Stack {
+    pub async fn start(kind: Kind) -> Self {
+        let database = match kind {
+            Kind::Sqlite | Kind::SqliteJournal => Database::sqlite(),
+            Kind::Mysql | Kind::MysqlJournal => Database::mysql().await,
+        };
+        let redis = if kind == Kind::Sqlite { None } else { Some(RedisServer::start("").await) };
+        Self { kind, database, redis }
+    }
+
+    pub fn redis(&self) -> &RedisServer {
+        self.redis.as_ref().unwrap()
+    }
+
+    /// The flags that name these back ends, and then `more`.
+    pub fn args(&self, more: &[&str]) -> Vec<String> {
+        let mut args = vec![format!("--database={}", self.database.url())];
+        args.extend(self.redis.iter().map(|redis| format!("--redis={}", redis.url())));
+        args.extend((self.kind == Kind::Mysql).then(|| "--ack=database".into()));
+        args.extend(more.iter().map(|&arg| arg.into()));
+        args
+    }
+
+    pub async fn host(&self) -> Host {
+        Host::start(&self.args(&[])).await
+    }
+
+    /// Runs a command on these back ends to its end.
+    pub async fn run(&self, command: &str, more: &[&str]) -> Output {
+        let folder = tempfile::TempDir::new().unwrap();
+        let mut thumbup = thumbup(folder.path());
+        thumbup.arg(command).args(self.args(more));
+        tokio::task::spawn_blocking(move || thumbup.output().unwrap()).await.unwrap()
+    }
+}

@@ -1,0 +1,27 @@
+//! The product from outside. One binary, so that it is linked once.
+
+/// Runs each `async fn(Stack)` on every kind of stack.
+macro_rules! on_every_stack {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use thumbup_tests::{Kind, Stack};
+
+            on_every_stack!(@one $test, sqlite, Sqlite);
+            on_every_stack!(@one $test, sqlite_journal, SqliteJournal);
+            on_every_stack!(@one $test, mysql, Mysql);
+            on_every_stack!(@one $test, mysql_journal, MysqlJournal);
+        }
+    )*};
+    (@one $test:ident, $name:ident, $kind:ident) => {
+        #[tokio::test]
+        async fn $name() {
+            super::$test(Stack::start(Kind::$kind).await).await;
+        }
+    };
+}
+
+mod bad_requests;
+mod likes;
+mod posts;
+mod reads;
+mod starting;

@@ -1,0 +1,156 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+use thumbup_tests::{
+    Client, Host, Kind, Process, RedisServer, Reply, Stack, eventually, free_port, thumbup,
+};
+
+#[track_caller]
+pub fn assert_refused(output: &Output, cause: &str) {
+    let error = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<_> = error.lines().filter(|line| !line.contains(" INFO ")).collect();
+    assert_eq!((output.status.code(), lines.len()), (Some(2), 1), "{error}");
+    assert!(error.contains(cause) && !error.contains("secret"), "{cause} in {error}");
+}
+
+fn files(folder: &Path) -> Vec<String> {
+    let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
+    names.map(|name| name.into_string().unwrap()).collect()
+}
+
+/// Starts a command, and waits for the line that says where it listens.
+async fn listening(command: Command, logs: &TempDir) -> (Process, Client) {
+    let process = Process::start(command, logs.path().join(fastrand::u64(..).to_string()));
+    eventually("it listens", async || process.log().contains("Dashboard: ")).await;
+    let log = process.log();
+    let port = log.lines().find_map(|line| line.strip_prefix("Listening on http://127.0.0.1:"));
+    (process, Client::new(port.unwrap().parse().unwrap()))
+}
+
+#[tokio::test]
+async fn serve_needs_no_set_up_and_keeps_its_key_private() {
+    let (folder, logs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let key_file = folder.path().join("thumbup.key");
+    let mut keys = Vec::new();
+    for status in [201, 200] {
+        let mut serve = thumbup(folder.path());
+        serve.args(["serve", "--listen=127.0.0.1:0"]);
+        let (mut process, client) = listening(serve, &logs).await;
+        let key = fs::read_to_string(&key_file).unwrap().trim().to_owned();
+        let put = client.anonymous("PUT", "/v1/posts/1").bearer_auth(&key).body("{}");
+        assert_eq!(Reply::of(put).await.status, status);
+        assert!(process.terminate().await.success());
+        assert!(key.len() >= 32 && !process.log().contains(&key));
+        keys.push(key);
+    }
+    assert_eq!(keys[0], keys[1]);
+    assert_eq!(fs::metadata(key_file).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[tokio::test]
+async fn the_demo_has_a_viral_post_and_keeps_nothing() {
+    let (folder, logs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let mut demo = thumbup(folder.path());
+    demo.args(["demo", "--listen=127.0.0.1:0"]).env("TMPDIR", folder.path());
+    demo.env("THUMBUP_DATABASE", "sqlite://real.db");
+    let (mut process, client) = listening(demo, &logs).await;
+    let key = process.log().split_once("#key=").unwrap().1.lines().next().unwrap().to_owned();
+
+    // The viral post is one that is otherwise far down the list.
+    eventually("a post goes viral", async || {
+        let hot = Reply::of(client.anonymous("GET", "/v1/hot").bearer_auth(&key)).await.ok();
+        let leader = hot["keys"][0]["key"].as_str().and_then(|key| key.strip_prefix("post:"));
+        leader.is_some_and(|id| id.parse::<i64>().unwrap() >= 100)
+    })
+    .await;
+    assert!(client.read(1).await.ok()["like_count"].as_i64().unwrap() > 0);
+    assert!(process.terminate().await.success());
+    assert_eq!(files(folder.path()), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_bad_start_names_its_cause_in_one_line_and_leaves_nothing() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let closed = free_port();
+    let evicting = RedisServer::start("maxmemory-policy allkeys-lru").await;
+    for (arg, cause) in [
+        (format!("--listen={}", taken.local_addr().unwrap()), "Address already in use"),
+        ("--listen=9199".into(), "cannot listen on 9199"),
+        (format!("--database=mysql://me:secret@127.0.0.1:{closed}/a"), "Connection refused"),
+        ("--database=mysql://me:secret@127.0.0.1".into(), "names no database"),
+        ("--database=postgres://me:secret@127.0.0.1/a".into(), "sqlite:// or mysql://"),
+        ("--database=sqlite://no/such/folder.db".into(), "unable to open"),
+        (format!("--redis=redis://:secret@127.0.0.1:{closed}"), "Connection refused"),
+        (format!("--redis={}", evicting.url()), "allkeys-lru"),
+        ("--ack=journal".into(), "needs --redis"),
+        ("--hot-depth=9".into(), "depth must be 1 to 8"),
+        ("--api-key=a secret".into(), "without spaces"),
+        ("--config=missing.toml".into(), "missing.toml"),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let output = thumbup(folder.path()).args(["serve", "--listen=127.0.0.1:0", &arg]).output();
+        assert_refused(&output.unwrap(), cause);
+        assert_eq!(files(folder.path()), [""; 0], "{arg}");
+    }
+}
+
+#[tokio::test]
+async fn a_flag_beats_a_variable_which_beats_the_file() {
+    let (folder, logs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let config = "\u{feff}listen = '127.0.0.1:0'\r\n\r\nAPI-Key = 'file'\r\nhot_k = 5\r\n";
+    fs::write(folder.path().join("a.toml"), config).unwrap();
+    for (variable, flag, key) in [
+        (None, None, "file"),
+        (Some("env"), None, "env"),
+        (Some("env"), Some("--api-key=flag"), "flag"),
+    ] {
+        let mut serve = thumbup(folder.path());
+        serve.args(["serve", "--config=a.toml"]).args(flag);
+        serve.envs(variable.map(|key| ("THUMBUP_API_KEY", key)));
+        let (_process, client) = listening(serve, &logs).await;
+        Reply::of(client.anonymous("GET", "/v1/hot").bearer_auth(key)).await.ok();
+    }
+
+    for (config, cause) in [
+        ("lisen = 'a'", "unknown setting \"lisen\"; the settings are ack, "),
+        ("ack = 'later'", "journal, database"),
+        ("l1_entries = -1", "l1_entries: invalid value"),
+        ("\napi_key = secret", "line 2"),
+    ] {
+        fs::write(folder.path().join("a.toml"), config).unwrap();
+        let output = thumbup(folder.path()).args(["serve", "--config=a.toml"]).output().unwrap();
+        assert_refused(&output, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_host_with_another_mode_or_redis_or_database_is_refused() {
+    let stack = Stack::start(Kind::MysqlJournal).await;
+    // Hosts that start together on empty back ends agree on one set-up.
+    let _hosts = tokio::join!(stack.host(), stack.host());
+    let other_redis = RedisServer::start("").await;
+    for (arg, cause) in [
+        ("--ack=database".to_owned(), "thumbup switch"),
+        (format!("--redis={}", other_redis.url()), "thumbup switch"),
+        ("--redis-prefix=other".into(), "thumbup switch"),
+        ("--database=sqlite://other.db".into(), "belong to another database"),
+    ] {
+        assert_refused(&stack.run("serve", &["--listen=127.0.0.1:0", &arg]).await, cause);
+    }
+
+    let neighbour = "--database=sqlite://other.db";
+    let neighbour = Host::start(&stack.args(&[neighbour, "--redis-prefix=next"])).await;
+    neighbour.create_posts([1]).await;
+    assert!(neighbour.like(1, 1).await);
+}
+
+#[tokio::test]
+async fn tables_from_a_later_release_are_refused() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    drop(stack.host().await);
+    stack.database.query("INSERT INTO thumbup_migration VALUES (99)").await;
+    assert_refused(&stack.run("serve", &["--listen=127.0.0.1:0"]).await, "upgrade thumbup");
+}
