@@ -4,8 +4,6 @@ use crate::decay::Decay;
 use crate::level;
 
 pub(crate) const LANES: usize = 8;
-/// Fingerprints start here: 0 marks an empty cell, and the vector code needs 1 to match nothing.
-pub(crate) const MIN_FINGERPRINT: u16 = 2;
 
 /// A cell is one lane of both arrays. It is empty when both are 0, and no two cells of a bucket
 /// share a fingerprint.
@@ -19,9 +17,10 @@ pub(crate) struct Bucket {
 // A bucket never straddles a cache line.
 const _: () = assert!(size_of::<Bucket>() == 32 && align_of::<Bucket>() == 32);
 
+/// Never 0, which marks an empty cell.
 #[inline(always)]
 pub(crate) fn fingerprint(hash: u64) -> u16 {
-    (hash as u16).max(MIN_FINGERPRINT)
+    (hash as u16).saturating_add(1)
 }
 
 impl Bucket {
@@ -29,13 +28,14 @@ impl Bucket {
         self.find(fingerprint).map_or(0, |lane| level::count(self.levels[lane]))
     }
 
-    /// Counts a key, or lets it challenge the weakest cell. Returns the key's count.
+    /// Counts a key, or lets it challenge the weakest cell. Returns the key's count. `decay` is
+    /// given if this add has its turn.
     pub(crate) fn add(
         &mut self,
         fingerprint: u16,
         weight: u64,
         depth: usize,
-        decay: &Decay,
+        decay: Option<&Decay>,
         random: u64,
     ) -> u64 {
         // The top byte decides the decay, so rounding draws on all the bits afresh.
@@ -43,12 +43,13 @@ impl Bucket {
         let own = self.find(fingerprint);
         let lane = own.unwrap_or_else(|| self.weakest(depth));
         let held = level::count(self.levels[lane]);
+        let strikes = decay.is_some_and(|decay| decay.strikes(held, weight, random));
         if own.is_some() {
             self.levels[lane] = level::round(held.saturating_add(weight), rounding);
-        } else if weight > held || (weight == held && decay.strikes(held, weight, random)) {
+        } else if weight > held || (weight == held && strikes) {
             self.set(lane, fingerprint, level::round(weight, rounding));
         } else {
-            if decay.strikes(held, weight, random) {
+            if strikes {
                 self.levels[lane] = level::round(held - weight, rounding);
             }
             return 0;

@@ -119,7 +119,7 @@ impl core::fmt::Debug for Config {
 /// The size of a detector without the text of its keys. It must not depend on the platform, or one
 /// budget would give shapes that cannot be merged.
 pub(crate) fn memory_bytes(k: usize, width: usize) -> usize {
-    const FIXED_BYTES: usize = 1024;
+    const FIXED_BYTES: usize = 1280;
     const _: () = assert!(size_of::<crate::TopK>() <= FIXED_BYTES);
     FIXED_BYTES + Ledger::memory_bytes(k) + width * size_of::<Bucket>()
 }

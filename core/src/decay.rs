@@ -1,13 +1,27 @@
-//! The chance that a rival wears a cell down, as a table: one random byte gives the highest count
-//! that decays this time, so an add needs no floating point and no loop.
+//! When a rival wears a cell down.
+//!
+//! Only one add in [`TURN`] may. That leaves a newcomer in its cell long enough to be seen again, and
+//! spares the other adds the search for the weakest cell. On its turn, a rival succeeds with the
+//! chance `decay^count`, looked up in a table: one random byte gives the highest count that decays
+//! this time, so an add needs no floating point and no loop.
 
-/// The chance at count `c` is `PACE * decay^c`. The paper's pace is 1; a slower one leaves a
-/// newcomer in its cell long enough to be seen again.
-const PACE: f64 = 0.5;
+pub(crate) const TURN: u64 = 3;
 /// The chance never falls below this many in 256, or old keys would hold their cells for good.
-const FLOOR: usize = 8;
+const FLOOR: usize = 32;
 /// The table's mark for "any count decays".
 pub(crate) const ALWAYS: u16 = 4095;
+
+/// The total from which the next add of weight 1 has its turn. A steady beat is one that the
+/// processor can predict; it slips now and then, so that no periodic stream stays in step with it.
+#[inline(always)]
+pub(crate) fn next_turn(total: u64, random: u64) -> u64 {
+    total.saturating_add(TURN - 1 + u64::from(random & (0x3f << 48) == 0))
+}
+
+/// Heavier adds come at no steady beat of the total, so they draw for their turn.
+pub(crate) fn draws_turn(random: u64) -> bool {
+    ((random >> 32 & 0xffff) * TURN) >> 16 == 0
+}
 
 #[derive(Clone)]
 pub(crate) struct Decay([u16; 256]);
@@ -16,7 +30,7 @@ impl Decay {
     /// Uses multiplication alone, which gives the same bits on every platform.
     pub(crate) fn new(decay: f64) -> Self {
         let mut table = [ALWAYS; 256];
-        let (mut count, mut next_chance) = (0, PACE * decay);
+        let (mut count, mut next_chance) = (0, decay);
         for draw in (FLOOR..256).rev() {
             while count < ALWAYS - 1 && next_chance * 256.0 > draw as f64 + 0.5 {
                 count += 1;
@@ -51,7 +65,7 @@ mod tests {
         let decay = Decay::new(0.92);
         for count in [1, 2, 10, 30, 100, 1_000_000] {
             let strikes = (0..256).filter(|draw| decay.strikes(count, 1, draw << 56)).count();
-            let expected = (256.0 * PACE * 0.92_f64.powf(count as f64)).max(FLOOR as f64);
+            let expected = (256.0 * 0.92_f64.powf(count as f64)).max(FLOOR as f64);
             assert!((strikes as f64 - expected).abs() <= 0.5, "count {count}: {strikes}");
         }
     }

@@ -1,4 +1,4 @@
-//! Exact counts for the heaviest keys, under their whole 64-bit hash.
+//! Exact counts for the heaviest keys, under their whole hash.
 //!
 //! The first `k` slots are the list, and keep their keys' text. The rest are the reserve: the
 //! runners-up, whose text is taken from the add that lifts them into the list. A slot whose count
@@ -9,13 +9,11 @@ use core::mem;
 
 use crate::tournament::Tournament;
 
-/// Set in a link when the chain goes on behind the slot that the link names.
-pub(crate) const MORE: u16 = 1 << 15;
 const MIN_RESERVE: usize = 16;
 /// A sparse index keeps nearly every chain to one slot, which the vector code needs.
 const HEADS_PER_SLOT: usize = 8;
 
-const _: () = assert!(2 * crate::Config::MAX_K < MORE as usize);
+const _: () = assert!(2 * crate::Config::MAX_K < u16::MAX as usize);
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Entry {
@@ -23,13 +21,22 @@ pub(crate) struct Entry {
     pub(crate) count: u64,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Slot {
+    pub(crate) entry: Entry,
+    /// Up to here the count can rise without moving the key. Too low a limit only costs time.
+    pub(crate) limit: u64,
+    /// One more than the next slot in the chain, or 0 at its end.
+    pub(crate) next: u32,
+}
+
 #[derive(Clone)]
 pub(crate) struct Ledger {
-    /// The slots, and then a sentinel that ends every chain.
-    pub(crate) entries: Box<[Entry]>,
+    /// The slots, and then one that stays vacant, for the heads of empty chains.
+    pub(crate) slots: Box<[Slot]>,
     pub(crate) keys: Box<[Vec<u8>]>,
+    /// The first slot of each chain of the index.
     pub(crate) heads: Box<[u16]>,
-    next: Box<[u16]>,
     list: Tournament,
     reserve: Tournament,
     /// The key that last left the list. Its buffer serves the next one that enters.
@@ -47,7 +54,9 @@ impl Ledger {
 
     pub(crate) fn memory_bytes(k: usize) -> usize {
         const KEY_HANDLE_BYTES: usize = 24;
-        let slot_bytes = size_of::<Entry>() + size_of::<u16>() + Tournament::BYTES_PER_PLAYER;
+        const SLOT_BYTES: usize = 32;
+        const _: () = assert!(size_of::<Slot>() <= SLOT_BYTES);
+        let slot_bytes = SLOT_BYTES + Tournament::BYTES_PER_PLAYER;
         (Self::capacity(k) + 1) * slot_bytes
             + Self::head_count(k) * size_of::<u16>()
             + k * KEY_HANDLE_BYTES
@@ -55,49 +64,49 @@ impl Ledger {
 
     pub(crate) fn new(k: usize) -> Self {
         let capacity = Self::capacity(k);
-        let mut entries = vec![Entry::default(); capacity + 1];
-        // A hash that happens to equal the sentinel's finds a count that cannot be raised.
-        entries[capacity].count = u64::MAX;
         Self {
-            entries: entries.into(),
+            slots: vec![Slot::default(); capacity + 1].into(),
             keys: vec![Vec::new(); k].into(),
             heads: vec![capacity as u16; Self::head_count(k)].into(),
-            next: vec![capacity as u16; capacity].into(),
             list: Tournament::new(k),
             reserve: Tournament::new(capacity - k),
             expelled: Vec::new(),
         }
     }
 
-    pub(crate) fn slots(&self) -> &[Entry] {
-        &self.entries[..self.next.len()]
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.slots[..self.slots.len() - 1].iter().map(|slot| slot.entry)
+    }
+
+    pub(crate) fn count(&self, slot: usize) -> u64 {
+        self.slots[slot].entry.count
     }
 
     /// The occupied slots, with the text of those in the list.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Entry, Option<&[u8]>)> {
-        let occupied = self.slots().iter().enumerate().filter(|(_, entry)| entry.count > 0);
-        occupied.map(|(slot, &entry)| (entry, self.keys.get(slot).map(Vec::as_slice)))
+        let occupied = self.entries().enumerate().filter(|(_, entry)| entry.count > 0);
+        occupied.map(|(slot, entry)| (entry, self.keys.get(slot).map(Vec::as_slice)))
     }
 
     #[inline(always)]
     pub(crate) fn head_index(&self, hash: u64) -> usize {
-        (hash >> 16) as usize & (self.heads.len() - 1)
+        (hash >> 17) as usize & (self.heads.len() - 1)
     }
 
     pub(crate) fn find(&self, hash: u64) -> Option<usize> {
-        let mut slot = usize::from(self.heads[self.head_index(hash)] & !MORE);
-        while let Some(&next) = self.next.get(slot) {
-            if self.entries[slot].hash == hash {
-                return Some(slot);
-            }
-            slot = next.into();
+        let mut slot = usize::from(self.heads[self.head_index(hash)]);
+        while self.slots[slot].entry.hash != hash {
+            slot = self.next(slot)?;
         }
-        None
+        Some(slot)
     }
 
-    /// No key in the list has a lower count.
-    pub(crate) fn list_bound(&self) -> u64 {
-        self.list.bound()
+    fn next(&self, slot: usize) -> Option<usize> {
+        (self.slots[slot].next as usize).checked_sub(1)
+    }
+
+    pub(crate) fn raise(&mut self, slot: usize, weight: u64) {
+        self.slots[slot].entry.count = self.count(slot).saturating_add(weight);
     }
 
     /// No key in the reserve has a lower count.
@@ -109,7 +118,8 @@ impl Ledger {
     /// that had to go.
     pub(crate) fn admit(&mut self, entry: Entry) -> Option<(usize, Entry)> {
         let k = self.keys.len();
-        let seat = self.reserve.lowest_below(entry.count, |seat| self.entries[k + seat].count)?;
+        let seat =
+            self.reserve.lowest_below(entry.count, |seat| self.slots[k + seat].entry.count)?;
         let old = self.take(k + seat);
         self.put(k + seat, entry);
         self.reserve.set(seat, entry.count);
@@ -119,8 +129,11 @@ impl Ledger {
     /// Moves a key from the reserve to the list if it outweighs one there. Returns the count of the
     /// key that it changed places with, whose text is then [`expelled`](Self::expelled).
     pub(crate) fn promote(&mut self, slot: usize, key: &[u8]) -> Option<u64> {
-        let count = self.entries[slot].count;
-        let seat = self.list.lowest_below(count, |seat| self.entries[seat].count)?;
+        let count = self.count(slot);
+        let Some(seat) = self.list.lowest_below(count, |seat| self.slots[seat].entry.count) else {
+            self.slots[slot].limit = self.list.bound();
+            return None;
+        };
         let (rising, falling) = (self.take(slot), self.take(seat));
         self.put(seat, rising);
         self.put(slot, falling);
@@ -138,10 +151,13 @@ impl Ledger {
     }
 
     pub(crate) fn halve(&mut self) {
-        for slot in 0..self.next.len() {
-            match self.entries[slot].count / 2 {
+        for slot in 0..self.slots.len() {
+            match self.count(slot) / 2 {
                 0 => drop(self.take(slot)),
-                half => self.entries[slot].count = half,
+                half => {
+                    self.slots[slot].entry.count = half;
+                    self.slots[slot].limit = self.first_limit(slot, half);
+                }
             }
         }
         self.rerank();
@@ -150,8 +166,8 @@ impl Ledger {
     /// Must follow any [`put`](Self::put) from outside.
     pub(crate) fn rerank(&mut self) {
         let k = self.keys.len();
-        self.list.restart(|seat| self.entries[seat].count);
-        self.reserve.restart(|seat| self.entries[k + seat].count);
+        self.list.restart(|seat| self.slots[seat].entry.count);
+        self.reserve.restart(|seat| self.slots[k + seat].entry.count);
     }
 
     /// Fills a vacant slot. A chain keeps its heaviest key first, where the vector code looks.
@@ -159,40 +175,38 @@ impl Ledger {
         if entry.count == 0 {
             return;
         }
-        self.entries[slot] = entry;
         let head = self.head_index(entry.hash);
-        let first = usize::from(self.heads[head] & !MORE);
-        if first < self.next.len() && self.entries[first].count >= entry.count {
-            self.next[slot] = mem::replace(&mut self.next[first], slot as u16);
-            self.set_head(head, first);
+        let first = usize::from(self.heads[head]);
+        let next = if self.count(first) >= entry.count {
+            mem::replace(&mut self.slots[first].next, slot as u32 + 1)
         } else {
-            self.next[slot] = first as u16;
-            self.set_head(head, slot);
-        }
+            self.heads[head] = slot as u16;
+            if self.count(first) == 0 { 0 } else { first as u32 + 1 }
+        };
+        self.slots[slot] = Slot { entry, limit: self.first_limit(slot, entry.count), next };
+    }
+
+    /// A runner-up learns its true limit at its next add.
+    fn first_limit(&self, slot: usize, count: u64) -> u64 {
+        if slot < self.keys.len() { u64::MAX } else { count }
     }
 
     /// Vacates a slot.
     fn take(&mut self, slot: usize) -> Entry {
-        let entry = mem::take(&mut self.entries[slot]);
+        let after = self.next(slot);
+        let Slot { entry, next, .. } = mem::take(&mut self.slots[slot]);
         if entry.count > 0 {
             let head = self.head_index(entry.hash);
-            let mut first = usize::from(self.heads[head] & !MORE);
-            if first == slot {
-                first = self.next[slot].into();
+            let mut before = usize::from(self.heads[head]);
+            if before == slot {
+                self.heads[head] = after.unwrap_or(self.slots.len() - 1) as u16;
             } else {
-                let mut before = first;
-                while usize::from(self.next[before]) != slot {
-                    before = self.next[before].into();
+                while let Some(other) = self.next(before).filter(|&other| other != slot) {
+                    before = other;
                 }
-                self.next[before] = self.next[slot];
+                self.slots[before].next = next;
             }
-            self.set_head(head, first);
         }
         entry
-    }
-
-    fn set_head(&mut self, head: usize, first: usize) {
-        let more = self.next.get(first).is_some_and(|&next| usize::from(next) < self.next.len());
-        self.heads[head] = first as u16 | if more { MORE } else { 0 };
     }
 }

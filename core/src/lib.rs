@@ -27,14 +27,18 @@ mod bucket;
 mod config;
 mod decay;
 mod error;
+mod hash;
 mod ledger;
 mod level;
 mod merge;
 mod policy;
-#[cfg(any(
-    all(target_arch = "x86_64", target_feature = "sse2"),
-    all(target_arch = "wasm32", target_feature = "simd128")
-))]
+#[cfg_attr(
+    not(any(
+        all(target_arch = "x86_64", target_feature = "sse2"),
+        all(target_arch = "wasm32", target_feature = "simd128")
+    )),
+    path = "simd/none.rs"
+)]
 mod simd;
 mod snapshot;
 mod table;

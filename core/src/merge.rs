@@ -43,7 +43,7 @@ impl TopK {
         let mut entries: Vec<(Entry, Option<&[u8]>)> = Vec::new();
         for (mut entry, key) in self.ledger.iter() {
             let (count, their_key) = match other.ledger.find(entry.hash) {
-                Some(slot) => (other.ledger.entries[slot].count, other.ledger.keys.get(slot)),
+                Some(slot) => (other.ledger.count(slot), other.ledger.keys.get(slot)),
                 None => (theirs.remove(entry.hash), None),
             };
             entry.count = entry.count.saturating_add(count);
@@ -77,7 +77,8 @@ impl TopK {
         ledger.rerank();
         self.ledger = ledger;
         self.total = self.total.saturating_add(other.total);
-        self.copy_bars();
+        self.next_turn = 0;
+        self.limits.update(&self.ledger);
         Ok(())
     }
 }

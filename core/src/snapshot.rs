@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::bucket::{Bucket, LANES, MIN_FINGERPRINT};
+use crate::bucket::{Bucket, LANES};
 use crate::ledger::{Entry, Ledger};
-use crate::{Config, Error, TopK, level};
+use crate::{Config, Error, TopK, hash, level};
 
 const MAGIC: &[u8; 4] = b"TUPK";
 const VERSION: u8 = 1;
@@ -34,8 +34,9 @@ impl TopK {
         push_varint(&mut out, self.config.min_count);
         out.extend(self.config.seed.to_le_bytes());
         push_varint(&mut out, self.total);
+        out.push(self.next_turn.saturating_sub(self.total) as u8);
 
-        for (slot, entry) in self.ledger.slots().iter().enumerate() {
+        for (slot, entry) in self.ledger.entries().enumerate() {
             push_varint(&mut out, entry.count);
             match self.ledger.keys.get(slot) {
                 _ if entry.count == 0 => {}
@@ -89,6 +90,7 @@ impl TopK {
         }
         let mut top = Self::new(config)?;
         top.total = input.varint()?;
+        top.next_turn = top.total.saturating_add(u8::from_le_bytes(input.array()?).into());
         top.read_ledger(&mut input)?;
         for bucket in &mut top.table.buckets {
             *bucket = input.bucket(config.depth)?;
@@ -113,7 +115,7 @@ impl TopK {
                 self.ledger.keys[slot] = input.bytes(length)?.into();
                 self.hash(&self.ledger.keys[slot])
             } else {
-                u64::from_le_bytes(input.array()?)
+                u64::from_le_bytes(input.array()?) | hash::MARK
             };
             if self.ledger.find(hash).is_some() {
                 return Err(Error::Snapshot("a key appears twice"));
@@ -121,7 +123,7 @@ impl TopK {
             self.ledger.put(slot, Entry { hash, count });
         }
         self.ledger.rerank();
-        self.copy_bars();
+        self.limits.update(&self.ledger);
         Ok(())
     }
 }
@@ -173,7 +175,7 @@ impl<'a> Reader<'a> {
         for lane in (0..LANES).filter(|lane| used >> lane & 1 == 1) {
             let (fingerprint, level) = (u16::from_le_bytes(self.array()?), self.varint()?);
             let possible = lane < depth
-                && fingerprint >= MIN_FINGERPRINT
+                && fingerprint != 0
                 && bucket.find(fingerprint).is_none()
                 && (1..=level::MAX.into()).contains(&level);
             if !possible {

@@ -27,9 +27,9 @@ impl Table {
         self.buckets[self.index(hash)].count(fingerprint(hash))
     }
 
-    pub(crate) fn add(&mut self, hash: u64, weight: u64, random: u64) -> u64 {
-        let index = self.index(hash);
-        self.buckets[index].add(fingerprint(hash), weight, self.depth, &self.decay, random)
+    pub(crate) fn add(&mut self, hash: u64, weight: u64, has_turn: bool, random: u64) -> u64 {
+        let (index, decay) = (self.index(hash), has_turn.then_some(&self.decay));
+        self.buckets[index].add(fingerprint(hash), weight, self.depth, decay, random)
     }
 
     pub(crate) fn remove(&mut self, hash: u64) -> u64 {

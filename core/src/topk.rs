@@ -12,11 +12,11 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
+use crate::hash::Hasher;
 use crate::ledger::{Entry, Ledger};
+use crate::simd::{Limits, prefetch};
 use crate::table::Table;
-use crate::{Config, Error, config};
+use crate::{Config, Error, config, decay};
 
 /// Finds the `k` keys with the highest counts in a stream, in a fixed amount of memory.
 ///
@@ -37,17 +37,13 @@ use crate::{Config, Error, config};
 #[derive(Clone)]
 pub struct TopK {
     pub(crate) config: Config,
+    hasher: Hasher,
     pub(crate) table: Table,
     pub(crate) ledger: Ledger,
     pub(crate) total: u64,
-    pub(crate) bars: Bars,
-}
-
-/// Counts up to which an add cannot move its key. They are lower bounds, copied from the ledger.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Bars {
-    pub(crate) list: u64,
-    pub(crate) reserve: u64,
+    /// See [`decay::next_turn`].
+    pub(crate) next_turn: u64,
+    pub(crate) limits: Limits,
 }
 
 /// What one [`TopK::add`] did.
@@ -96,12 +92,15 @@ impl TopK {
     /// If a setting is out of range.
     pub fn new(config: Config) -> Result<Self, Error> {
         let width = config.validate()?;
+        let ledger = Ledger::new(config.k);
         Ok(Self {
             config: config.width(width),
+            hasher: Hasher::new(config.seed),
             table: Table::new(width, config.depth, config.decay),
-            ledger: Ledger::new(config.k),
+            limits: Limits::new(&ledger, config.depth),
+            ledger,
             total: 0,
-            bars: Bars::default(),
+            next_turn: 0,
         })
     }
 
@@ -112,13 +111,49 @@ impl TopK {
     /// If the key is longer than [`MAX_KEY_BYTES`](Self::MAX_KEY_BYTES).
     #[inline(always)]
     pub fn add(&mut self, key: &[u8], weight: u64) -> Result<Added<'_>, Error> {
-        let hash = self.checked_hash(key)?;
+        check_length(key)?;
+        let hash = self.hash(key);
         let Outcome { estimate, place } = self.add_hashed(key, hash, weight);
         Ok(Added {
             estimate,
             hot: (place != Place::Unlisted) & (estimate >= self.config.min_count),
             expelled: (place == Place::ExpelledAnother).then(|| self.ledger.expelled()),
         })
+    }
+
+    /// Counts each key once, with the same result as [`add`](Self::add) for each in turn. It
+    /// is faster on a table that does not fit the processor's nearer caches.
+    ///
+    /// ```
+    /// # use thumbup_core::{Config, TopK};
+    /// let mut top = TopK::new(Config::new(1))?;
+    /// top.add_all(&["to", "be", "or", "not", "to"])?;
+    /// assert_eq!(top.list()[0].key, b"to");
+    /// # Ok::<(), thumbup_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If any key is too long.
+    pub fn add_all<K: AsRef<[u8]>>(&mut self, keys: &[K]) -> Result<(), Error> {
+        /// Enough to hide the wait for memory.
+        const AHEAD: usize = 32;
+        /// Up to here, looking ahead costs more than it saves.
+        const CACHED_BUCKETS: usize = 2_048;
+        keys.iter().try_for_each(|key| check_length(key.as_ref()))?;
+        if self.width() <= CACHED_BUCKETS {
+            return keys.iter().try_for_each(|key| self.add(key.as_ref(), 1).map(drop));
+        }
+        let mut hashes = [0; AHEAD];
+        for keys in keys.chunks(AHEAD) {
+            for (hash, key) in hashes.iter_mut().zip(keys) {
+                *hash = self.hash(key.as_ref());
+                prefetch(&self.table.buckets[self.table.index(*hash)]);
+            }
+            for (&hash, key) in hashes.iter().zip(keys) {
+                self.add_hashed(key.as_ref(), hash, 1);
+            }
+        }
+        Ok(())
     }
 
     /// The hot keys: the highest count first, and equal counts in the order of their bytes.
@@ -136,7 +171,7 @@ impl TopK {
     pub fn estimate(&self, key: &[u8]) -> u64 {
         let hash = self.hash(key);
         match self.ledger.find(hash) {
-            Some(slot) => self.ledger.entries[slot].count,
+            Some(slot) => self.ledger.count(slot),
             None => self.table.count(hash),
         }
     }
@@ -145,7 +180,7 @@ impl TopK {
     #[must_use]
     pub fn is_hot(&self, key: &[u8]) -> bool {
         self.ledger.find(self.hash(key)).is_some_and(|slot| {
-            slot < self.config.k && self.ledger.entries[slot].count >= self.config.min_count
+            slot < self.config.k && self.ledger.count(slot) >= self.config.min_count
         })
     }
 
@@ -160,7 +195,8 @@ impl TopK {
         self.table.buckets.iter_mut().for_each(|bucket| bucket.halve());
         self.ledger.halve();
         self.total /= 2;
-        self.copy_bars();
+        self.next_turn = 0;
+        self.limits.update(&self.ledger);
     }
 
     /// The settings, with which [`new`](Self::new) makes a detector that can be merged into this.
@@ -176,19 +212,10 @@ impl TopK {
 
     #[inline(always)]
     pub(crate) fn hash(&self, key: &[u8]) -> u64 {
-        xxh3_64_with_seed(key, self.config.seed)
+        self.hasher.hash(key)
     }
 
-    #[inline(always)]
-    fn checked_hash(&self, key: &[u8]) -> Result<u64, Error> {
-        if key.len() > Self::MAX_KEY_BYTES {
-            return Err(Error::KeyTooLong(key.len()));
-        }
-        Ok(self.hash(key))
-    }
-
-    /// The draw for the next add. The total serves as the generator's counter, so a snapshot needs
-    /// no more state to go on exactly as the original does.
+    /// The draw for the next add. The total serves as the generator's counter.
     #[inline(always)]
     pub(crate) fn random(&self, hash: u64) -> u64 {
         (self.total ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -196,10 +223,6 @@ impl TopK {
 
     #[inline(always)]
     fn add_hashed(&mut self, key: &[u8], hash: u64, weight: u64) -> Outcome {
-        #[cfg(any(
-            all(target_arch = "x86_64", target_feature = "sse2"),
-            all(target_arch = "wasm32", target_feature = "simd128")
-        ))]
         if weight == 1
             && let Some(outcome) = self.add_one(hash)
         {
@@ -212,11 +235,15 @@ impl TopK {
     #[inline(never)]
     pub(crate) fn add_plain(&mut self, key: &[u8], hash: u64, weight: u64) -> Outcome {
         let random = self.random(hash);
-        self.total = self.total.saturating_add(weight);
+        let has_turn = if weight == 1 {
+            self.tick(random)
+        } else {
+            self.total = self.total.saturating_add(weight);
+            decay::draws_turn(random)
+        };
         let slot = match self.ledger.find(hash) {
             Some(slot) => {
-                let entry = &mut self.ledger.entries[slot];
-                entry.count = entry.count.saturating_add(weight);
+                self.ledger.raise(slot, weight);
                 Some(slot)
             }
             None if weight == 0 => None,
@@ -227,12 +254,24 @@ impl TopK {
             None if weight == 0 => {
                 Outcome { estimate: self.table.count(hash), place: Place::Unlisted }
             }
-            None => {
-                Outcome { estimate: self.table.add(hash, weight, random), place: Place::Unlisted }
-            }
+            None => Outcome {
+                estimate: self.table.add(hash, weight, has_turn, random),
+                place: Place::Unlisted,
+            },
         };
-        self.copy_bars();
+        self.limits.update(&self.ledger);
         outcome
+    }
+
+    /// Adds 1 to the total. Returns whether this add has its turn to wear a cell down.
+    #[inline(always)]
+    pub(crate) fn tick(&mut self, random: u64) -> bool {
+        let has_turn = self.total >= self.next_turn;
+        self.total = self.total.saturating_add(1);
+        if has_turn {
+            self.next_turn = decay::next_turn(self.total, random);
+        }
+        has_turn
     }
 
     /// Moves a key from its bucket to the ledger, if with this weight it outweighs an entry there.
@@ -245,7 +284,7 @@ impl TopK {
     }
 
     fn rank(&mut self, slot: usize, key: &[u8]) -> Outcome {
-        let estimate = self.ledger.entries[slot].count;
+        let estimate = self.ledger.count(slot);
         let place = if slot < self.config.k {
             Place::Listed
         } else {
@@ -257,10 +296,11 @@ impl TopK {
         };
         Outcome { estimate, place }
     }
+}
 
-    pub(crate) fn copy_bars(&mut self) {
-        self.bars = Bars { list: self.ledger.list_bound(), reserve: self.ledger.reserve_bound() };
-    }
+#[inline(always)]
+fn check_length(key: &[u8]) -> Result<(), Error> {
+    if key.len() > TopK::MAX_KEY_BYTES { Err(Error::KeyTooLong(key.len())) } else { Ok(()) }
 }
 
 impl fmt::Debug for TopK {

@@ -1,9 +1,9 @@
-//! An add of weight 1 with a single, rarely taken branch.
+//! An add of weight 1 whose branches the processor can predict.
 //!
-//! Whether a key is in the ledger, owns a cell or wears one down is a coin toss to the processor,
-//! and a wrong guess costs more than doing all three. So every add reads and rewrites one ledger
-//! entry and one whole bucket, and masks decide what changes. Anything rarer is left to
-//! [`TopK::add_plain`], which gives the same result in every case.
+//! Whether a key is in the ledger, owns a cell or has neither is a coin toss, and a wrong guess costs
+//! more than handling all three. So every add rewrites one ledger entry and one bucket, and masks
+//! decide what changes. Anything rare is left to [`TopK::add_plain`], which gives the same result in
+//! every case.
 
 /// Eight signed 16-bit numbers. A comparison gives a mask: -1 where it holds, else 0.
 #[cfg_attr(target_arch = "x86_64", path = "sse2.rs")]
@@ -14,82 +14,120 @@ use core::hint::{cold_path, select_unpredictable as select};
 
 use bytemuck::cast;
 
-use self::lanes::{Vector, add, and, eq, gt, lowest, max, min, or, shift_left_3, splat, sub, xor};
-use crate::bucket::{LANES, MIN_FINGERPRINT, fingerprint};
-use crate::decay::ALWAYS;
-use crate::ledger::MORE;
+pub(crate) use self::lanes::prefetch;
+use self::lanes::{
+    Vector, add, and, bits, eq, first, gt, lowest, min, or, saturating_add, shift_left_3, splat,
+    sub, xor,
+};
+use crate::bucket::{LANES, fingerprint};
+use crate::decay::{self, ALWAYS};
+use crate::ledger::{Ledger, Slot};
 use crate::topk::{Outcome, Place};
 use crate::{TopK, level};
 
-/// A fingerprint that no cell has.
-const NOBODY: u16 = MIN_FINGERPRINT - 1;
 /// A cell's rank is its level, capped at [`ALWAYS`], and then its lane: the lowest is the weakest.
 const LANE_BITS: u32 = LANES.ilog2();
 /// From here on, ranks no longer tell levels apart.
 const CAPPED_RANK: i16 = (ALWAYS << LANE_BITS) as i16;
 
-/// For each depth, the lanes' numbers; a lane out of use has the highest rank.
-static LANE_RANKS: [[u16; LANES]; LANES] = {
-    let mut ranks = [[i16::MAX as u16; LANES]; LANES];
-    let mut i = 0;
-    while i < LANES * LANES {
-        let (depth, lane) = (i / LANES, i % LANES);
-        if lane < depth || depth == 0 {
-            ranks[depth][lane] = lane as u16;
-        }
-        i += 1;
+/// What an add must stay within to move no key. Too low a limit only costs time.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// A key's own cell is raised if it is below this level.
+    own: Vector,
+    /// A key without a cell may find a place at once if a lane is below this level.
+    free: Vector,
+    /// The lanes' numbers; a lane out of use has the highest rank.
+    lanes: Vector,
+}
+
+impl Limits {
+    pub(crate) fn new(ledger: &Ledger, depth: usize) -> Self {
+        let lanes = cast([0_u16, 1, 2, 3, 4, 5, 6, 7]);
+        let unused = and(gt(lanes, splat(depth as i16 - 1)), splat(i16::MAX));
+        let mut limits = Self { own: splat(0), free: splat(0), lanes: or(lanes, unused) };
+        limits.update(ledger);
+        limits
     }
-    ranks
-};
+
+    #[inline]
+    pub(crate) fn update(&mut self, ledger: &Ledger) {
+        let floor = ledger.reserve_bound();
+        self.own = splat(floor.min(level::EXACT.into()) as i16);
+        let used = gt(splat(LANES as i16), self.lanes);
+        self.free = and(used, splat(if floor == 0 { i16::MAX } else { 1 }));
+    }
+}
 
 impl TopK {
     /// Returns `None`, with nothing changed, if the add needs the plain code.
     #[inline(always)]
     pub(crate) fn add_one(&mut self, hash: u64) -> Option<Outcome> {
-        let threshold = self.table.decay.threshold(self.random(hash));
-
-        let link = self.ledger.heads[self.ledger.head_index(hash)];
-        let slot = usize::from(link & !MORE);
-        let listed = slot < self.config.k;
-        let entry = &mut self.ledger.entries[slot];
+        let random = self.random(hash);
+        let slot = usize::from(self.ledger.heads[self.ledger.head_index(hash)]);
+        let Slot { entry, limit, next } = &mut self.ledger.slots[slot];
         let tracked = entry.hash == hash;
+        let (count, overflows) = entry.count.overflowing_add(tracked.into());
+        leave_if(overflows)?;
+        leave_if(count > *limit)?;
 
         let index = self.table.index(hash);
         let bucket = &mut self.table.buckets[index];
         let (fingerprints, levels): (Vector, Vector) =
             (cast(bucket.fingerprints), cast(bucket.levels));
-        let wanted = splat(select(tracked, NOBODY, fingerprint(hash)) as i16);
+        let wanted = saturating_add(splat(hash as i16), splat(1));
         let own = eq(fingerprints, wanted);
-        let lanes = cast(LANE_RANKS[self.table.depth % LANES]);
-        let ranks = or(shift_left_3(min(levels, splat(ALWAYS as i16))), lanes);
-        // The complement of the key's own level, which is negative; or else the weakest rank.
-        let found = lowest(xor(or(ranks, own), and(levels, own)));
-        let own_level = (!found).max(0) as u64;
-
-        let entry_moves = entry.count >= select(listed, u64::MAX, self.bars.list);
-        let cell_moves = (own_level >= self.bars.reserve.min(level::EXACT.into()))
-            | (found >= CAPPED_RANK)
-            | (link >= MORE);
-        if select(tracked, entry_moves, cell_moves) {
+        let raised = and(own, gt(self.limits.own, levels));
+        // The lowest bit decides: a cell to raise, or else a place to take or a cell at its limit.
+        let found = bits(raised, or(own, gt(self.limits.free, levels)));
+        let moves = (found & found.wrapping_neg() & 0xff00) | *next;
+        // A tracked key has no cell, so one that matches belongs to another key.
+        if select(tracked, found & 0xff, moves) != 0 {
             cold_path();
-            return None;
+            // While a table fills, this case is too common for the plain code.
+            leave_if(tracked || *next != 0 || bits(own, own) != 0 || first(self.limits.own) == 0)?;
+            bucket.set(found.trailing_zeros() as usize % LANES, fingerprint(hash), 1);
+            self.tick(random);
+            return Some(Outcome { estimate: 1, place: Place::Unlisted });
         }
 
-        let strikes = (found as u16 >> LANE_BITS <= threshold) & !tracked;
-        let struck = eq(ranks, splat(select(strikes, found, -1)));
-        let taken = and(struck, gt(splat(2), levels));
-        // A cell that is taken over starts at 1.
-        bucket.levels = cast(max(add(sub(levels, own), struck), sub(splat(0), taken)));
-        bucket.fingerprints = cast(xor(fingerprints, and(xor(fingerprints, wanted), taken)));
-        entry.count += u64::from(tracked);
-        self.total = self.total.saturating_add(1);
+        let mut estimate = u64::from(bucket.levels[found.trailing_zeros() as usize % LANES]) + 1;
+        let mut holds_cell = found != 0;
+        if self.total < self.next_turn {
+            bucket.levels = cast(sub(levels, raised));
+            self.total += 1;
+        } else {
+            let ranks = or(shift_left_3(min(levels, splat(ALWAYS as i16))), self.limits.lanes);
+            let weakest = lowest(ranks);
+            leave_if(first(weakest) >= CAPPED_RANK)?;
+            let threshold = (self.table.decay.threshold(random) << LANE_BITS | 7) as i16;
+            let threshold = select(found | u32::from(tracked) == 0, threshold, -1);
+            let struck = eq(ranks, min(weakest, splat(threshold)));
+            let taken = and(struck, gt(splat(2), levels));
+            // A cell that is taken over goes from 1 to 0, and back to 1.
+            bucket.levels = cast(sub(add(sub(levels, raised), struck), taken));
+            bucket.fingerprints = cast(xor(fingerprints, and(xor(fingerprints, wanted), taken)));
+            self.total = self.total.saturating_add(1);
+            self.next_turn = decay::next_turn(self.total, random);
+            estimate = select(holds_cell, estimate, 1);
+            holds_cell |= bits(taken, taken) != 0;
+        }
+        entry.count = count;
 
-        let holds_cell = (found < 0) | (strikes & (found < 2 << LANE_BITS));
         Some(Outcome {
-            estimate: select(tracked, entry.count, own_level + u64::from(holds_cell)),
-            place: select(tracked & listed, Place::Listed, Place::Unlisted),
+            estimate: select(tracked, count, select(holds_cell, estimate, 0)),
+            place: select(tracked & (slot < self.config.k), Place::Listed, Place::Unlisted),
         })
     }
+}
+
+#[inline(always)]
+fn leave_if(rare: bool) -> Option<()> {
+    if rare {
+        cold_path();
+        return None;
+    }
+    Some(())
 }
 
 #[cfg(test)]

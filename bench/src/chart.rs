@@ -1,0 +1,53 @@
+//! Error against memory, as SVG.
+
+use std::path::Path;
+
+use plotters::prelude::*;
+
+use crate::SIZES;
+use crate::score::{Case, Score, geometric_mean};
+
+type Pick = fn(&Case) -> Score;
+
+/// Each point is a geometric mean over the streams. Of a variant's two depths, the better counts.
+pub(crate) fn draw(cases: &[Case], path: &Path) -> anyhow::Result<()> {
+    fn better(a: Score, b: Score) -> Score {
+        if a.error <= b.error { a } else { b }
+    }
+    let series: [(&str, RGBColor, Pick); 4] = [
+        ("heavykeeper TopK", RGBColor(120, 120, 120), |case| better(case.peers[0], case.peers[1])),
+        ("heavykeeper BucketedTopK", RGBColor(0, 114, 178), |c| better(c.peers[2], c.peers[3])),
+        ("heavykeeper CuckooTopK", RGBColor(0, 158, 115), |c| better(c.peers[4], c.peers[5])),
+        ("ThumbUp", RGBColor(213, 94, 0), |case| case.ours),
+    ];
+    let area = SVGBackend::new(path, (720, 420)).into_drawing_area();
+    area.fill(&WHITE)?;
+    let mut chart = ChartBuilder::on(&area)
+        .margin(16)
+        .x_label_area_size(44)
+        .y_label_area_size(64)
+        .build_cartesian_2d((8.0..2_000.0).log_scale(), (1e-7..1.0).log_scale())?;
+    chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .label_style(("sans-serif", 15))
+        .x_desc("Total memory, KiB")
+        .y_desc("Average relative error")
+        .x_label_formatter(&|kib| format!("{kib:.0}"))
+        .y_label_formatter(&|error| format!("{error:.0e}"))
+        .draw()?;
+    for (name, colour, pick) in series {
+        let points = SIZES.map(|size| {
+            let cases = || cases.iter().filter(|case| case.has_top && case.table_bytes == size);
+            let kib = geometric_mean(cases().map(|case| pick(case).total_bytes as f64 / 1024.0));
+            (kib, geometric_mean(cases().map(|case| pick(case).error.max(case.resolution))))
+        });
+        let style = colour.filled().stroke_width(2);
+        let line = chart.draw_series(LineSeries::new(points, style).point_size(3))?;
+        line.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
+    }
+    let mut legend = chart.configure_series_labels();
+    legend.position(SeriesLabelPosition::UpperRight).label_font(("sans-serif", 15));
+    legend.background_style(WHITE).draw()?;
+    Ok(area.present()?)
+}
