@@ -5,20 +5,16 @@ use std::path::Path;
 use plotters::prelude::*;
 
 use crate::SIZES;
-use crate::score::{Case, Score, geometric_mean};
+use crate::contenders::Variant;
+use crate::score::{Case, geometric_mean};
 
-type Pick = fn(&Case) -> Score;
-
-/// Each point is a geometric mean over the streams. Of a variant's two depths, the better counts.
+/// Each point is a geometric mean over the streams, of a variant's best setting for each.
 pub(crate) fn draw(cases: &[Case], path: &Path) -> anyhow::Result<()> {
-    fn better(a: Score, b: Score) -> Score {
-        if a.error <= b.error { a } else { b }
-    }
-    let series: [(&str, RGBColor, Pick); 4] = [
-        ("heavykeeper TopK", RGBColor(120, 120, 120), |case| better(case.peers[0], case.peers[1])),
-        ("heavykeeper BucketedTopK", RGBColor(0, 114, 178), |c| better(c.peers[2], c.peers[3])),
-        ("heavykeeper CuckooTopK", RGBColor(0, 158, 115), |c| better(c.peers[4], c.peers[5])),
-        ("ThumbUp", RGBColor(213, 94, 0), |case| case.ours),
+    let series = [
+        ("heavykeeper TopK", RGBColor(120, 120, 120), Some(Variant::Rows)),
+        ("heavykeeper BucketedTopK", RGBColor(0, 114, 178), Some(Variant::Bucketed)),
+        ("heavykeeper CuckooTopK", RGBColor(0, 158, 115), Some(Variant::Cuckoo)),
+        ("ThumbUp", RGBColor(213, 94, 0), None),
     ];
     let area = SVGBackend::new(path, (720, 420)).into_drawing_area();
     area.fill(&WHITE)?;
@@ -26,7 +22,7 @@ pub(crate) fn draw(cases: &[Case], path: &Path) -> anyhow::Result<()> {
         .margin(16)
         .x_label_area_size(44)
         .y_label_area_size(64)
-        .build_cartesian_2d((8.0..2_000.0).log_scale(), (1e-7..1.0).log_scale())?;
+        .build_cartesian_2d((8.0..2_000.0).log_scale(), (1e-6..1.0).log_scale())?;
     chart
         .configure_mesh()
         .light_line_style(TRANSPARENT)
@@ -36,7 +32,8 @@ pub(crate) fn draw(cases: &[Case], path: &Path) -> anyhow::Result<()> {
         .x_label_formatter(&|kib| format!("{kib:.0}"))
         .y_label_formatter(&|error| format!("{error:.0e}"))
         .draw()?;
-    for (name, colour, pick) in series {
+    for (name, colour, variant) in series {
+        let pick = |case: &Case| if variant.is_some() { case.best_of(variant) } else { case.ours };
         let points = SIZES.map(|size| {
             let cases = || cases.iter().filter(|case| case.has_top && case.table_bytes == size);
             let kib = geometric_mean(cases().map(|case| pick(case).total_bytes as f64 / 1024.0));

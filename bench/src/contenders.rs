@@ -11,8 +11,6 @@ use crate::streams::{Form, Stream};
 use crate::{ALLOCATOR, K};
 
 const PEER_CELL_BYTES: usize = 16;
-/// The value in the crate's own README and benchmarks.
-const PEER_DECAY: f64 = 0.9;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Contender {
@@ -20,22 +18,32 @@ pub(crate) enum Contender {
     OursBatch,
     /// Our hash, and one increment in a table of the same size.
     Floor,
-    /// The crate's variants, with their depths.
-    Rows(usize),
-    Bucketed(usize),
-    Cuckoo(usize),
+    /// The same with XXH3, a common choice of hash.
+    Xxh3Floor,
+    Peer {
+        variant: Variant,
+        depth: usize,
+        decay: f64,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Variant {
+    Rows,
+    Bucketed,
+    Cuckoo,
 }
 
 impl Contender {
-    /// Each variant at the depth that its README uses, and at one that is faster or more accurate.
-    pub(crate) const PEERS: [Self; 6] = [
-        Self::Rows(2),
-        Self::Rows(4),
-        Self::Bucketed(4),
-        Self::Bucketed(8),
-        Self::Cuckoo(3),
-        Self::Cuckoo(4),
-    ];
+    /// Each of the crate's variants at the depth and decay that its README uses (4 and 0.9), at
+    /// another depth, and at our decay.
+    pub(crate) fn peers() -> impl Iterator<Item = Self> {
+        let variants = [(Variant::Rows, 2), (Variant::Bucketed, 8), (Variant::Cuckoo, 3)];
+        variants.into_iter().flat_map(|(variant, other_depth)| {
+            [(4, 0.9), (other_depth, 0.9), (other_depth.min(4), 0.8)]
+                .map(|(depth, decay)| Self::Peer { variant, depth, decay })
+        })
+    }
 }
 
 pub(crate) struct Run {
@@ -80,6 +88,11 @@ where
 }
 
 #[inline(never)]
+fn locate_each<T: AsRef<[u8]>>(table: &mut [[u32; 8]], top: &TopK, keys: impl Iterator<Item = T>) {
+    keys.for_each(|key| table[top.locate(key.as_ref()).0][0] += 1);
+}
+
+#[inline(never)]
 fn count_each<T: AsRef<[u8]>>(
     table: &mut [u32],
     secret: &[u8; 192],
@@ -99,18 +112,18 @@ pub(crate) fn run(who: Contender, stream: &Stream, texts: &[&str], bytes: usize,
 
     // The peers get integers as `u64` and text as `&str`, which is their fastest for each.
     macro_rules! peer {
-        ($variant:ident, $depth:expr, $cells:expr) => {{
+        ($variant:ident, $depth:expr, $decay:expr, $cells:expr) => {{
             let width = bytes / PEER_CELL_BYTES / $cells;
             match is_text {
                 true => measure(
                     events,
-                    || $variant::<String>::with_seed(K, width, $depth, PEER_DECAY, seed),
+                    || $variant::<String>::with_seed(K, width, $depth, $decay, seed),
                     |top| texts.iter().for_each(|&key| top.add(key, 1)),
                     |top| top.list().into_iter().map(|n| (n.item.into(), n.count)).collect(),
                 ),
                 false => measure(
                     events,
-                    || $variant::<u64>::with_seed(K, width, $depth, PEER_DECAY, seed),
+                    || $variant::<u64>::with_seed(K, width, $depth, $decay, seed),
                     |top| stream.ids.iter().for_each(|key| top.add(key, 1)),
                     |top| {
                         top.list().iter().map(|n| (n.item.to_le_bytes().into(), n.count)).collect()
@@ -121,6 +134,7 @@ pub(crate) fn run(who: Contender, stream: &Stream, texts: &[&str], bytes: usize,
     }
     use heavykeeper::TopK as RowsTopK;
 
+    // The floors' tables start at 1, so that their pages are touched before the clock starts.
     let new = || ours(bytes, seed);
     match who {
         Contender::Ours if is_text => measure(events, new, |top| add_each(top, texts.iter()), list),
@@ -133,18 +147,27 @@ pub(crate) fn run(who: Contender, stream: &Stream, texts: &[&str], bytes: usize,
             measure(events, new, fill, list)
         }
         Contender::Floor => {
+            let top = new();
+            let fill = |table: &mut Vec<[u32; 8]>| match is_text {
+                true => locate_each(table, black_box(&top), texts.iter()),
+                false => locate_each(table, black_box(&top), integers.iter()),
+            };
+            measure(events, || vec![[1; 8]; top.width()], fill, |_| Vec::new())
+        }
+        Contender::Xxh3Floor => {
             let mut secret = [0; 192];
             fastrand::Rng::with_seed(seed).fill(&mut secret);
             let fill = |table: &mut Vec<u32>| match is_text {
                 true => count_each(table, black_box(&secret), texts.iter()),
                 false => count_each(table, black_box(&secret), integers.iter()),
             };
-            // Not zeros, so that its pages are touched before the clock starts, as the others' are.
             measure(events, || vec![1; bytes / 4], fill, |_| Vec::new())
         }
-        Contender::Rows(depth) => peer!(RowsTopK, depth, depth),
-        Contender::Bucketed(depth) => peer!(BucketedTopK, depth, depth),
-        // Each bucket also has a lobby cell.
-        Contender::Cuckoo(depth) => peer!(CuckooTopK, depth, depth + 1),
+        Contender::Peer { variant, depth, decay } => match variant {
+            Variant::Rows => peer!(RowsTopK, depth, decay, depth),
+            Variant::Bucketed => peer!(BucketedTopK, depth, decay, depth),
+            // Each bucket also has a lobby cell.
+            Variant::Cuckoo => peer!(CuckooTopK, depth, decay, depth + 1),
+        },
     }
 }

@@ -28,7 +28,7 @@ struct Args {
     /// Traces to run too: one key on each line, plain or .gz
     traces: Vec<PathBuf>,
     /// Events in each generated stream
-    #[arg(long, default_value_t = 5_000_000, value_parser = clap::value_parser!(u32).range(1_000..))]
+    #[arg(long, default_value_t = 3_000_000, value_parser = clap::value_parser!(u32).range(1_000..))]
     events: u32,
     /// Rounds of each case, each with another hash seed
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
@@ -61,7 +61,7 @@ fn main() -> anyhow::Result<()> {
     print_header();
     let mut rng = fastrand::Rng::with_seed(args.seed);
     for (name, hot) in [("150 equally hot, long", 150), ("400 equally hot, long", 400)] {
-        let stream = streams::flat(name, hot, 0.9, 4 * args.events as usize, &mut rng);
+        let stream = streams::flat(name, hot, 0.9, 6 * args.events as usize, &mut rng);
         print_case(&stream, SIZES[2], 1);
     }
     args.chart.map_or(Ok(()), |path| chart::draw(&cases, &path))
@@ -121,6 +121,10 @@ fn print_summary(cases: &[Case]) {
         (
             "The same with `add_all`",
             spread(&|case| case.batch.nanoseconds / case.floor.nanoseconds),
+        ),
+        (
+            "Time against a floor with XXH3",
+            spread(&|c| c.ours.nanoseconds / c.xxh3_floor.nanoseconds),
         ),
         (
             "Lowest precision at 16 KiB",

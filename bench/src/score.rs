@@ -1,7 +1,7 @@
 //! One case: every contender on one stream at one size.
 
 use crate::K;
-use crate::contenders::{Contender, Run, run};
+use crate::contenders::{Contender, Run, Variant, run};
 use crate::streams::Stream;
 
 #[derive(Clone, Copy)]
@@ -24,23 +24,27 @@ pub(crate) struct Case {
     pub(crate) ours: Score,
     pub(crate) batch: Score,
     pub(crate) floor: Score,
-    /// In the order of [`Contender::PEERS`].
-    pub(crate) peers: [Score; Contender::PEERS.len()],
+    pub(crate) xxh3_floor: Score,
+    peers: Vec<(Variant, Score)>,
 }
 
 impl Case {
     /// Each round has a hash seed of its own, and runs every contender once.
     pub(crate) fn measure(stream: &Stream, table_bytes: usize, rounds: u64) -> Self {
         let texts = stream.texts();
-        let own = [Contender::Ours, Contender::OursBatch, Contender::Floor];
+        let own = [Contender::Ours, Contender::OursBatch, Contender::Floor, Contender::Xxh3Floor];
         let mut runs: Vec<(Contender, Vec<Run>)> =
-            own.into_iter().chain(Contender::PEERS).map(|who| (who, Vec::new())).collect();
+            own.into_iter().chain(Contender::peers()).map(|who| (who, Vec::new())).collect();
         for seed in 1..=rounds {
             for (who, runs) in &mut runs {
                 runs.push(run(*who, stream, &texts, table_bytes, seed));
             }
         }
         let scores: Vec<Score> = runs.iter().map(|(_, runs)| score(stream, runs)).collect();
+        let peers = runs.iter().zip(&scores).filter_map(|((who, _), &score)| match who {
+            Contender::Peer { variant, .. } => Some((*variant, score)),
+            _ => None,
+        });
         Self {
             stream: stream.name.clone(),
             table_bytes,
@@ -49,19 +53,27 @@ impl Case {
             ours: scores[0],
             batch: scores[1],
             floor: scores[2],
-            peers: std::array::from_fn(|index| scores[own.len() + index]),
+            xxh3_floor: scores[3],
+            peers: peers.collect(),
         }
     }
 
     /// The best that any peer reached in each respect, so not one that can be had at once.
     pub(crate) fn best_peer(&self) -> Score {
+        self.best_of(None)
+    }
+
+    /// The same among one variant's settings, or all.
+    pub(crate) fn best_of(&self, variant: Option<Variant>) -> Score {
         let best = |a: Score, b: Score| Score {
             nanoseconds: a.nanoseconds.min(b.nanoseconds),
             precision: a.precision.max(b.precision),
             error: a.error.min(b.error),
             total_bytes: a.total_bytes.min(b.total_bytes),
         };
-        self.peers.into_iter().fold(self.peers[0], best)
+        let peers =
+            self.peers.iter().filter(|peer| variant.is_none_or(|variant| variant == peer.0));
+        peers.map(|peer| peer.1).reduce(best).expect("every variant ran")
     }
 
     pub(crate) fn speed_up(&self, of: Score) -> f64 {

@@ -20,7 +20,7 @@ const _: () = assert!(size_of::<Bucket>() == 32 && align_of::<Bucket>() == 32);
 /// Never 0, which marks an empty cell.
 #[inline(always)]
 pub(crate) fn fingerprint(hash: u64) -> u16 {
-    (hash as u16).saturating_add(1)
+    ((hash >> 16) as u16).saturating_add(1)
 }
 
 impl Bucket {

@@ -90,7 +90,7 @@ impl Ledger {
 
     #[inline(always)]
     pub(crate) fn head_index(&self, hash: u64) -> usize {
-        (hash >> 17) as usize & (self.heads.len() - 1)
+        (hash >> 32) as usize & (self.heads.len() - 1)
     }
 
     pub(crate) fn find(&self, hash: u64) -> Option<usize> {

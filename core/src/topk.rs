@@ -12,7 +12,7 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use crate::hash::Hasher;
+use crate::hash::{Hasher, SPREAD};
 use crate::ledger::{Entry, Ledger};
 use crate::simd::{Limits, prefetch};
 use crate::table::Table;
@@ -122,7 +122,7 @@ impl TopK {
     }
 
     /// Counts each key once, with the same result as [`add`](Self::add) for each in turn. It
-    /// is faster on a table that does not fit the processor's nearer caches.
+    /// is faster, because it hashes a few keys ahead and fetches their buckets early.
     ///
     /// ```
     /// # use thumbup_core::{Config, TopK};
@@ -133,25 +133,22 @@ impl TopK {
     /// ```
     ///
     /// # Errors
-    /// If any key is too long.
+    /// At the first key that is too long. The keys before it have been counted.
     pub fn add_all<K: AsRef<[u8]>>(&mut self, keys: &[K]) -> Result<(), Error> {
-        /// Enough to hide the wait for memory.
-        const AHEAD: usize = 32;
-        /// Up to here, looking ahead costs more than it saves.
-        const CACHED_BUCKETS: usize = 2_048;
-        keys.iter().try_for_each(|key| check_length(key.as_ref()))?;
-        if self.width() <= CACHED_BUCKETS {
-            return keys.iter().try_for_each(|key| self.add(key.as_ref(), 1).map(drop));
-        }
+        const AHEAD: usize = 8;
         let mut hashes = [0; AHEAD];
-        for keys in keys.chunks(AHEAD) {
-            for (hash, key) in hashes.iter_mut().zip(keys) {
-                *hash = self.hash(key.as_ref());
-                prefetch(&self.table.buckets[self.table.index(*hash)]);
+        for (hash, key) in hashes.iter_mut().zip(keys) {
+            *hash = self.hash(key.as_ref());
+        }
+        for (index, key) in keys.iter().enumerate() {
+            let hash = hashes[index % AHEAD];
+            if let Some(later) = keys.get(index + AHEAD) {
+                let later = self.hash(later.as_ref());
+                hashes[index % AHEAD] = later;
+                prefetch(&self.table.buckets[self.table.index(later)]);
             }
-            for (&hash, key) in hashes.iter().zip(keys) {
-                self.add_hashed(key.as_ref(), hash, 1);
-            }
+            check_length(key.as_ref())?;
+            self.add_hashed(key.as_ref(), hash, 1);
         }
         Ok(())
     }
@@ -218,7 +215,7 @@ impl TopK {
     /// The draw for the next add. The total serves as the generator's counter.
     #[inline(always)]
     pub(crate) fn random(&self, hash: u64) -> u64 {
-        (self.total ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        (self.total ^ hash).wrapping_mul(SPREAD)
     }
 
     #[inline(always)]

@@ -74,6 +74,7 @@ impl TopK {
 
     /// The bucket that a key belongs to, and its fingerprint there.
     #[must_use]
+    #[inline(always)]
     pub fn locate(&self, key: &[u8]) -> (usize, u16) {
         let hash = self.hash(key);
         (self.table.index(hash), fingerprint(hash))

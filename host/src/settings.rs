@@ -74,7 +74,7 @@ pub(crate) struct Caching {
     #[arg(long, value_name = "N", default_value_t = 8)]
     pub(crate) hot_depth: usize,
     /// How fast a cell becomes safe from rivals, between 0 and 1
-    #[arg(long, value_name = "X", default_value_t = 0.92)]
+    #[arg(long, value_name = "X", default_value_t = 0.8)]
     pub(crate) hot_decay: f64,
 }
 

@@ -75,7 +75,7 @@ impl TopK {
         let bucket = &mut self.table.buckets[index];
         let (fingerprints, levels): (Vector, Vector) =
             (cast(bucket.fingerprints), cast(bucket.levels));
-        let wanted = saturating_add(splat(hash as i16), splat(1));
+        let wanted = saturating_add(splat((hash >> 16) as i16), splat(1));
         let own = eq(fingerprints, wanted);
         let raised = and(own, gt(self.limits.own, levels));
         // The lowest bit decides: a cell to raise, or else a place to take or a cell at its limit.
