@@ -40,7 +40,7 @@ impl Contender {
     pub(crate) fn peers() -> impl Iterator<Item = Self> {
         let variants = [(Variant::Rows, 2), (Variant::Bucketed, 8), (Variant::Cuckoo, 3)];
         variants.into_iter().flat_map(|(variant, other_depth)| {
-            [(4, 0.9), (other_depth, 0.9), (other_depth.min(4), 0.8)]
+            [(4, 0.9), (other_depth, 0.9), (other_depth.min(4), 0.85)]
                 .map(|(depth, decay)| Self::Peer { variant, depth, decay })
         })
     }

@@ -128,7 +128,7 @@ fn print_summary(cases: &[Case]) {
         ),
         (
             "Lowest precision at 16 KiB",
-            format!("{:.1}", lowest(ranked(SIZES[1]).map(|case| case.ours.precision).collect())),
+            format!("{:.2}", lowest(ranked(SIZES[1]).map(|case| case.ours.precision).collect())),
         ),
         (
             "Smallest lead in precision at 4 KiB",

@@ -40,10 +40,10 @@ impl Config {
     pub const MAX_DEPTH: usize = LANES;
 
     /// Settings for finding the `k` most frequent keys: 8 buckets for each of them but at least
-    /// 1,024, depth 8, decay 0.8, minimum count 1 and seed 0.
+    /// 1,024, depth 8, decay 0.85, minimum count 1 and seed 0.
     pub fn new(k: usize) -> Self {
         let size = Size::Buckets(k.saturating_mul(8).max(1024));
-        Self { k, size, depth: LANES, decay: 0.8, min_count: 1, seed: 0 }
+        Self { k, size, depth: LANES, decay: 0.85, min_count: 1, seed: 0 }
     }
 
     /// Sets the number of buckets, of 32 bytes each, in place of [`memory`](Self::memory).

@@ -135,6 +135,16 @@ impl TopK {
     /// # Errors
     /// At the first key that is too long. The keys before it have been counted.
     pub fn add_all<K: AsRef<[u8]>>(&mut self, keys: &[K]) -> Result<(), Error> {
+        /// Up to here the table stays in the processor's nearest caches.
+        const NEAR_BUCKETS: usize = 2_048;
+        if self.width() > NEAR_BUCKETS {
+            self.add_ahead::<K, true>(keys)
+        } else {
+            self.add_ahead::<K, false>(keys)
+        }
+    }
+
+    fn add_ahead<K: AsRef<[u8]>, const FETCH: bool>(&mut self, keys: &[K]) -> Result<(), Error> {
         const AHEAD: usize = 8;
         let mut hashes = [0; AHEAD];
         for (hash, key) in hashes.iter_mut().zip(keys) {
@@ -145,7 +155,9 @@ impl TopK {
             if let Some(later) = keys.get(index + AHEAD) {
                 let later = self.hash(later.as_ref());
                 hashes[index % AHEAD] = later;
-                prefetch(&self.table.buckets[self.table.index(later)]);
+                if FETCH {
+                    prefetch(&self.table.buckets[self.table.index(later)]);
+                }
             }
             check_length(key.as_ref())?;
             self.add_hashed(key.as_ref(), hash, 1);

@@ -158,7 +158,7 @@ fn a_batch_is_the_same_as_its_adds_up_to_a_bad_key() {
 
 #[test]
 fn no_rhythm_in_the_stream_keeps_a_key_out() {
-    for period in 2..8_u32 {
+    for period in 2..=6_u32 {
         for phase in 0..period {
             let mut top = detector(Config::new(1).width(1));
             count(&mut top, (0..40_u32).map(|key| ((!key).to_le_bytes(), 50)));

@@ -1,6 +1,7 @@
 //! Takes likes by either path, and answers whether a user likes a post.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 use thumbup_core::Freshness;
@@ -8,8 +9,7 @@ use thumbup_core::Freshness;
 use crate::batcher::Batcher;
 use crate::cache::{Key, Value};
 use crate::clock::unix_seconds;
-use crate::db::setup::Mode;
-use crate::db::{self, Database};
+use crate::db;
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
 use crate::journal::Journal;
@@ -18,6 +18,8 @@ use crate::model::{Like, Presence, Tier};
 use crate::posts::Posts;
 
 const MAX_LIKES_PER_COMMIT: usize = 2_000;
+/// How long replies wait for the new counts to reach the cache in Redis.
+const CACHE_PATIENCE: Duration = Duration::from_millis(20);
 
 enum Path {
     Database(Batcher<Like, Presence<bool>>),
@@ -60,7 +62,8 @@ impl Likes {
             },
         };
         let acknowledged = matches!(changed, Ok(Presence::Live(_)));
-        self.posts.l1.write(key, acknowledged.then_some(Value::Liked(liked)));
+        // Dropped and not updated, since two changes may get here in another order than they were made.
+        self.posts.l1.write(key, None);
         METRICS.likes.inc_by(acknowledged.into());
         changed
     }
@@ -114,18 +117,19 @@ impl Likes {
 }
 
 async fn commit(posts: Posts, likes: Vec<Like>) -> Result<Vec<Presence<bool>>> {
-    let (replies, applied) = db::retry(|| transact(&posts.database, &likes)).await?;
+    let (replies, applied) = db::retry(|| transact(&posts, &likes)).await?;
     // In this mode a count is brief in L2, so a missed overwrite heals by itself.
-    let _ = posts.counts_changed(applied.counts).await;
+    let caching = tokio::spawn(posts.counts_changed(applied.counts));
+    let _ = tokio::time::timeout(CACHE_PATIENCE, caching).await;
     Ok(replies)
 }
 
 async fn transact(
-    database: &Database,
+    posts: &Posts,
     likes: &[Like],
 ) -> Result<(Vec<Presence<bool>>, db::likes::Applied)> {
-    let mut tx = database.begin().await?;
-    db::setup::guard(&mut tx, &Mode::Database).await?;
+    let mut tx = posts.database.begin().await?;
+    db::setup::guard(&mut tx, &posts.mode).await?;
     let applied = db::likes::apply(&mut tx, likes, &[]).await?;
     let outcomes = || likes.iter().zip(&applied.changed);
     let missing = outcomes().filter(|(_, changed)| changed.is_none()).map(|(like, _)| like.post);

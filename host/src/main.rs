@@ -1,7 +1,7 @@
 //! The ThumbUp server and command line.
 //!
-//! Imports point one way: `commands` -> `http` -> `app` -> `likes` and `posts` -> `journal` and
-//! `cache` -> `redis` and `db`.
+//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `likes`, `posts` and
+//! `deployment` -> `journal` and `cache` -> `redis` and `db`.
 
 mod app;
 mod batcher;
@@ -9,11 +9,13 @@ mod cache;
 mod clock;
 mod commands;
 mod db;
+mod deployment;
 mod error;
 mod http;
 mod ids;
 mod journal;
 mod likes;
+mod maintenance;
 mod metrics;
 mod model;
 mod posts;

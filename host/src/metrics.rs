@@ -17,6 +17,7 @@ pub(crate) struct Metrics {
     pub(crate) dropped_samples: IntCounter,
     pub(crate) flushes: IntCounter,
     pub(crate) backlog: IntGauge,
+    pub(crate) oldest_seconds: IntGauge,
     pub(crate) recoveries: IntCounter,
     pub(crate) dead_letters: IntCounter,
 }
@@ -46,6 +47,10 @@ impl Metrics {
             backlog: register_int_gauge!(
                 "thumbup_journal_backlog",
                 "Likes in the journal that the database does not have yet"
+            )?,
+            oldest_seconds: register_int_gauge!(
+                "thumbup_journal_oldest_seconds",
+                "The age of the oldest like in the journal"
             )?,
             recoveries: register_int_counter!(
                 "thumbup_journal_recoveries_total",

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
+use crate::db::Database;
 use crate::db::setup::Mode;
 use crate::journal::Limits;
 use crate::redis::{Endpoint, RedisUrl};
@@ -74,7 +75,7 @@ pub(crate) struct Caching {
     #[arg(long, value_name = "N", default_value_t = 8)]
     pub(crate) hot_depth: usize,
     /// How fast a cell becomes safe from rivals, between 0 and 1
-    #[arg(long, value_name = "X", default_value_t = 0.8)]
+    #[arg(long, value_name = "X", default_value_t = 0.85)]
     pub(crate) hot_decay: f64,
 }
 
@@ -89,13 +90,15 @@ impl BackEnds {
     pub(crate) fn mode(&self) -> anyhow::Result<Mode> {
         let Some(url) = self.redis_url()? else {
             ensure!(self.ack != Some(Ack::Journal), "--ack journal needs --redis");
-            return Ok(Mode::Database);
+            return Ok(Mode { journal: false, redis: String::new() });
         };
-        if self.ack == Some(Ack::Database) {
-            return Ok(Mode::Database);
-        }
         let name = self.redis_name.clone().unwrap_or_else(|| url.name());
-        Ok(Mode::Journal(format!("{name} {}", self.redis_prefix)))
+        let redis = format!("{name} {}", self.redis_prefix);
+        Ok(Mode { journal: self.ack != Some(Ack::Database), redis })
+    }
+
+    pub(crate) async fn open_database(&self, may_create: bool) -> anyhow::Result<Database> {
+        Database::open(&self.database, self.database_ca.as_deref(), may_create).await
     }
 
     pub(crate) fn redis_url(&self) -> anyhow::Result<Option<RedisUrl>> {

@@ -119,7 +119,7 @@ impl L1 {
         }
     }
 
-    /// Records a write; `None` if it failed and may or may not have happened.
+    /// Records a write; `None` if the new value is not known for sure.
     pub(crate) fn write(&self, key: Key, value: Option<Value>) {
         let registration = self.loads.entry(key);
         if self.policy.stores(Origin::Write, self.entries.contains_key(&key)) {

@@ -23,35 +23,32 @@ if operation == 'read' then
   return replies
 end
 
--- KEYS: pairs of a slot and its post's set of edits. ARGV: lease, the lifetime during an edit, then
--- pairs of a value and its lifetime.
+-- Returns the value of each slot that will live longer than ARGV[3], else ''.
+if operation == 'peek' then
+  local replies = {}
+  for i, held in ipairs(redis.call('MGET', unpack(KEYS))) do
+    local lasting = held and redis.call('PTTL', KEYS[i]) > tonumber(ARGV[3])
+    replies[i] = lasting and string.sub(held, 1, #mark) == mark and string.sub(held, #mark + 1) or ''
+  end
+  return replies
+end
+
+-- ARGV: the lease, then a value and its lifetime for each slot.
 if operation == 'fill' then
-  for i = 1, #KEYS, 2 do
-    if redis.call('GET', KEYS[i]) == mark .. '?' .. ARGV[3] then
-      local lifetime = redis.call('EXISTS', KEYS[i + 1]) == 1 and ARGV[4] or ARGV[i + 5]
-      redis.call('SET', KEYS[i], mark .. '=' .. ARGV[i + 4], 'PX', lifetime)
+  for i, slot in ipairs(KEYS) do
+    if redis.call('GET', slot) == mark .. '?' .. ARGV[3] then
+      redis.call('SET', slot, mark .. '=' .. ARGV[2 * i + 2], 'PX', ARGV[2 * i + 3])
     end
   end
   return
 end
 
--- The operations below begin by deleting, which Redis allows when it is out of memory, and after
--- which it lets a script finish.
-
+-- 'drop' and 'overwrite'. Redis allows deleting when it is out of memory, and then lets the script
+-- finish.
+redis.call('DEL', unpack(KEYS))
 -- ARGV: the lifetime, then a value for each slot.
 if operation == 'overwrite' then
-  redis.call('DEL', unpack(KEYS))
   for i, slot in ipairs(KEYS) do
     redis.call('SET', slot, mark .. '=' .. ARGV[i + 3], 'PX', ARGV[3])
   end
-  return
-end
-
--- KEYS: a post's set of edits, and its slots. ARGV: the edit, and how long it may take.
-redis.call('DEL', KEYS[2], KEYS[3])
-if operation == 'begin edit' then
-  redis.call('SADD', KEYS[1], ARGV[3])
-  redis.call('PEXPIRE', KEYS[1], ARGV[4])
-else
-  redis.call('SREM', KEYS[1], ARGV[3])
 end

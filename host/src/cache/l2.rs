@@ -5,16 +5,14 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use itertools::Itertools;
 use redis::{FromRedisValue, ToRedisArgs};
 use thumbup_core::CachePolicy;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::clock::now_ms;
-use crate::db::setup::{Mode, Setup};
+use crate::db::setup::Setup;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::model::Presence;
@@ -30,11 +28,8 @@ const JOURNALED_COUNT_MS: u64 = 60_000;
 /// For anything that no lease or invalidation keeps right.
 const BRIEF_MS: u64 = 1_000;
 const LEASE_MS: u64 = 2_000;
-const MAX_EDIT_MS: u64 = 30_000;
-const DURING_EDIT_MS: u64 = 500;
 /// A partition that fails is left alone for this long, so that readers do not each wait for it.
 const BYPASS_MS: u64 = 500;
-const MAX_UNFINISHED_EDITS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
@@ -49,6 +44,7 @@ impl Slot {
     }
 }
 
+#[derive(PartialEq)]
 pub(crate) enum Lookup {
     Hit(Presence<String>),
     /// This reader should load the value and fill the slot.
@@ -64,34 +60,38 @@ pub(crate) struct L2 {
     deployment: String,
     count_ms: u64,
     bypass_until_ms: Vec<AtomicU64>,
-    unfinished_edits: Arc<Semaphore>,
-}
-
-/// An edit that has begun, and must be ended.
-pub(crate) struct Edit {
-    post: PostId,
-    token: u64,
-    _permit: OwnedSemaphorePermit,
 }
 
 impl L2 {
     pub(crate) fn new(redis: Redis, keys: Keys, setup: &Setup) -> Arc<Self> {
         Arc::new(Self {
             redis,
-            deployment: format!("{:08x}", setup.deployment as u32),
-            count_ms: if setup.mode == Mode::Database { BRIEF_MS } else { JOURNALED_COUNT_MS },
+            // What was cached before a switch has missed the edits made since.
+            deployment: format!(
+                "{:08x}",
+                (setup.deployment as u32).wrapping_add(setup.switches as u32)
+            ),
+            count_ms: if setup.mode.journal { JOURNALED_COUNT_MS } else { BRIEF_MS },
             bypass_until_ms: (0..keys.partitions()).map(|_| AtomicU64::new(0)).collect(),
-            unfinished_edits: Arc::new(Semaphore::new(MAX_UNFINISHED_EDITS)),
             keys,
         })
     }
 
     /// Reads all the slots in one round trip.
     pub(crate) async fn read(&self, slots: &[Slot], lease: u64) -> Vec<Lookup> {
+        self.look_up("read", slots, (lease, LEASE_MS)).await
+    }
+
+    /// Takes no lease, and finds only values that are not about to expire.
+    pub(crate) async fn peek(&self, slots: &[Slot]) -> Vec<Lookup> {
+        self.look_up("peek", slots, (BRIEF_MS, 0)).await
+    }
+
+    async fn look_up(&self, operation: &str, slots: &[Slot], args: (u64, u64)) -> Vec<Lookup> {
         let groups = (0..slots.len()).into_group_map_by(|&index| self.partition(slots[index]));
         let replies = join_all(groups.into_iter().map(|(partition, indices)| async move {
             let keys = indices.iter().map(|&index| self.key(slots[index])).collect_vec();
-            let replies = self.call::<Vec<String>>(partition, "read", &keys, (lease, LEASE_MS));
+            let replies = self.call::<Vec<String>>(partition, operation, &keys, args);
             indices.into_iter().zip(replies.await.unwrap_or_default())
         }));
         let mut lookups = slots.iter().map(|_| Lookup::Unavailable).collect_vec();
@@ -120,10 +120,10 @@ impl L2 {
                     (Presence::Absent, _) => ("absent".into(), BRIEF_MS),
                     (Presence::Deleted, _) => ("deleted".into(), BODY_MS),
                 };
-                keys.extend([self.key(slot), self.keys.of("edits", slot.post().get())]);
+                keys.push(self.key(slot));
                 args.push((text, CachePolicy::default().jitter(lifetime_ms, fastrand::u32(..))));
             }
-            let _ = self.call::<()>(partition, "fill", &keys, (lease, DURING_EDIT_MS, args)).await;
+            let _ = self.call::<()>(partition, "fill", &keys, (lease, args)).await;
         }))
         .await;
     }
@@ -145,32 +145,10 @@ impl L2 {
         join_all(calls).await.into_iter().collect()
     }
 
-    /// Drops a post, and keeps its fills brief until the edit ends, in case this host dies first.
-    pub(crate) async fn begin_edit(&self, post: PostId) -> Result<Edit> {
-        let permit = self.unfinished_edits.clone().try_acquire_owned();
-        let permit = permit.map_err(|_| Error::Busy("too many edits are waiting for Redis"))?;
-        let edit = Edit { post, token: fastrand::u64(..), _permit: permit };
-        // An edit goes ahead without Redis; ending it is what must succeed in the end.
-        let _ = self.edit("begin edit", &edit).await;
-        Ok(edit)
-    }
-
-    /// Drops the post again. If Redis is away, keeps trying for as long as a cached copy can live.
-    pub(crate) async fn end_edit(self: &Arc<Self>, edit: Edit) {
-        if self.edit("end edit", &edit).await.is_err() {
-            let (l2, until_ms) = (self.clone(), now_ms() + BODY_MS);
-            tokio::spawn(async move {
-                while now_ms() < until_ms && l2.edit("end edit", &edit).await.is_err() {
-                    tokio::time::sleep(Duration::from_millis(BYPASS_MS / 2)).await;
-                }
-            });
-        }
-    }
-
-    async fn edit(&self, operation: &str, edit: &Edit) -> Result<()> {
-        let (body, count) = (Slot::Body(edit.post), Slot::Count(edit.post));
-        let keys = [self.keys.of("edits", edit.post.get()), self.key(body), self.key(count)];
-        self.call(self.partition(body), operation, &keys, (edit.token, MAX_EDIT_MS)).await
+    /// Drops a post's text and count, and the leases on them.
+    pub(crate) async fn drop_post(&self, post: PostId) -> Result<()> {
+        let slots = [Slot::Body(post), Slot::Count(post)];
+        self.call(self.partition(slots[0]), "drop", &slots.map(|slot| self.key(slot)), 0).await
     }
 
     async fn call<T: FromRedisValue>(

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Context;
+use tempfile::NamedTempFile;
 
 use crate::http::ApiKey;
 
@@ -21,21 +22,34 @@ pub(super) fn read(file: &Path) -> anyhow::Result<Option<ApiKey>> {
     key.map(Some).with_context(|| format!("cannot use the key in {}", file.display()))
 }
 
-/// Writes a new key to a file that only its owner can read. The file appears whole or not at all,
-/// and of two hosts that start together both get the same key.
-pub(super) fn create(file: &Path) -> anyhow::Result<ApiKey> {
-    let key = generate()?;
-    let write = || {
-        let folder = std::path::absolute(file)?.with_file_name("");
-        let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(temporary, "{}", key.reveal())?;
-        temporary.as_file().sync_all()?;
-        temporary.persist_noclobber(file).map(drop).map_err(|error| error.error)
-    };
-    match write() {
-        Ok(()) => Ok(key),
-        Err(error) => read(file)?
-            .ok_or(error)
-            .with_context(|| format!("cannot write a new API key to {}", file.display())),
+/// A new key, written under a temporary name beside `file` that only its owner can read.
+pub(super) struct NewKey {
+    key: ApiKey,
+    temporary: NamedTempFile,
+}
+
+impl NewKey {
+    pub(super) fn prepare(file: &Path) -> anyhow::Result<Self> {
+        let key = generate()?;
+        let write = || {
+            let mut temporary =
+                NamedTempFile::new_in(std::path::absolute(file)?.with_file_name(""))?;
+            writeln!(temporary, "{}", key.reveal())?;
+            temporary.as_file().sync_all().map(|()| temporary)
+        };
+        let temporary = write().with_context(|| cannot_write(file))?;
+        Ok(Self { key, temporary })
     }
+
+    /// The file appears whole or not at all, and two hosts that start together get the same key.
+    pub(super) fn keep(self, file: &Path) -> anyhow::Result<ApiKey> {
+        match self.temporary.persist_noclobber(file) {
+            Ok(_) => Ok(self.key),
+            Err(refused) => read(file)?.ok_or(refused.error).with_context(|| cannot_write(file)),
+        }
+    }
+}
+
+fn cannot_write(file: &Path) -> String {
+    format!("cannot write a new API key to {}", file.display())
 }

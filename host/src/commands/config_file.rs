@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command};
 use itertools::Itertools;
 
@@ -33,10 +34,28 @@ pub(super) fn matches(command: Command) -> anyhow::Result<ArgMatches> {
         })
     };
 
-    let matches = with_settings(&BTreeMap::new()).get_matches();
+    let matches = parse(with_settings(&BTreeMap::new()))?;
     let Some(file) = matches.get_one::<PathBuf>("config") else { return Ok(matches) };
     let defaults = read(file, &settings).with_context(|| format!("{}", file.display()))?;
-    Ok(with_settings(&defaults).get_matches())
+    parse(with_settings(&defaults))
+}
+
+fn parse(command: Command) -> anyhow::Result<ArgMatches> {
+    command.try_get_matches().map_err(|error| match error.kind() {
+        ErrorKind::DisplayHelp
+        | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+        | ErrorKind::DisplayVersion => error.exit(),
+        _ => anyhow!(one_line(&error)),
+    })
+}
+
+/// clap's cause and tips, without its "error:" and its usage text.
+fn one_line(error: &clap::Error) -> String {
+    let message = error.to_string();
+    let cause = message
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    cause.flat_map(str::split_whitespace).skip(1).join(" ")
 }
 
 fn read(file: &Path, settings: &BTreeMap<String, Arg>) -> anyhow::Result<BTreeMap<String, String>> {
@@ -63,9 +82,7 @@ fn read(file: &Path, settings: &BTreeMap<String, Arg>) -> anyhow::Result<BTreeMa
         if let Err(error) =
             alone.try_get_matches_from([format!("--{}={value}", name.replace('_', "-"))])
         {
-            let message = error.to_string();
-            let cause = message.split("\n\n").next().unwrap_or_default().split_whitespace().skip(1);
-            bail!("{key}: {}", cause.format(" "));
+            bail!("{key}: {}", one_line(&error));
         }
         ensure!(values.insert(name, value).is_none(), "{key} is set twice");
     }

@@ -23,7 +23,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         None => api_key::generate()?,
     };
     let listener = serve::bind(&args.listen).await?;
-    let stop = serve::stop_signal()?;
+    let stop = serve::stop_signal(true)?;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let database = format!("sqlite://{}", folder.path().join("demo.db").display());
     // Only defaults, so that no variable can point the demo's traffic at real data.

@@ -1,9 +1,12 @@
 //! The command line.
 
+mod adopt;
 mod api_key;
+mod check;
 mod config_file;
 mod demo;
 mod serve;
+mod switch;
 mod traffic;
 
 use std::path::PathBuf;
@@ -32,6 +35,12 @@ enum Command {
     Demo(demo::Args),
     /// Run the like service
     Serve(Box<serve::Args>),
+    /// Compare Redis, rows and counts, beside live traffic; exit 1 on drift
+    Check(check::Args),
+    /// Drain the journal, then record the ack mode and Redis given here
+    Switch(switch::Args),
+    /// Take over a stopped Java ThumbUP deployment
+    Adopt(adopt::Args),
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
@@ -44,10 +53,13 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match cli.command {
-            Command::Demo(args) => demo::run(args).await,
-            Command::Serve(args) => serve::run(*args).await,
+            Command::Demo(args) => demo::run(args).await?,
+            Command::Serve(args) => serve::run(*args).await?,
+            Command::Check(args) => return check::run(args).await,
+            Command::Switch(args) => switch::run(args).await?,
+            Command::Adopt(args) => adopt::run(args).await?,
         }
-        .map(|()| ExitCode::SUCCESS)
+        Ok(ExitCode::SUCCESS)
     });
     // A statement that is stuck must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

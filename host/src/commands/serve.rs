@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use itertools::Either;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
@@ -42,11 +43,15 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         Some(key) => Some(ApiKey::new(key.trim())?),
         None => api_key::read(&args.api_key_file)?,
     };
+    let key = match known_key {
+        Some(key) => Either::Left(key),
+        None => Either::Right(api_key::NewKey::prepare(&args.api_key_file)?),
+    };
     let listener = bind(&args.listen).await?;
     let (app, flusher) = App::start(&args.back_ends, &args.caching).await?;
-    let key = known_key.map_or_else(|| api_key::create(&args.api_key_file), Ok)?;
+    let key = key.either(Ok, |new| new.keep(&args.api_key_file))?;
 
-    let stop = stop_signal()?;
+    let stop = stop_signal(false)?;
     let address = listener.local_addr()?;
     if args.api_key.is_some() {
         announce(address, None);
@@ -101,21 +106,19 @@ pub(super) async fn serve(
     .context("stopped without a last flush; the next host to run flushes what Redis holds")
 }
 
-/// Listens from the moment it is called.
+/// Listens from the moment it is called. Listening for a hang-up defeats `nohup`.
 #[cfg(unix)]
-pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal(on_hang_up: bool) -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let kinds = [SignalKind::terminate(), SignalKind::interrupt()];
+    let kinds = kinds.into_iter().chain(on_hang_up.then(SignalKind::hangup));
+    let mut signals = kinds.map(signal).collect::<std::io::Result<Vec<_>>>()?;
     Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        futures_util::future::select_all(signals.iter_mut().map(|s| Box::pin(s.recv()))).await;
     })
 }
 
 #[cfg(not(unix))]
-pub(super) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(super) fn stop_signal(_: bool) -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -84,3 +84,9 @@ pub(crate) async fn bury(
     let sql = format!("REPLACE INTO thumbup_dead_letter VALUES ({partition}, {epoch}, {seq}, ?)");
     tx.run(&sql, &[payload]).await.map(drop)
 }
+
+/// Makes the hosts start new epochs, so that every user loads again.
+pub(crate) async fn outdate_all(tx: &mut Session) -> Result<()> {
+    let sql = "UPDATE thumbup_cursor SET latestEpoch = latestEpoch + 1 WHERE latestEpoch > 0";
+    tx.execute(sql).await.map(drop)
+}

@@ -1,6 +1,6 @@
 //! The rows of `thumb`, and the one function that changes them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -9,8 +9,6 @@ use crate::error::{Error, Result};
 use crate::ids::{PostId, UserId};
 use crate::model::Like;
 
-/// A user with more likes than this is not loaded whole.
-pub(crate) const MAX_WHOLE: usize = 256;
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
 const MAX_LIST: usize = 900;
 
@@ -85,6 +83,26 @@ pub(super) async fn lock_posts(
     Ok(counts)
 }
 
+/// Locks the posts that are free, without waiting, and returns the others.
+pub(crate) async fn locked_elsewhere(
+    tx: &mut Session,
+    posts: Vec<PostId>,
+) -> Result<HashSet<PostId>> {
+    let mut held = HashSet::new();
+    if tx.dialect() == Dialect::Mysql {
+        for ids in posts.into_iter().sorted_unstable().dedup().collect_vec().chunks(MAX_LIST) {
+            let sql = format!("SELECT id FROM blog WHERE id IN ({})", ids.iter().join(","));
+            for row in tx.rows(&sql).await? {
+                held.insert(row.post(0)?);
+            }
+            for row in tx.rows(&format!("{sql} FOR UPDATE SKIP LOCKED")).await? {
+                held.remove(&row.post(0)?);
+            }
+        }
+    }
+    Ok(held)
+}
+
 /// The row id of each pair that has a row.
 pub(crate) async fn find(session: &mut Session, pairs: &[Pair]) -> Result<HashMap<Pair, i64>> {
     let mut found = HashMap::new();
@@ -137,12 +155,14 @@ async fn delete(tx: &mut Session, rows: &[i64]) -> Result<()> {
 pub(super) async fn adjust(tx: &mut Session, deltas: &BTreeMap<PostId, i64>) -> Result<()> {
     let moved =
         deltas.iter().filter(|(_, delta)| **delta != 0).map(|(post, delta)| (*delta, *post));
+    let (least, max) = (tx.dialect().pick("LEAST", "MIN"), i32::MAX);
     for (delta, posts) in moved.into_group_map() {
         for posts in posts.chunks(MAX_LIST) {
+            // A count stops at the column's limit, rather than fail every batch from then on.
             // Naming updateTime keeps MySQL from setting it.
             tx.execute(&format!(
-                "UPDATE blog SET thumbCount = thumbCount + ({delta}), updateTime = updateTime \
-                 WHERE id IN ({})",
+                "UPDATE blog SET thumbCount = {least}(thumbCount + ({delta}), {max}), \
+                 updateTime = updateTime WHERE id IN ({})",
                 posts.iter().join(",")
             ))
             .await?;
@@ -151,13 +171,14 @@ pub(super) async fn adjust(tx: &mut Session, deltas: &BTreeMap<PostId, i64>) -> 
     Ok(())
 }
 
-/// Every like of each user who has at most [`MAX_WHOLE`]. The others are left out, and cost one
+/// Every like of each user who has at most `max`. The others are left out, and cost one
 /// page each however many likes they have.
 pub(crate) async fn whole(
     session: &mut Session,
     users: Vec<UserId>,
+    max: usize,
 ) -> Result<HashMap<UserId, Vec<PostId>>> {
-    const PAGE: usize = 8 * MAX_WHOLE;
+    let page_rows = 8 * max;
     let users = users.into_iter().sorted_unstable().dedup().collect_vec();
     let mut whole = HashMap::with_capacity(users.len());
     let mut rest = &users[..];
@@ -165,7 +186,7 @@ pub(crate) async fn whole(
         let mut asked = &rest[..rest.len().min(MAX_LIST)];
         let sql = format!(
             "SELECT userId, blogId FROM thumb WHERE userId IN ({}) AND blogId > 0 \
-             ORDER BY userId, blogId LIMIT {PAGE}",
+             ORDER BY userId, blogId LIMIT {page_rows}",
             asked.iter().join(",")
         );
         let rows = session.rows(&sql).await?;
@@ -173,14 +194,14 @@ pub(crate) async fn whole(
         for row in &rows {
             page.entry(row.user(0)?).or_default().push(row.post(1)?);
         }
-        if let Some(row) = rows.get(PAGE - 1) {
+        if let Some(row) = rows.get(page_rows - 1) {
             // The page ends inside this user, who is asked again unless already too large.
             let cut = row.user(0)?;
-            let too_large = page[&cut].len() > MAX_WHOLE;
+            let too_large = page[&cut].len() > max;
             asked = &asked[..asked.partition_point(|&user| user < cut) + usize::from(too_large)];
         }
         let likes = asked.iter().map(|user| (*user, page.remove(user).unwrap_or_default()));
-        whole.extend(likes.filter(|(_, posts)| posts.len() <= MAX_WHOLE));
+        whole.extend(likes.filter(|(_, posts)| posts.len() <= max));
         rest = &rest[asked.len()..];
     }
     Ok(whole)

@@ -3,7 +3,9 @@
 //! Ids and other integers are written into the SQL, since a batch has any number of them. Text is
 //! always a parameter.
 
+pub(crate) mod audit;
 pub(crate) mod cursors;
+pub(crate) mod edits;
 pub(crate) mod likes;
 mod mysql;
 pub(crate) mod posts;
@@ -16,7 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 pub(crate) use self::session::Session;
 use self::session::{Pool, Target};
@@ -60,20 +62,44 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    /// Connects, and brings the tables up to date.
-    pub(crate) async fn open(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
+    /// Connects, and changes nothing. A missing SQLite file is an error unless `may_create`.
+    pub(crate) async fn open(
+        url: &str,
+        ca: Option<&Path>,
+        may_create: bool,
+    ) -> anyhow::Result<Self> {
         let (target, readers, writers) = match url.split_once("://") {
             Some(("sqlite", path)) => (Target::Sqlite(sqlite::path(path)?), 4, 1),
             Some(("mysql", _)) => (Target::Mysql(mysql::options(url, ca)?), 16, 8),
             _ => bail!("the database URL must start with sqlite:// or mysql://"),
         };
         let context = format!("cannot open {target}");
+        if let Target::Sqlite(path) = &target {
+            ensure!(may_create || path.exists(), "{context}: there is no such file");
+        }
         let database = Self {
             readers: Pool::new(target.clone(), readers),
             writers: Pool::new(target, writers),
         };
-        schema::migrate(&database).await.context(context)?;
+        database.reader().await.context(context)?;
         Ok(database)
+    }
+
+    /// Creates the tables, or brings them up to date.
+    pub(crate) async fn migrate(&self) -> anyhow::Result<()> {
+        schema::migrate(self).await.context("cannot migrate the database")
+    }
+
+    /// The set-up, if a host has ever started on this database.
+    pub(crate) async fn setup(&self) -> anyhow::Result<Option<setup::Setup>> {
+        let mut session = self.reader().await?;
+        match schema::version(&mut session).await? {
+            0 => Ok(None),
+            version if version == schema::MIGRATIONS.len() => Ok(setup::read(&mut session).await?),
+            version => {
+                bail!("the tables are at version {version}; use the release that serves them")
+            }
+        }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

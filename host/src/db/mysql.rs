@@ -16,7 +16,7 @@ pub(super) const MAX_IDLE: Duration = Duration::from_secs(4);
 /// `wait_timeout` ends the transaction of a frozen host, and so frees its locks. Strict mode keeps
 /// the server from cutting text short in silence.
 const SESSION_SETUP: [&str; 2] = [
-    "SET NAMES utf8mb4, autocommit = 1, wait_timeout = 5, innodb_lock_wait_timeout = 4, \
+    "SET NAMES utf8mb4, autocommit = 1, wait_timeout = 5, innodb_lock_wait_timeout = 2, \
      sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'",
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
+use super::edits::{self, Note};
+use super::setup::{self, Mode};
 use super::{Database, Session, retry};
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
@@ -66,15 +68,25 @@ pub(crate) struct Saved {
 }
 
 /// Creates or replaces a post, unless its id has been deleted.
-pub(crate) async fn put(database: &Database, id: PostId, draft: &Draft) -> Result<Presence<Saved>> {
+pub(crate) async fn put(
+    database: &Database,
+    mode: &Mode,
+    note: Note,
+    draft: &Draft,
+) -> Result<Presence<Saved>> {
+    let id = note.post;
     retry(|| async {
-        let mut tx = database.begin().await?;
+        let mut tx = begin_edit(database, mode, note).await?;
         let created = !lock(&mut tx, id).await?;
         write(&mut tx, id, draft, created).await?;
         // Asked only now that the row is locked, so that a concurrent delete has finished.
         if created && missing::<()>(&mut tx, id).await? == Presence::Deleted {
             tx.rollback().await?;
             return Ok(Presence::Deleted);
+        }
+        if created {
+            // Another program may have removed an earlier post of this id, and left its likes.
+            super::audit::recount_locked(&mut tx, id, 0).await?;
         }
         let saved = get(&mut tx, id).await?;
         tx.commit().await?;
@@ -105,9 +117,10 @@ async fn write(tx: &mut Session, id: PostId, draft: &Draft, new: bool) -> Result
 }
 
 /// Deletes a post, and leaves its likes for [`purge_page`].
-pub(crate) async fn delete(database: &Database, id: PostId) -> Result<Presence<()>> {
+pub(crate) async fn delete(database: &Database, mode: &Mode, note: Note) -> Result<Presence<()>> {
+    let id = note.post;
     retry(|| async {
-        let mut tx = database.begin().await?;
+        let mut tx = begin_edit(database, mode, note).await?;
         let before = if lock(&mut tx, id).await? {
             tx.execute(&format!("DELETE FROM blog WHERE id = {id}")).await?;
             tx.execute(&format!("REPLACE INTO thumbup_deleted (blogId) VALUES ({id})")).await?;
@@ -119,6 +132,15 @@ pub(crate) async fn delete(database: &Database, id: PostId) -> Result<Presence<(
         Ok(before)
     })
     .await
+}
+
+async fn begin_edit(database: &Database, mode: &Mode, note: Note) -> Result<Session> {
+    let mut tx = database.begin().await?;
+    setup::guard(&mut tx, mode).await?;
+    if mode.redis().is_some() {
+        edits::add(&mut tx, note).await?;
+    }
+    Ok(tx)
 }
 
 /// Returns whether the post exists.

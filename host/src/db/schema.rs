@@ -7,7 +7,7 @@ use crate::error::Result;
 
 /// MySQL commits each statement by itself, so its migrations must be safe to run again after a
 /// crash. SQLite's run in one transaction.
-const MIGRATIONS: [[&str; 2]; 1] =
+pub(super) const MIGRATIONS: [[&str; 2]; 1] =
     [[include_str!("migrations/1.mysql.sql"), include_str!("migrations/1.sqlite.sql")]];
 
 const LOCK: &str = "CONCAT('thumbup:', LEFT(DATABASE(), 50))";
@@ -49,7 +49,7 @@ pub(super) async fn migrate(database: &Database) -> anyhow::Result<()> {
 }
 
 /// Reads only, so that a host with current tables needs no right to create any.
-async fn version(session: &mut Session) -> Result<usize> {
+pub(super) async fn version(session: &mut Session) -> Result<usize> {
     let find_table = session.dialect().pick(
         "SELECT 1 FROM information_schema.tables \
          WHERE table_schema = DATABASE() AND table_name = 'thumbup_migration'",

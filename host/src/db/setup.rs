@@ -9,32 +9,32 @@ use crate::error::{Error, Result};
 
 pub(crate) const PARTITIONS: usize = 16;
 
-/// How likes reach the database. Two modes at once would corrupt each other's state.
+/// How likes reach the database, and through which Redis. Hosts that differed in either would
+/// corrupt each other's state.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Database,
-    /// Through the journal in the Redis set-up of this name.
-    Journal(String),
+pub(crate) struct Mode {
+    pub(crate) journal: bool,
+    /// The Redis set-up's name, a space and the key prefix; empty without Redis.
+    pub(crate) redis: String,
 }
 
 impl Mode {
     pub(crate) fn ack(&self) -> &'static str {
-        match self {
-            Self::Database => "database",
-            Self::Journal(_) => "journal",
-        }
+        if self.journal { "journal" } else { "database" }
     }
 
-    fn columns(&self) -> [&str; 2] {
-        [self.ack(), if let Self::Journal(redis) = self { redis } else { "" }]
+    /// The Redis set-up's name and the key prefix.
+    pub(crate) fn redis(&self) -> Option<(&str, &str)> {
+        self.redis.rsplit_once(' ')
     }
 }
 
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Database => f.write_str("--ack database"),
-            Self::Journal(redis) => write!(f, "--ack journal on the Redis {redis:?}"),
+        write!(f, "--ack {}", self.ack())?;
+        match self.redis() {
+            Some((name, prefix)) => write!(f, " with the Redis {name:?} and the prefix {prefix:?}"),
+            None => f.write_str(" without Redis"),
         }
     }
 }
@@ -49,6 +49,10 @@ pub(crate) struct Setup {
     pub(crate) mode: Mode,
     /// A switch to another mode is under way, so the journal takes no more likes.
     pub(crate) draining: bool,
+    /// How often the mode has changed.
+    pub(crate) switches: i64,
+    /// The Java system's likes have been imported.
+    pub(crate) adopted: bool,
 }
 
 impl Setup {
@@ -60,6 +64,8 @@ impl Setup {
             partitions: PARTITIONS,
             mode,
             draining: false,
+            switches: 0,
+            adopted: false,
         })
     }
 
@@ -68,9 +74,8 @@ impl Setup {
             return Ok(());
         }
         let recorded = &self.mode;
-        let advice = "start it to match, or change the record with `thumbup switch`";
-        let message =
-            format!("the database records {recorded}, but this host has {mode}; {advice}");
+        let advice = "match it, or change the record with `thumbup switch`";
+        let message = format!("the database records {recorded}, not {mode}; {advice}");
         Err(Error::Setup(message.into()))
     }
 }
@@ -87,10 +92,10 @@ pub(crate) async fn create(database: &Database, new: &Setup) -> Result<Setup> {
             tx.rollback().await?;
             return Ok(setup);
         }
-        let Setup { deployment, seed, partitions, .. } = new;
-        let values = format!("1, {deployment}, {}, {partitions}, ?, ?, 0", *seed as i64);
-        tx.run(&format!("INSERT INTO thumbup_setup VALUES ({values})"), &new.mode.columns())
-            .await?;
+        let Setup { deployment, seed, partitions, mode, .. } = new;
+        let values = format!("1, {deployment}, {}, {partitions}, ?, ?, 0, 0, 0", *seed as i64);
+        let sql = format!("INSERT INTO thumbup_setup VALUES ({values})");
+        tx.run(&sql, &[mode.ack(), &mode.redis]).await?;
         let cursors = (0..*partitions).map(|id| format!("({id})")).join(",");
         tx.execute(&format!("INSERT INTO thumbup_cursor (id) VALUES {cursors}")).await?;
         tx.commit().await?;
@@ -99,23 +104,50 @@ pub(crate) async fn create(database: &Database, new: &Setup) -> Result<Setup> {
     .await
 }
 
+/// Changes the row once every write in `mode` has ended, unless the mode is no longer that.
+pub(crate) async fn update(
+    database: &Database,
+    mode: &Mode,
+    change: impl Fn(&mut Setup),
+) -> Result<()> {
+    retry(|| async {
+        let mut tx = database.begin().await?;
+        let lock = tx.dialect().for_update();
+        let mut setup = expect(&mut tx, mode, lock).await?;
+        change(&mut setup);
+        let Setup { draining, switches, adopted, mode, .. } = setup;
+        let sql = format!(
+            "UPDATE thumbup_setup SET ack = ?, redisName = ?, draining = {draining}, \
+             switches = {switches}, adopted = {adopted}"
+        );
+        tx.run(&sql, &[mode.ack(), &mode.redis]).await?;
+        tx.commit().await
+    })
+    .await
+}
+
 /// Refuses a transaction in another mode, and keeps the mode from changing until it ends.
 pub(crate) async fn guard(tx: &mut Session, mode: &Mode) -> Result<Setup> {
-    let lock = tx.dialect().pick(" LOCK IN SHARE MODE", "");
+    expect(tx, mode, tx.dialect().pick(" LOCK IN SHARE MODE", "")).await
+}
+
+async fn expect(tx: &mut Session, mode: &Mode, lock: &str) -> Result<Setup> {
     let setup = select(tx, lock).await?.ok_or(Error::database("thumbup_setup is empty"))?;
     setup.expect(mode)?;
     Ok(setup)
 }
 
 async fn select(session: &mut Session, lock: &str) -> Result<Option<Setup>> {
-    let columns = "deployment, seed, partitionCount, ack, redisName, draining";
+    let columns = "deployment, seed, partitionCount, ack, redisName, draining, switches, adopted";
     let sql = format!("SELECT {columns} FROM thumbup_setup WHERE id = 1{lock}");
     let Some(mut row) = session.rows(&sql).await?.pop() else { return Ok(None) };
     Ok(Some(Setup {
         deployment: row.integer(0)?,
         seed: row.integer(1)? as u64,
         partitions: row.integer(2)? as usize,
-        mode: if row.text(3) == "journal" { Mode::Journal(row.text(4)) } else { Mode::Database },
+        mode: Mode { journal: row.text(3) == "journal", redis: row.text(4) },
         draining: row.integer(5)? != 0,
+        switches: row.integer(6)?,
+        adopted: row.integer(7)? != 0,
     }))
 }

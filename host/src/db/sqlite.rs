@@ -15,6 +15,7 @@ pub(super) fn path(text: &str) -> anyhow::Result<PathBuf> {
         !text.is_empty() && text != ":memory:",
         "the SQLite URL must name a file, as in sqlite://thumbup.db"
     );
+    anyhow::ensure!(!text.contains('?'), "a SQLite URL takes no ?parameters");
     Ok(std::path::absolute(text)?)
 }
 

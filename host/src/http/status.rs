@@ -51,7 +51,7 @@ pub(super) fn stats(app: &App, caller: Caller) -> Reply {
         "reads": { "l1": l1, "l2": l2, "database": database, "stale": stale },
         "likes": METRICS.likes.get(),
         "dropped_samples": METRICS.dropped_samples.get(),
-        "ack": app.mode.ack(),
+        "ack": app.posts.mode.ack(),
         "database": app.posts.database.dialect(),
         "redis": app.posts.l2.is_some(),
     })))

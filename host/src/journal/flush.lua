@@ -1,11 +1,11 @@
--- The flusher's side of one partition. ARGV[2] is the operation.
+-- Everything but likes, for one partition. ARGV[2] is the operation.
 local operation = ARGV[2]
 
--- Returns whether the partition is intact, its epoch, tail and last trim, its oldest entries up to
--- about ARGV[3] likes, and whether it has more.
+-- Returns whether the partition is intact, its epoch, tail and last trim, about ARGV[3] likes from
+-- after the position ARGV[4], whether there are more, and whether any up to there await a trim.
 if operation == 'read' then
-  local entries, likes, from = {}, 0, '-'
-  while likes < tonumber(ARGV[3]) do
+  local entries, likes, from, more = {}, 0, '(' .. ARGV[4], true
+  while more and likes < tonumber(ARGV[3]) do
     local page = redis.call('XRANGE', journal, from, '+', 'COUNT', 32)
     for _, entry in ipairs(page) do
       local payload = entry[2][2]
@@ -14,12 +14,23 @@ if operation == 'read' then
       likes = likes + 1 + #payload / 32
       from = '(' .. entry[1]
     end
-    if #page < 32 then
-      break
-    end
+    more = #page == 32
   end
-  local more = redis.call('XLEN', journal) > #entries
-  return { intact and 1 or 0, epoch, tail or 0, flushed or 0, entries, more and 1 or 0 }
+  local untrimmed = #redis.call('XRANGE', journal, '-', ARGV[4], 'COUNT', 1)
+  return { intact and 1 or 0, epoch, tail or 0, flushed or 0, entries, more and 1 or 0, untrimmed }
+end
+
+-- KEYS[4..] are users' hashes, and ARGV[3..] the users. Returns each hash that is in use and has no
+-- unflushed likes, else nothing.
+if operation == 'inspect' then
+  local hashes = {}
+  for i = 1, #KEYS - 3 do
+    local lease = intact and redis.call('HGET', KEYS[i + 3], 'lease') or ''
+    local settled = string.sub(lease, 1, #epoch + 1) == epoch .. '-'
+      and not redis.call('ZSCORE', pending, ARGV[i + 2])
+    hashes[i] = settled and redis.call('HGETALL', KEYS[i + 3]) or {}
+  end
+  return hashes
 end
 
 -- Forgets everything up to the position ARGV[3]-ARGV[4], which the database has.

@@ -96,7 +96,7 @@ if #records > 0 then
   end
   redis.call('ZADD', pending, unpack(users))
   for _, change in ipairs(changes) do
-    redis.call('HSET', change[1], change[3], change[4])
+    redis.call('HSET', change[1], change[3], change[4], 'seq', seq)
   end
 end
 

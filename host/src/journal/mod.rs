@@ -1,9 +1,11 @@
 //! Likes acknowledged by Redis and flushed to the database later. `docs/architecture.md` explains
 //! why that neither loses nor repeats one.
 
+mod epochs;
 mod flusher;
 mod progress;
 mod store;
+mod users;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +13,10 @@ use std::time::Duration;
 use itertools::Itertools;
 
 pub(crate) use self::flusher::Flusher;
-pub(crate) use self::progress::Progress;
+use self::progress::Progress;
 use self::store::{Answers, Reply, Request};
 pub(crate) use self::store::{Limits, Store};
+pub(crate) use self::users::{MAX_FIELDS, UserHash};
 use crate::batcher::Batcher;
 use crate::db::{self, Database};
 use crate::error::{Error, Result};
@@ -22,6 +25,8 @@ use crate::ids::{PostId, UserId};
 /// Keeps one script call to about a millisecond of Redis's time.
 const MAX_REQUESTS_PER_CALL: usize = 128;
 const MAX_USERS_PER_LOAD: usize = 900;
+/// A user with more likes than this is not loaded whole.
+const MAX_WHOLE: usize = 256;
 const DEADLINE: Duration = Duration::from_secs(3);
 const EPOCH_PAUSE: Duration = Duration::from_millis(25);
 
@@ -40,7 +45,9 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn new(store: Arc<Store>, database: Database, progress: Arc<Progress>) -> Arc<Self> {
+    pub(crate) fn new(flusher: &Flusher) -> Arc<Self> {
+        let (store, progress) = (flusher.store.clone(), flusher.progress.clone());
+        let database = flusher.database.clone();
         let calls = (0..store.keys.partitions()).map(|partition| {
             let (store, mut call) = (store.clone(), 0);
             Batcher::spawn(MAX_REQUESTS_PER_CALL, move |requests| {
@@ -105,7 +112,7 @@ impl Journal {
 async fn answer(database: Database, questions: Vec<Question>) -> Result<Vec<Answers>> {
     let mut session = database.reader().await?;
     let users = questions.iter().filter(|question| question.whole).map(|question| question.user);
-    let whole = db::likes::whole(&mut session, users.collect()).await?;
+    let whole = db::likes::whole(&mut session, users.collect(), MAX_WHOLE).await?;
     let rest =
         questions.iter().filter(|question| !(question.whole && whole.contains_key(&question.user)));
     let pairs = rest.flat_map(|q| q.posts.iter().map(|&post| (q.user, post))).collect_vec();

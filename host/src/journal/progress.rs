@@ -27,7 +27,7 @@ impl Known {
     }
 }
 
-pub(crate) struct Progress {
+pub(super) struct Progress {
     known: Known,
     /// However many requests wait, they share one query.
     refresh: Batcher<(), ()>,
@@ -36,7 +36,7 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(database: Database, partitions: usize) -> Arc<Self> {
+    pub(super) fn new(database: Database, partitions: usize) -> Arc<Self> {
         let known = Known(Arc::new(RwLock::new(vec![Cursor::default(); partitions])));
         let learner = known.clone();
         let refresh = Batcher::spawn(usize::MAX, move |waiters: Vec<()>| {

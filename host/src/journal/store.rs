@@ -77,7 +77,7 @@ pub(super) struct Entry {
     pub(super) likes: Result<Vec<Like>, String>,
 }
 
-/// The old end of one partition.
+/// Some entries of one partition, and its state.
 pub(super) struct Page {
     pub(super) intact: bool,
     /// The newest entry of the whole partition.
@@ -86,6 +86,8 @@ pub(super) struct Page {
     pub(super) flushed: i64,
     pub(super) entries: Vec<Entry>,
     pub(super) more: bool,
+    /// Whether entries from before the page are still there.
+    pub(super) untrimmed: bool,
 }
 
 impl Store {
@@ -111,12 +113,20 @@ impl Store {
 
     /// Refuses keys that another database's hosts have written.
     pub(crate) async fn check_owner(&self) -> Result<()> {
-        self.read_all(0).await.into_iter().try_for_each(|page| page.map(drop))
+        self.read_all().await.into_iter().try_for_each(|page| page.map(drop))
+    }
+
+    /// Whether a host of this deployment has ever used this Redis, as far as Redis remembers.
+    pub(crate) async fn is_known(&self) -> Result<bool> {
+        self.read_all()
+            .await
+            .into_iter()
+            .try_fold(false, |known, page| Ok(known | (page?.tail.epoch > 0)))
     }
 
     pub(crate) async fn check_intact(&self) -> Result<()> {
         let intact = |page: Result<Page>| if page?.intact { Ok(()) } else { Err(Error::Epoch) };
-        self.read_all(0).await.into_iter().try_for_each(intact)
+        self.read_all().await.into_iter().try_for_each(intact)
     }
 
     /// `call` must grow with each call for the partition.
@@ -144,14 +154,20 @@ impl Store {
         replies.ok_or_else(|| Error::redis("the like script gave an unknown reply"))
     }
 
-    pub(super) async fn read_all(&self, about_likes: usize) -> Vec<Result<Page>> {
-        join_all((0..self.keys.partitions()).map(|p| self.read(p, about_likes))).await
+    /// The state of every partition, without entries.
+    pub(super) async fn read_all(&self) -> Vec<Result<Page>> {
+        join_all((0..self.keys.partitions()).map(|p| self.read(p, 0, Position::default()))).await
     }
 
-    async fn read(&self, partition: usize, about_likes: usize) -> Result<Page> {
+    pub(super) async fn read(
+        &self,
+        partition: usize,
+        about_likes: usize,
+        after: Position,
+    ) -> Result<Page> {
         type Raw = (String, Vec<u8>, Vec<u8>);
-        let (intact, epoch, seq, flushed, raw, more): (bool, i64, i64, i64, Vec<Raw>, bool) =
-            self.flush_script(partition, ("read", about_likes)).await?;
+        let (intact, epoch, seq, flushed, raw, more, untrimmed): (_, _, _, _, Vec<Raw>, _, _) =
+            self.flush_script(partition, &[], ("read", about_likes, after.to_string())).await?;
         let entries = raw.into_iter().map(|(id, field, payload)| {
             let position = Position::parse(&id).ok_or_else(|| Error::redis("a bad journal id"))?;
             let likes = match &field[..] {
@@ -162,24 +178,26 @@ impl Store {
             Ok(Entry { position, likes: likes.ok_or_else(|| payload.escape_ascii().to_string()) })
         });
         let entries = entries.collect::<Result<_>>()?;
-        Ok(Page { intact, tail: Position { epoch, seq }, flushed, entries, more })
+        Ok(Page { intact, tail: Position { epoch, seq }, flushed, entries, more, untrimmed })
     }
 
     pub(super) async fn trim(&self, partition: usize, applied: Position) -> Result<()> {
-        self.flush_script(partition, ("trim", applied.epoch, applied.seq)).await
+        self.flush_script(partition, &[], ("trim", applied.epoch, applied.seq)).await
     }
 
     /// A sealed epoch takes no likes.
     pub(super) async fn begin(&self, partition: usize, epoch: i64, sealed: bool) -> Result<()> {
-        self.flush_script(partition, (if sealed { "seal" } else { "begin" }, epoch)).await
+        self.flush_script(partition, &[], (if sealed { "seal" } else { "begin" }, epoch)).await
     }
 
-    async fn flush_script<T: FromRedisValue>(
+    pub(super) async fn flush_script<T: FromRedisValue>(
         &self,
         partition: usize,
+        more_keys: &[String],
         args: impl ToRedisArgs,
     ) -> Result<T> {
-        self.redis.eval(&FLUSH, &self.partition_keys(partition), (self.deployment, args)).await
+        let keys = [&self.partition_keys(partition), more_keys].concat();
+        self.redis.eval(&FLUSH, &keys, (self.deployment, args)).await
     }
 
     fn partition_keys(&self, partition: usize) -> Vec<String> {

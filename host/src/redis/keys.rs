@@ -30,6 +30,11 @@ impl Keys {
         format!("{}{name}", self.heads[partition])
     }
 
+    /// A pattern for `SCAN`.
+    pub(crate) fn in_any_partition(&self, pattern: &str) -> String {
+        self.name(0, pattern).replacen("{0}", "{*}", 1)
+    }
+
     /// The key of this kind for a user or a post.
     pub(crate) fn of(&self, kind: &str, id: i64) -> String {
         [&self.heads[self.partition(id)], kind, ":", itoa::Buffer::new().format(id)].concat()

@@ -7,8 +7,8 @@ mod url;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use futures_util::{FutureExt, Stream, stream};
 use parking_lot::Mutex;
 use redis::cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
 use redis::{Cmd, FromRedisValue, RedisError, RedisResult, ToRedisArgs, Value};
@@ -81,6 +81,25 @@ impl Redis {
 
     pub(crate) async fn ping(&self, key: &str) -> Result<()> {
         self.query(key, redis::cmd("PING")).await
+    }
+
+    /// Pages of the hashes that match. On a cluster, only from the node of the pattern's hash tag.
+    pub(crate) fn scan_hashes(&self, pattern: String) -> impl Stream<Item = Result<Vec<String>>> {
+        stream::try_unfold(Some(0), move |cursor: Option<u64>| {
+            let pattern = pattern.clone();
+            async move {
+                let Some(cursor) = cursor else { return Ok(None) };
+                let mut scan = redis::cmd("SCAN");
+                scan.arg((cursor, "MATCH", &pattern, "COUNT", 500, "TYPE", "hash"));
+                let (next, keys): (u64, Vec<Vec<u8>>) = self.query(&pattern, scan).await?;
+                let keys = keys.into_iter().filter_map(|key| String::from_utf8(key).ok()).collect();
+                Ok(Some((keys, (next != 0).then_some(next))))
+            }
+        })
+    }
+
+    pub(crate) fn is_cluster(&self) -> bool {
+        self.endpoint.url.topology == url::Topology::Cluster
     }
 
     /// Makes the next call connect afresh, and so ask Sentinel again.

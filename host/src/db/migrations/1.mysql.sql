@@ -32,7 +32,9 @@ CREATE TABLE IF NOT EXISTS thumbup_setup (
   partitionCount INT NOT NULL,
   ack VARCHAR(16) NOT NULL,
   redisName TEXT NOT NULL,
-  draining INT NOT NULL
+  draining INT NOT NULL DEFAULT 0,
+  switches INT NOT NULL DEFAULT 0,
+  adopted INT NOT NULL DEFAULT 0
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
 CREATE TABLE IF NOT EXISTS thumbup_cursor (
@@ -55,3 +57,9 @@ CREATE TABLE IF NOT EXISTS thumbup_dead_letter (
   payload LONGTEXT NOT NULL,
   PRIMARY KEY (partitionId, epoch, seq)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+CREATE TABLE IF NOT EXISTS thumbup_edit (
+  blogId BIGINT NOT NULL,
+  token BIGINT NOT NULL,
+  PRIMARY KEY (blogId, token)
+) ENGINE = InnoDB;

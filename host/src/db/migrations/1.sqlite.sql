@@ -31,7 +31,9 @@ CREATE TABLE thumbup_setup (
   partitionCount INTEGER NOT NULL,
   ack TEXT NOT NULL,
   redisName TEXT NOT NULL,
-  draining INTEGER NOT NULL
+  draining INTEGER NOT NULL DEFAULT 0,
+  switches INTEGER NOT NULL DEFAULT 0,
+  adopted INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE thumbup_cursor (
@@ -54,4 +56,10 @@ CREATE TABLE thumbup_dead_letter (
   seq INTEGER NOT NULL,
   payload TEXT NOT NULL,
   PRIMARY KEY (partitionId, epoch, seq)
+);
+
+CREATE TABLE thumbup_edit (
+  blogId INTEGER NOT NULL,
+  token INTEGER NOT NULL,
+  PRIMARY KEY (blogId, token)
 );

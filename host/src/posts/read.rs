@@ -1,4 +1,4 @@
-//! Reads and writes of posts, through L1, L2 and the database.
+//! Reads, through L1, L2 and the database.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,27 +7,22 @@ use std::time::Duration;
 use futures_util::future::{join, try_join_all};
 use itertools::Itertools;
 use thumbup_core::Freshness;
+use tokio::time::timeout;
 
-use crate::cache::{Fill, HotKeys, Key, L1, L2, Lookup, PostView, Slot, Value};
-use crate::db::{self, Database};
+use super::Posts;
+use crate::cache::{Fill, Key, Lookup, PostView, Slot, Value};
+use crate::db;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
-use crate::model::{Draft, Post, Presence, Tier};
-use crate::trouble::Trouble;
+use crate::model::{Post, Presence, Tier};
 
 /// How often, and how long apart, a reader looks whether another host has finished loading.
 const LEASE_POLLS: u32 = 20;
 const LEASE_POLL: Duration = Duration::from_millis(10);
+/// How long a reader waits for a load when it could have an old value instead.
+const PATIENCE: Duration = Duration::from_millis(400);
 
 type Found<T> = (Presence<T>, Tier);
-
-#[derive(Clone)]
-pub(crate) struct Posts {
-    pub(crate) database: Database,
-    pub(crate) l1: Arc<L1>,
-    pub(crate) l2: Option<Arc<L2>>,
-    pub(crate) hot: Arc<HotKeys>,
-}
 
 /// What L1 has for a reader.
 enum Local {
@@ -77,81 +72,13 @@ impl Posts {
         Ok((counts, worst))
     }
 
-    /// Returns the post, and whether it is new.
-    pub(crate) async fn put(
-        &self,
-        id: PostId,
-        draft: Draft,
-    ) -> Result<Presence<(Arc<PostView>, bool)>> {
-        let database = self.database.clone();
-        self.edit(id, async move {
-            let saved = db::posts::put(&database, id, &draft).await?;
-            let saved = saved.map(|s| (PostView::new(s.post.into(), s.like_count), s.created));
-            Ok((saved.as_ref().map(|(view, _)| view.clone()), saved))
-        })
-        .await
-    }
-
-    /// Returns how things stood before.
-    pub(crate) async fn delete(&self, id: PostId) -> Result<Presence<()>> {
-        let database = self.database.clone();
-        self.edit(id, async move {
-            let before = db::posts::delete(&database, id).await?;
-            let now = if before == Presence::Absent { Presence::Absent } else { Presence::Deleted };
-            Ok((now, before))
-        })
-        .await
-    }
-
-    /// Hands committed counts to both caches.
-    pub(crate) async fn counts_changed(&self, counts: BTreeMap<PostId, i64>) -> Result<()> {
-        let counts = counts.into_iter().collect_vec();
-        let shared = match &self.l2 {
-            Some(l2) => l2.overwrite_counts(&counts).await,
-            None => Ok(()),
-        };
-        // After L2, so that a load which starts now cannot bring the old count back from there.
-        counts.iter().for_each(|&(post, count)| self.l1.write_count(post, count));
-        shared
-    }
-
-    /// Removes the likes of deleted posts, for ever.
-    pub(crate) async fn purge_deleted(self) {
-        static FAILING: Trouble = Trouble::new("cannot purge a deleted post's likes");
-        loop {
-            let more = db::retry(|| db::posts::purge_page(&self.database)).await;
-            let more = more.inspect_err(|error| FAILING.report(error)).unwrap_or(false);
-            tokio::time::sleep(Duration::from_millis(if more { 10 } else { 1_000 })).await;
-        }
-    }
-
-    /// Runs a change in a task of its own, so that the caches hear of it even if the client leaves.
-    async fn edit<T: Send + 'static>(
-        &self,
-        id: PostId,
-        change: impl Future<Output = Result<(Presence<Arc<PostView>>, T)>> + Send + 'static,
-    ) -> Result<T> {
-        let Self { l1, l2, .. } = self.clone();
-        let task = tokio::spawn(async move {
-            let edit = match &l2 {
-                Some(l2) => Some((l2, l2.begin_edit(id).await?)),
-                None => None,
-            };
-            let outcome = change.await;
-            if let Some((l2, edit)) = edit {
-                l2.end_edit(edit).await;
-            }
-            let now = outcome.as_ref().ok().map(|(post, _)| Value::Post(post.clone()));
-            l1.write(Key::Post(id), now);
-            outcome.map(|(_, reply)| reply)
-        });
-        task.await.unwrap_or(Err(Error::Busy("the host is stopping")))
-    }
-
     /// Counts the access and looks in L1, starting a refresh if one is due.
     fn local(&self, id: PostId) -> Local {
         let key = Key::Post(id);
-        match self.l1.get(key) {
+        // Another host may have created the post since. Redis would know, and is cheap to ask.
+        let is_doubtful =
+            |value: &Value| matches!(value, Value::Post(Presence::Absent)) && self.l2.is_some();
+        match self.l1.get(key).filter(|(value, _)| !is_doubtful(value)) {
             Some((Value::Post(post), freshness @ (Freshness::Fresh | Freshness::Refresh))) => {
                 self.hot.count(key);
                 if freshness == Freshness::Refresh {
@@ -175,7 +102,13 @@ impl Posts {
     ) -> Result<Found<Arc<PostView>>> {
         let mut turn = self.l1.join(Key::Post(id), hot);
         self.spawn_load(id, turn.fill.take());
-        match turn.outcome().await {
+        let outcome = match stale {
+            Some(_) => timeout(PATIENCE, turn.outcome())
+                .await
+                .unwrap_or(Err(Error::Busy("a load is slow"))),
+            None => turn.outcome().await,
+        };
+        match outcome {
             Ok((Value::Post(post), tier)) => Ok((post, tier)),
             Ok((Value::Liked(_), _)) => unreachable!("a post's key holds a post"),
             Err(error) => stale.map(|post| (post, Tier::Stale)).ok_or(error),

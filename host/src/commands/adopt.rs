@@ -1,0 +1,115 @@
+//! `thumbup adopt`
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, ensure};
+
+use crate::db::{self, Database, setup};
+use crate::deployment::{Deployment, connect_redis};
+use crate::maintenance::java::{self, Comparison};
+use crate::maintenance::{Findings, counts, say};
+use crate::redis::Redis;
+use crate::settings::{Ack, BackEnds};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Stop the Java system first, and give the back ends as `serve` will get them."
+)]
+pub(super) struct Args {
+    /// The Java system's Redis, if it is not --redis; it is only read
+    #[arg(long, value_name = "URL", env = "THUMBUP_FROM_REDIS", hide_env_values = true)]
+    from_redis: Option<String>,
+    /// Carry out the plan without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// List every finding, not only the first 20 of each kind
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    back_ends: BackEnds,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let database = args.back_ends.open_database(false).await?;
+    if let Some(setup) = database.setup().await? {
+        // The Java system's hashes know nothing of what users have unliked since.
+        if setup.adopted {
+            say("This database has been adopted already, so there is nothing to do.");
+            return Ok(());
+        }
+        setup.expect(&args.back_ends.mode()?)?;
+        say(
+            "note: ThumbUp has started on this database; likes that users removed there will return",
+        );
+    }
+    connect_redis(&args.back_ends).await?;
+    let java_redis = java_redis(&args).await?;
+
+    show_plan(&java_redis, &database, &args).await?;
+    if !args.yes && !confirmed()? {
+        say("Nothing was changed. Run it with --yes to carry out the plan.");
+        return Ok(());
+    }
+
+    let Deployment { database, setup, l2, .. } = Deployment::start(&args.back_ends).await?;
+    let mut added =
+        Comparison { users: 0, only_in_redis: Findings::silent(), skipped: Findings::silent() };
+    java::compare(&java_redis, &database, Some(&setup.mode), &mut added).await?;
+    let mut recounted = Findings::silent();
+    counts::check(&database, l2.as_deref(), true, &mut recounted).await?;
+    let mut tx = database.begin().await?;
+    db::cursors::outdate_all(&mut tx).await?;
+    tx.commit().await?;
+    setup::update(&database, &setup.mode, |setup| setup.adopted = true).await?;
+    say(format_args!(
+        "Adopted: {} likes added, {} counts corrected. The Java system's keys can be deleted.",
+        added.only_in_redis.count, recounted.count
+    ));
+    Ok(())
+}
+
+async fn java_redis(args: &Args) -> anyhow::Result<Redis> {
+    let mut settings = BackEnds { ack: Some(Ack::Database), ..args.back_ends.clone() };
+    if let Some(url) = &args.from_redis {
+        settings.redis = Some(url.clone());
+        settings.redis_ca = settings.redis_ca.filter(|_| url.starts_with("rediss"));
+    }
+    let redis = connect_redis(&settings).await?;
+    let redis = redis.context("give the Java system's Redis with --redis or --from-redis")?;
+    ensure!(!redis.is_cluster(), "the Java system does not run on a cluster; use --from-redis");
+    Ok(redis)
+}
+
+async fn show_plan(redis: &Redis, database: &Database, args: &Args) -> anyhow::Result<()> {
+    let findings = || Findings::new(args.all);
+    let (mut kept, mut miscounted) = (findings(), findings());
+    let mut found = Comparison { users: 0, only_in_redis: findings(), skipped: findings() };
+    let posts = counts::check(database, None, false, &mut miscounted).await;
+    let posts = posts.context("cannot read the Java system's tables")?.posts;
+    java::compare(redis, database, None, &mut found).await?;
+    java::only_in_database(redis, database, &mut kept).await?;
+
+    say(format_args!("Plan, for {posts} posts and {} users in Redis:", found.users));
+    say(format_args!("  add ThumbUp's tables and an index, and record {}", args.back_ends.mode()?));
+    say(format_args!("  add {} likes that only Redis has", found.only_in_redis.count));
+    say(format_args!("  keep {} likes that only the database has", kept.count));
+    say(format_args!(
+        "  skip {} fields in Redis, and every thumb:temp:* slice",
+        found.skipped.count
+    ));
+    say(format_args!("  recompute every count; {} are wrong now", miscounted.count));
+    if found.users == 0 {
+        say("note: Redis has no thumb:<user> hashes; is the database number in its URL right?");
+    }
+    Ok(())
+}
+
+fn confirmed() -> std::io::Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("Carry out this plan? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

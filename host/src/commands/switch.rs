@@ -1,0 +1,91 @@
+//! `thumbup switch`
+
+use anyhow::{Context, bail, ensure};
+use futures_util::FutureExt;
+
+use crate::db::Database;
+use crate::db::setup::{self, Setup};
+use crate::deployment::{Deployment, connect_redis, recorded_setup};
+use crate::journal::Flusher;
+use crate::maintenance::say;
+use crate::settings::{Ack, BackEnds};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Give the back ends as `serve` will get them. Running hosts refuse writes from \
+                        the switch until they are restarted with the new settings."
+)]
+pub(super) struct Args {
+    /// The Redis that holds the journal now, if it is not --redis
+    #[arg(long, value_name = "URL", env = "THUMBUP_FROM_REDIS", hide_env_values = true)]
+    from_redis: Option<String>,
+    /// Do not drain, because that Redis is gone for good; its unflushed likes are lost
+    #[arg(long, conflicts_with = "from_redis")]
+    discard_journal: bool,
+    #[command(flatten)]
+    back_ends: BackEnds,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let (settings, mode) = (&args.back_ends, args.back_ends.mode()?);
+    let database = settings.open_database(false).await?;
+    let old = recorded_setup(&database).await?;
+    if old.mode == mode && !old.draining {
+        say(format_args!("The database already records {mode}."));
+        return Ok(());
+    }
+
+    // Everything that can be refused is tried before likes are stopped.
+    let new = Setup { mode: mode.clone(), switches: old.switches + 1, ..old.clone() };
+    let new =
+        Deployment::join(settings, database.clone(), new, connect_redis(settings).await?).await?;
+    let drains = old.mode.journal && !args.discard_journal;
+    if drains && let Some(mut journal) = flusher(old_journal(&args, &database, &old).await?) {
+        setup::update(&database, &old.mode, |setup| setup.draining = true).await?;
+        say("Likes are stopped. Draining the journal.");
+        let drained = async {
+            journal.seal().await?;
+            journal.drain().await
+        };
+        drained
+            .await
+            .context("the switch is unfinished, and likes are refused until it is run again")?;
+    }
+
+    let record = |setup: &mut Setup| {
+        (setup.mode, setup.draining, setup.switches) = (mode.clone(), false, new.setup.switches);
+    };
+    setup::update(&database, &old.mode, record).await?;
+    if let Some(journal) = flusher(new) {
+        journal.open().await.context("the switch is recorded, but the new Redis fails")?;
+    }
+    say(format_args!("The database now records {mode}. Restart the hosts with these settings."));
+    Ok(())
+}
+
+/// The cached counts are of no use after a switch, so nobody is told of new ones.
+fn flusher(Deployment { database, setup, journal, .. }: Deployment) -> Option<Flusher> {
+    Some(Flusher::new(journal?, database, setup.mode, Box::new(|_| async { Ok(()) }.boxed())))
+}
+
+async fn old_journal(args: &Args, database: &Database, old: &Setup) -> anyhow::Result<Deployment> {
+    let (name, prefix) = old.mode.redis().context("thumbup_setup names no Redis")?;
+    let mut settings = BackEnds {
+        redis_prefix: prefix.into(),
+        ack: Some(Ack::Database),
+        ..args.back_ends.clone()
+    };
+    if let Some(url) = &args.from_redis {
+        (settings.redis, settings.redis_name) = (Some(url.clone()), None);
+        settings.redis_ca = settings.redis_ca.filter(|_| url.starts_with("rediss"));
+    }
+    let advice = format!("the journal is in the Redis {name:?}; give its URL with --from-redis");
+    let Some(redis) = connect_redis(&settings).await? else { bail!(advice) };
+    let deployment =
+        Deployment::join(&settings, database.clone(), old.clone(), Some(redis)).await?;
+    let store = deployment.journal.as_ref().context("the set-up has no journal")?;
+    // A Redis used before an earlier switch has our keys too, so only --from-redis may go by them.
+    let same_name = settings.mode()?.redis == old.mode.redis;
+    ensure!(same_name || (args.from_redis.is_some() && store.is_known().await?), advice);
+    Ok(deployment)
+}

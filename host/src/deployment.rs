@@ -1,0 +1,93 @@
+//! Connects to the back ends, and makes sure that they are the ones which the database records.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use crate::cache::L2;
+use crate::db::Database;
+use crate::db::setup::{self, PARTITIONS, Setup};
+use crate::journal::Store;
+use crate::redis::{Keys, Redis};
+use crate::settings::BackEnds;
+
+pub(crate) struct Deployment {
+    pub(crate) database: Database,
+    pub(crate) setup: Setup,
+    pub(crate) l2: Option<Arc<L2>>,
+    /// Where likes go, if not straight to the database.
+    pub(crate) journal: Option<Arc<Store>>,
+}
+
+impl Deployment {
+    /// Migrates the tables, and records the set-up if this is the first start. Redis is tried before
+    /// that, so that a mistyped URL is not what gets recorded.
+    pub(crate) async fn start(settings: &BackEnds) -> anyhow::Result<Self> {
+        let mode = settings.mode()?;
+        let redis = connect_redis(settings).await?;
+        let database = settings.open_database(true).await?;
+        database.migrate().await?;
+        if database.setup().await?.is_none() {
+            let new = Setup::generate(mode)?;
+            // Another database's keys may also be those of a host that started a moment ago.
+            if let Err(error) =
+                Self::join(settings, database.clone(), new.clone(), redis.clone()).await
+            {
+                database.setup().await?.ok_or(error)?;
+            }
+            setup::create(&database, &new).await?;
+        }
+        Self::recorded(settings, database, redis).await
+    }
+
+    /// Changes nothing, so it needs a database that a host has started on.
+    pub(crate) async fn existing(settings: &BackEnds) -> anyhow::Result<Self> {
+        let redis = connect_redis(settings).await?;
+        Self::recorded(settings, settings.open_database(false).await?, redis).await
+    }
+
+    async fn recorded(
+        settings: &BackEnds,
+        database: Database,
+        redis: Option<Redis>,
+    ) -> anyhow::Result<Self> {
+        let setup = recorded_setup(&database).await?;
+        setup.expect(&settings.mode()?)?;
+        Self::join(settings, database, setup, redis).await
+    }
+
+    /// Takes `setup` on trust, but refuses a journal that is another database's.
+    pub(crate) async fn join(
+        settings: &BackEnds,
+        database: Database,
+        setup: Setup,
+        redis: Option<Redis>,
+    ) -> anyhow::Result<Self> {
+        let keys = Keys::new(&settings.redis_prefix, setup.partitions);
+        let l2 = redis.clone().map(|redis| L2::new(redis, keys.clone(), &setup));
+        let journal = redis.filter(|_| setup.mode.journal);
+        let journal =
+            journal.map(|redis| Store::new(redis, keys, setup.deployment, settings.limits()));
+        if let Some(journal) = &journal {
+            journal.check_owner().await?;
+        }
+        Ok(Self { database, setup, l2, journal: journal.map(Arc::new) })
+    }
+}
+
+pub(crate) async fn recorded_setup(database: &Database) -> anyhow::Result<Setup> {
+    database.setup().await?.context("no host has started on this database; run `serve` or `adopt`")
+}
+
+pub(crate) async fn connect_redis(settings: &BackEnds) -> anyhow::Result<Option<Redis>> {
+    let Some(url) = settings.redis_url()? else { return Ok(None) };
+    let context = format!("cannot use the Redis {}", url.name());
+    let redis = Redis::new(settings.redis_endpoint(url)?);
+    let keys = Keys::new(&settings.redis_prefix, PARTITIONS);
+    if settings.mode()?.journal {
+        Store::check_eviction_policy(&redis, &keys).await.context(context)?;
+    } else {
+        redis.ping(&keys.name(0, "meta")).await.context(context)?;
+    }
+    Ok(Some(redis))
+}

@@ -1,0 +1,117 @@
+//! Starts a new epoch in the partitions where Redis, or the database, may have gone back in time.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+use itertools::Itertools;
+
+use super::Flusher;
+use super::store::Page;
+use crate::db::cursors::{self, Cursor};
+use crate::db::setup;
+use crate::error::Result;
+use crate::metrics::METRICS;
+
+/// How long an epoch that the database has given out may take to appear in Redis.
+const GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    Recover,
+    /// The journal is to take no more likes.
+    Seal,
+    /// The journal is moving to this Redis.
+    Open,
+}
+
+impl Flusher {
+    pub(super) async fn recover(&mut self, pages: &BTreeMap<usize, Page>) -> Result<()> {
+        if pages.iter().any(|(&p, page)| page.tail.epoch > self.progress.cursor(p).latest_epoch) {
+            self.progress.refresh().await?;
+        }
+        let broken = pages.iter().filter(|(partition, page)| self.needs_epoch(**partition, page));
+        let broken = broken.map(|(&partition, page)| (partition, page.tail.epoch)).collect();
+        self.begin(&broken, Reason::Recover).await.map(drop)
+    }
+
+    /// Stops the journal from taking likes. The set-up must say that it is draining.
+    pub(crate) async fn seal(&self) -> Result<()> {
+        self.begin_all(Reason::Seal).await
+    }
+
+    pub(crate) async fn open(&self) -> Result<()> {
+        self.begin_all(Reason::Open).await
+    }
+
+    fn needs_epoch(&mut self, partition: usize, page: &Page) -> bool {
+        let latest = self.progress.cursor(partition).latest_epoch;
+        let since = &mut self.partitions[partition].outdated_since;
+        if !page.intact || page.tail.epoch >= latest {
+            *since = None;
+            // An epoch that the database never gave out means that it was restored from a backup.
+            return !page.intact || page.tail.epoch > latest;
+        }
+        // Either another host is about to begin the epoch here, or died before it could, or this
+        // Redis has been replaced and does not know it yet.
+        let first_seen = since.get_or_insert_with(|| {
+            self.store.redis.reconnect();
+            Instant::now()
+        });
+        first_seen.elapsed() >= GRACE
+    }
+
+    async fn begin_all(&self, reason: Reason) -> Result<()> {
+        let pages = self.store.read_all().await.into_iter().enumerate();
+        let mut left: BTreeMap<_, _> =
+            pages.map(|(p, page)| page.map(|page| (p, page.tail.epoch))).try_collect()?;
+        while !left.is_empty() {
+            for partition in self.begin(&left, reason).await? {
+                left.remove(&partition);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+
+    /// Takes partitions with the epochs that Redis has now. Returns those in which it began one.
+    async fn begin(&self, partitions: &BTreeMap<usize, i64>, reason: Reason) -> Result<Vec<usize>> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut tx = self.database.begin().await?;
+        if setup::guard(&mut tx, &self.mode).await?.draining && reason == Reason::Recover {
+            return tx.rollback().await.map(|()| Vec::new());
+        }
+        let mut locked = cursors::lock(&mut tx, &partitions.keys().copied().collect_vec()).await?;
+        // If the epoch is news to this host, another has just begun it, so look at Redis again first.
+        let is_news = |(p, cursor): &mut (usize, Cursor)| {
+            reason == Reason::Recover
+                && cursor.latest_epoch > self.progress.cursor(*p).latest_epoch.max(partitions[p])
+        };
+        let news = locked.extract_if(.., is_news).collect_vec();
+        let restarted = locked.iter().filter(|(_, cursor)| cursor.latest_epoch > 0).count();
+        for (partition, cursor) in &mut locked {
+            let known = self.progress.cursor(*partition).latest_epoch.max(partitions[partition]);
+            cursor.latest_epoch = cursor.latest_epoch.max(cursor.applied.epoch).max(known) + 1;
+        }
+        cursors::store(&mut tx, &locked).await?;
+        tx.commit().await?;
+        self.progress.learn(&news);
+        self.progress.learn(&locked);
+
+        if restarted > 0 && reason == Reason::Recover {
+            METRICS.recoveries.inc_by(restarted as u64);
+            tracing::warn!(
+                "starting a new epoch in {restarted} journal partitions, as after a restart, a \
+                 failover or a wipe of Redis; any likes that Redis lost before a flush are gone"
+            );
+        }
+        let sealed = reason == Reason::Seal;
+        try_join_all(
+            locked.iter().map(|(p, cursor)| self.store.begin(*p, cursor.latest_epoch, sealed)),
+        )
+        .await?;
+        Ok(locked.into_iter().map(|(partition, _)| partition).collect())
+    }
+}
