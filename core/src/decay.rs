@@ -5,7 +5,9 @@
 //! chance `decay^count`, looked up in a table: one random byte gives the highest count that decays
 //! this time, so an add needs no floating point and no loop.
 
-pub(crate) const TURN: u64 = 3;
+const TURN: u64 = 3;
+/// Below this total every add has its turn: counts are small, so each missed hit can change a rank.
+const EARLY: u64 = 1 << 15;
 /// The chance never falls below this many in 256, or old keys would hold their cells for good.
 const FLOOR: usize = 32;
 /// The table's mark for "any count decays".
@@ -15,6 +17,9 @@ pub(crate) const ALWAYS: u16 = 4095;
 /// processor can predict; it slips now and then, so that no periodic stream stays in step with it.
 #[inline(always)]
 pub(crate) fn next_turn(total: u64, random: u64) -> u64 {
+    if total < EARLY {
+        return total;
+    }
     total.saturating_add(TURN - 1 + u64::from(random & (0x3f << 48) == 0))
 }
 

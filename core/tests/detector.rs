@@ -161,10 +161,10 @@ fn no_rhythm_in_the_stream_keeps_a_key_out() {
     for period in 2..=6_u32 {
         for phase in 0..period {
             let mut top = detector(Config::new(1).width(1));
-            count(&mut top, (0..40_u32).map(|key| ((!key).to_le_bytes(), 50)));
+            count(&mut top, (0..40_u32).map(|key| ((!key).to_le_bytes(), 1_000)));
             let key =
                 |i: u32| if i % period == phase { *b"beat" } else { (i % 5_000).to_le_bytes() };
-            count(&mut top, (0..50_000).map(|i| (key(i), 1)));
+            count(&mut top, (0..60_000).map(|i| (key(i), 1)));
             assert!(top.is_hot(b"beat"), "period {period}, phase {phase}");
         }
     }

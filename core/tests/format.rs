@@ -8,14 +8,14 @@ fn replay() -> TopK {
     let config = Config::new(10).width(24).decay(0.8).min_count(2).seed(7);
     let mut parts = [TopK::new(config).unwrap(), TopK::new(config).unwrap()];
     let mut state = 1_u64;
-    for step in 0..60_000 {
+    for step in 0..120_000 {
         state = state * 48_271 % 2_147_483_647;
         let id = (state >> 8) % (2 << (state % 12));
         let key = format!("{}{id}", "k".repeat(id as usize % 23));
         let weight = if step % 1_000 == 999 { state } else { 1 };
-        parts[step / 30_000].add(key.as_bytes(), if step < 30_000 { 1 } else { weight }).unwrap();
-        if step % 20_000 == 10_000 {
-            parts[step / 30_000].fade();
+        parts[step / 60_000].add(key.as_bytes(), if step < 60_000 { 1 } else { weight }).unwrap();
+        if step % 100_000 == 10_000 {
+            parts[step / 60_000].fade();
         }
     }
     let [mut first, second] = parts;

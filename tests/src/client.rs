@@ -113,6 +113,13 @@ impl Client {
         self.set_like(user, post, false).await.ok()["changed"].as_bool().unwrap()
     }
 
+    pub async fn wait_until_ready(&self) {
+        crate::eventually("the host is ready", async || {
+            self.call("GET", "/readyz").await.status == 200
+        })
+        .await;
+    }
+
     pub async fn metric(&self, name: &str) -> i64 {
         let text = self.call("GET", "/metrics").await.text();
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));

@@ -1,7 +1,8 @@
 //! The `thumbup` binary.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
@@ -40,12 +41,24 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// A command for the binary, with none of the caller's `THUMBUP_*` variables.
 pub fn thumbup(folder: &Path) -> Command {
-    let mut command = Command::new(&*BINARY);
+    command(&BINARY, folder)
+}
+
+fn command(binary: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("THUMBUP_")) {
         command.env_remove(name);
     }
     command.current_dir(folder);
     command
+}
+
+/// Runs a command to its end, in a folder of its own.
+pub async fn run(command: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Output {
+    let folder = TempDir::new().unwrap();
+    let mut thumbup = thumbup(folder.path());
+    thumbup.arg(command).args(args);
+    tokio::task::spawn_blocking(move || thumbup.output().unwrap()).await.unwrap()
 }
 
 pub struct Host {
@@ -58,8 +71,12 @@ pub struct Host {
 impl Host {
     /// `thumbup serve` with these arguments, once it is ready.
     pub async fn start(args: &[String]) -> Self {
+        Self::start_binary(None, args).await
+    }
+
+    pub async fn start_binary(binary: Option<&Path>, args: &[String]) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
-        let mut command = thumbup(folder.path());
+        let mut command = command(binary.unwrap_or(&BINARY), folder.path());
         command.env("THUMBUP_API_KEY", KEY).args([
             "serve",
             "--listen",

@@ -3,21 +3,26 @@
 
 mod client;
 mod database;
+pub mod faults;
 mod host;
 mod process;
+mod proxy;
 mod redis_server;
 mod replay;
 mod stack;
+mod topology;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Client, KEY, Reply};
 pub use database::{Database, MysqlServer};
-pub use host::{Host, thumbup};
+pub use host::{Host, run, thumbup};
 pub use process::{Process, free_port};
+pub use proxy::{Proxy, Trap};
 pub use redis_server::RedisServer;
 pub use replay::replay;
 pub use stack::{Kind, Stack};
+pub use topology::{RedisGroup, Topology};
 
 /// Waits until `check` holds. The deadline is generous, and only ends a test that would hang.
 pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {

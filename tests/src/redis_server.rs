@@ -1,6 +1,5 @@
 //! A real Redis server.
 
-use std::path::Path;
 use std::process::Command;
 
 use redis::{FromRedisValue, RedisResult};
@@ -37,8 +36,11 @@ impl RedisServer {
         format!("redis://127.0.0.1:{}", self.port)
     }
 
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
+    /// For its next start.
+    pub fn append_config(&self, line: &str) {
+        let file = self.folder.path().join("redis.conf");
+        std::fs::write(&file, std::fs::read_to_string(&file).unwrap() + "\n" + line + "\n")
+            .unwrap();
     }
 
     /// Kills it, and starts it from whatever it has saved.

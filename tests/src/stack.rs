@@ -2,7 +2,7 @@
 
 use std::process::Output;
 
-use crate::{Database, Host, RedisServer, thumbup};
+use crate::{Database, Host, RedisServer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -54,9 +54,6 @@ impl Stack {
 
     /// Runs a command on these back ends to its end.
     pub async fn run(&self, command: &str, more: &[&str]) -> Output {
-        let folder = tempfile::TempDir::new().unwrap();
-        let mut thumbup = thumbup(folder.path());
-        thumbup.arg(command).args(self.args(more));
-        tokio::task::spawn_blocking(move || thumbup.output().unwrap()).await.unwrap()
+        crate::run(command, self.args(more)).await
     }
 }

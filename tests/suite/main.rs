@@ -21,7 +21,11 @@ macro_rules! on_every_stack {
 }
 
 mod bad_requests;
+mod faults;
 mod likes;
+mod maintenance;
 mod posts;
 mod reads;
+mod recovery;
+mod security;
 mod starting;

@@ -146,6 +146,10 @@ mod tests {
             let (mut vector, mut plain) = (TopK::new(config).unwrap(), TopK::new(config).unwrap());
             // Heavy starts bring the cells to where ranks are capped, and where levels are rounded.
             let start = [1, 1, 4_090, 16_380, 1 << 40, u64::MAX - 9][rng.usize(..6)];
+            // Past the early adds, which all have their turn.
+            for top in [&mut vector, &mut plain] {
+                top.add(b"lead", 100_000 * (seed % 3)).unwrap();
+            }
             for step in 0..10_000 {
                 let spread = 1 << rng.u32(1..11);
                 let key = rng.u32(..spread).to_le_bytes();

@@ -1,0 +1,52 @@
+//! The fault suite at length. Prints Markdown, and fails if a promise is broken.
+//!
+//! `cargo run --release -p thumbup-tests --example faults -- [SEED] [PASSES] [LIKES_PER_FAULT]`
+
+use futures_util::future::join_all;
+use thumbup_tests::Topology::{Cluster, Sentinel, Standalone};
+use thumbup_tests::faults::{Fault, Plan};
+
+#[tokio::main]
+async fn main() {
+    let argument =
+        |index, default| std::env::args().nth(index).map_or(default, |n| n.parse().unwrap());
+    let (seed, passes, between) = (argument(1, 1), argument(2, 2), argument(3, 4_000));
+    let plans = [
+        Plan::new(seed, Some(Standalone), true),
+        Plan::new(seed, Some(Standalone), false),
+        Plan::new(seed, Some(Sentinel), true),
+        Plan::new(seed, Some(Cluster), true),
+        Plan::new(seed, Some(Cluster), false),
+        Plan { sqlite: true, ..Plan::new(seed, Some(Standalone), true) },
+        Plan { sqlite: true, ..Plan::new(seed, None, false) },
+    ];
+    let runs = plans.iter().map(async |plan| {
+        let pass = |pass| Plan { seed: seed + pass, ..plan.clone() }.every_fault();
+        let mut faults: Vec<_> = (0..passes).flat_map(pass).collect();
+        if passes > 1 && !plan.sqlite && plan.redis == Some(Standalone) {
+            faults.push(Fault::DatabaseAway { seconds: 60 });
+        }
+        plan.run(&faults, between).await
+    });
+    let reports = join_all(runs).await;
+
+    println!(
+        "| Plan | Faults | Acknowledged | Failed | States checked | In doubt | Lost as allowed |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
+    for (plan, report) in plans.iter().zip(&reports) {
+        match report {
+            Err(violations) => println!("BROKEN: {violations}"),
+            Ok(r) => println!(
+                "| {plan} | {} | {} | {} | {} | {} | {} |",
+                r.faults,
+                r.acknowledged,
+                r.failed,
+                r.checked_exactly,
+                r.checked_in_doubt,
+                r.lost_as_allowed
+            ),
+        }
+    }
+    assert!(reports.iter().all(Result::is_ok));
+}

@@ -1,0 +1,219 @@
+//! The faults. Each makes sure that it really happened, and undoes itself.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use mysql_async::prelude::Queryable;
+
+use super::Plan;
+use super::world::World;
+use crate::{Topology, Trap, eventually, sleep_ms};
+
+/// Outside the history: a user, and a post made when it is first needed.
+const PROBE: i64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    KillHost,
+    KillHostBeforeCommit,
+    KillHostBeforeTrim,
+    FreezeHostHoldingLocks,
+    KillDatabase,
+    DatabaseAway { seconds: u64 },
+    Deadlock,
+    LoseCommitReply,
+    SlowDatabase,
+    FillJournal,
+    RestartRedisWithAof,
+    RestartRedisFromOldFile,
+    WipeRedis,
+    FlushScripts,
+    RedisOutOfMemory,
+    RedisEvicts,
+    CutRedis,
+    SlowRedis,
+    LoseScriptReply,
+    FailOverToLaggingReplica,
+    MoveSlots,
+    UndecodableEntry,
+    DeletePost,
+    StartMisconfiguredHost,
+    CheckBesideTraffic,
+}
+
+impl Fault {
+    /// Every fault that can happen under the plan.
+    pub fn all_for(plan: &Plan) -> Vec<Self> {
+        use Fault::*;
+        let standalone = plan.redis == Some(Topology::Standalone);
+        let away = DatabaseAway { seconds: 2 };
+        let groups: [(bool, &[Self]); 9] = [
+            (true, &[KillHost, DeletePost, CheckBesideTraffic]),
+            (!plan.sqlite, &[KillHostBeforeCommit, FreezeHostHoldingLocks, KillDatabase, away]),
+            (!plan.sqlite, &[Deadlock, LoseCommitReply, SlowDatabase]),
+            (plan.journal && !plan.sqlite, &[FillJournal]),
+            (
+                plan.redis.is_some(),
+                &[FlushScripts, RedisOutOfMemory, RedisEvicts, StartMisconfiguredHost],
+            ),
+            (
+                standalone,
+                &[RestartRedisWithAof, RestartRedisFromOldFile, WipeRedis, CutRedis, SlowRedis],
+            ),
+            (standalone && plan.journal, &[KillHostBeforeTrim, LoseScriptReply, UndecodableEntry]),
+            (plan.redis.is_some() && !standalone, &[FailOverToLaggingReplica]),
+            (plan.redis == Some(Topology::Cluster), &[MoveSlots]),
+        ];
+        groups
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .flat_map(|(_, faults)| *faults)
+            .copied()
+            .collect()
+    }
+
+    pub(super) async fn inject(self, world: &mut World, rng: &mut Rng) {
+        let host = rng.usize(..2);
+        match self {
+            Self::KillHost => world.hosts[host].restart().await,
+            Self::KillHostBeforeCommit | Self::KillHostBeforeTrim => {
+                let (link, text) = match self {
+                    Self::KillHostBeforeCommit => (&world.database_links[host], "COMMIT"),
+                    _ => (&world.redis_links[host], ["overwrite", "trim"][rng.usize(..2)]),
+                };
+                link.set_trap(text, Trap::Hold);
+                link.sprung().await;
+                world.hosts[host].process.kill();
+                link.cut();
+                sleep_ms(rng.u64(50..500)).await;
+                link.heal();
+                world.hosts[host].restart().await;
+            }
+            Self::FreezeHostHoldingLocks => freeze(world, host).await,
+            Self::KillDatabase => {
+                world.database.server().process.restart();
+                world.database.rows().await;
+            }
+            Self::DatabaseAway { seconds } => {
+                world.database_links.iter().for_each(|link| link.cut());
+                sleep_ms(seconds * 1_000).await;
+                world.database_links.iter().for_each(|link| link.heal());
+            }
+            Self::Deadlock => deadlock(world).await,
+            Self::LoseCommitReply | Self::LoseScriptReply => {
+                let (link, text) = match self {
+                    Self::LoseCommitReply => (&world.database_links[host], "COMMIT"),
+                    _ => (&world.redis_links[host], ":user:"),
+                };
+                for _ in 0..3 {
+                    link.set_trap(text, Trap::LoseReply);
+                    link.sprung().await;
+                    sleep_ms(150).await;
+                }
+            }
+            Self::SlowDatabase | Self::SlowRedis => {
+                let links = if self == Self::SlowRedis {
+                    &world.redis_links
+                } else {
+                    &world.database_links
+                };
+                // Around the host's deadline for Redis, so that requests arrive after it gave up.
+                links[host].delay(Duration::from_millis(rng.u64(200..1_500)));
+                sleep_ms(2_000).await;
+                links[host].heal();
+            }
+            Self::CutRedis => {
+                world.redis_links[host].cut();
+                sleep_ms(rng.u64(200..1_500)).await;
+                world.redis_links[host].heal();
+            }
+            Self::FillJournal => fill_journal(world).await,
+            Self::DeletePost => delete_post(world, host, rng).await,
+            Self::StartMisconfiguredHost => {
+                let other_ack = if world.journal { "--ack=database" } else { "--ack=journal" };
+                for wrong in [other_ack, "--redis-name=another"] {
+                    let output =
+                        world.run("serve", &["--listen=127.0.0.1:0", "--api-key=k", wrong]).await;
+                    assert!(
+                        String::from_utf8_lossy(&output.stderr).contains("the database records")
+                    );
+                }
+            }
+            Self::CheckBesideTraffic => super::run_check(world).await,
+            _ => super::redis_fault::inject(self, world, rng).await,
+        }
+    }
+}
+
+/// The other host must get on without waiting for the frozen one to wake.
+async fn freeze(world: &mut World, host: usize) {
+    let link = &world.database_links[host];
+    link.set_trap("UPDATE blog", Trap::Hold);
+    link.sprung().await;
+    world.hosts[host].process.freeze();
+    link.heal();
+    let viral = world.history.lock().unwrap().live_posts[0];
+    let newest = format!("SELECT COALESCE(MAX(id), 0) FROM thumb WHERE blogId = {viral}");
+    let before = world.database.number(&newest).await;
+    eventually("the locks are freed", async || world.database.number(&newest).await > before).await;
+    world.hosts[host].process.thaw();
+}
+
+/// Locks posts in the wrong order, in a transaction too large to be chosen as the victim.
+async fn deadlock(world: &mut World) {
+    let posts = world.history.lock().unwrap().live_posts.clone();
+    let (first, last) = (posts.iter().min().unwrap(), posts.iter().max().unwrap());
+    let mut connection = world.database.server().connect("thumbup").await;
+    let count = "SELECT count FROM information_schema.INNODB_METRICS WHERE name = 'lock_deadlocks'";
+    let before = world.database.number(count).await;
+    let ballast: Vec<_> = (1..=5_000).map(|id| format!("({id}, '')")).collect();
+    eventually("there is a deadlock", async || {
+        let lock = |post| format!("SELECT 1 FROM blog WHERE id = {post} FOR UPDATE");
+        let ballast = format!("INSERT INTO user VALUES {}", ballast.join(","));
+        for sql in ["BEGIN", &ballast, &lock(last), "DO SLEEP(0.3)", &lock(first), "ROLLBACK"] {
+            let _ = connection.query_drop(sql).await;
+        }
+        world.database.number(count).await > before
+    })
+    .await;
+}
+
+/// With the database away, one user changes a like until the partition is full.
+async fn fill_journal(world: &mut World) {
+    let host = &world.hosts[0];
+    let created = async || host.put_post(PROBE, serde_json::json!({})).await.status / 100 == 2;
+    eventually("the probe's post exists", created).await;
+    eventually("the probe is loaded", async || {
+        host.set_like(PROBE, PROBE, false).await.status == 200
+    })
+    .await;
+    eventually("its post is in L1", async || host.read(PROBE).await.tier() == "l1").await;
+    world.database_links.iter().for_each(|link| link.cut());
+    let mut full = false;
+    for step in 0..20_000 {
+        full =
+            host.set_like(PROBE, PROBE, step % 2 == 0).await.text().contains("the journal is full");
+        if full {
+            break;
+        }
+    }
+    assert!(full, "the journal never filled");
+    world.database_links.iter().for_each(|link| link.heal());
+}
+
+async fn delete_post(world: &mut World, host: usize, rng: &mut Rng) {
+    let (index, old, new) = {
+        let mut history = world.history.lock().unwrap();
+        let index = rng.usize(..history.live_posts.len());
+        let (old, new) = (history.live_posts[index], history.live_posts.iter().max().unwrap() + 1);
+        history.deleted_posts.insert(old);
+        (index, old, new)
+    };
+    let host = &world.hosts[host];
+    let deleted =
+        async || matches!(host.call("DELETE", &format!("/v1/posts/{old}")).await.status, 204 | 410);
+    eventually("the post is deleted", deleted).await;
+    let created = async || host.put_post(new, serde_json::json!({})).await.status / 100 == 2;
+    eventually("another takes its place", created).await;
+    world.history.lock().unwrap().live_posts[index] = new;
+}

@@ -1,0 +1,140 @@
+//! Two hosts and their back ends, with a proxy on each link.
+
+use std::process::Output;
+use std::sync::{Arc, Mutex};
+
+use super::Plan;
+use super::history::History;
+use crate::{Database, Host, Proxy, RedisGroup, Topology, eventually};
+
+/// Small enough for a fault to reach, and large enough for nothing else to.
+const JOURNAL_LIMIT: &str = "--journal-limit=16000";
+
+pub struct World {
+    pub journal: bool,
+    pub database: Database,
+    pub redis: Option<RedisGroup>,
+    pub hosts: [Host; 2],
+    /// One for each host, if the database is MySQL.
+    pub database_links: Vec<Proxy>,
+    /// One for each host, if Redis is standalone. Sentinel and Cluster hand out their own addresses.
+    pub redis_links: Vec<Proxy>,
+    pub history: Arc<Mutex<History>>,
+    /// The flags for the back ends, without the proxies.
+    args: Vec<String>,
+}
+
+impl World {
+    pub async fn start(plan: &Plan) -> Self {
+        let mut database = if plan.sqlite { Database::sqlite() } else { Database::mysql().await };
+        let mut args = vec![format!("--database={}", database.url()), JOURNAL_LIMIT.into()];
+        let mut redis = None;
+        if let Some(topology) = plan.redis {
+            let group = redis.insert(RedisGroup::start(topology).await);
+            let ack = if plan.journal { "--ack=journal" } else { "--ack=database" };
+            args.extend([
+                format!("--redis={}", group.url()),
+                "--redis-name=test".into(),
+                ack.into(),
+            ]);
+        }
+
+        let (mut hosts, mut database_links, mut redis_links) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..2 {
+            let mut args = args.clone();
+            if !plan.sqlite {
+                let link = database_links.push_mut(Proxy::start(database.server().port).await);
+                args.push(format!("--database=mysql://root@127.0.0.1:{}/thumbup", link.port));
+            }
+            if let Some(group) =
+                redis.as_ref().filter(|group| group.topology == Topology::Standalone)
+            {
+                let link = redis_links.push_mut(Proxy::start(group.nodes[0].port).await);
+                args.push(format!("--redis=redis://127.0.0.1:{}", link.port));
+            }
+            hosts.push(Host::start_binary(plan.binary.as_deref(), &args).await);
+        }
+        let Ok::<[Host; 2], _>(hosts) = hosts.try_into() else { unreachable!() };
+
+        let mut history = History::default();
+        history.live_posts = (1..=12).map(|post| (1 << 60) + post).collect();
+        hosts[0].create_posts(history.live_posts.clone()).await;
+        let history = Arc::new(Mutex::new(history));
+        Self {
+            journal: plan.journal,
+            database,
+            redis,
+            hosts,
+            database_links,
+            redis_links,
+            history,
+            args,
+        }
+    }
+
+    pub fn redis(&self) -> &RedisGroup {
+        self.redis.as_ref().unwrap()
+    }
+
+    pub fn redis_mut(&mut self) -> &mut RedisGroup {
+        self.redis.as_mut().unwrap()
+    }
+
+    pub async fn run(&self, command: &str, more: &[&str]) -> Output {
+        crate::run(command, self.args.iter().map(String::as_str).chain(more.iter().copied())).await
+    }
+
+    /// Waits until the database has everything that the journal has acknowledged so far.
+    pub async fn wait_for_flush(&self) {
+        if !self.journal {
+            return;
+        }
+        let mut tails = Vec::new();
+        for partition in 0..16 {
+            let meta = format!("thumb:{{{partition}}}:meta");
+            let node = &self.redis().nodes[self.redis().owner(&meta).await];
+            let (epoch, tail): (Option<i64>, Option<i64>) =
+                node.run(&format!("HMGET {meta} epoch tail")).await;
+            tails.push((epoch.unwrap_or(0), tail.unwrap_or(0)));
+        }
+        eventually("the journal is flushed", async || {
+            let cursors =
+                self.database.query("SELECT epoch, seq FROM thumbup_cursor ORDER BY id").await;
+            let cursors =
+                cursors.iter().map(|row| (row[0].parse().unwrap(), row[1].parse().unwrap()));
+            cursors.zip(&tails).all(|(cursor, tail): ((i64, i64), _)| cursor >= *tail)
+        })
+        .await;
+    }
+
+    /// Runs a fault that makes Redis lose data. The journal may lose what it acknowledges from now to
+    /// the fault's end, and must say so; what it acknowledged before is flushed first.
+    pub async fn losing_data(&mut self, fault: impl AsyncFnOnce(&mut Self)) {
+        let warnings = |world: &Self| -> usize {
+            world.hosts.iter().map(|host| host.process.log().matches("are gone").count()).sum()
+        };
+        let before = warnings(self);
+        if self.journal {
+            self.history.lock().unwrap().open_loss_window();
+            self.wait_for_flush().await;
+        }
+        fault(self).await;
+        if self.journal {
+            self.history.lock().unwrap().close_loss_window();
+            self.expect_warning(move |world| warnings(world) > before).await;
+        }
+    }
+
+    async fn expect_warning(&self, warned: impl Fn(&Self) -> bool) {
+        for _ in 0..1_000 {
+            if warned(self) {
+                return;
+            }
+            if !self.history.lock().unwrap().violations.is_empty() {
+                return;
+            }
+            crate::sleep_ms(20).await;
+        }
+        self.history.lock().unwrap().violations.push("no host reported the loss".into());
+    }
+}

@@ -1,0 +1,141 @@
+//! A TCP proxy that cuts, delays and tampers with a link.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::{eventually, free_port, sleep_ms};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trap {
+    /// Holds the request back, until the link is healed or cut.
+    Hold,
+    /// Delivers the request, and closes the connection in place of the reply.
+    LoseReply,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    cut: bool,
+    delay: Duration,
+    /// For the next request that contains this text.
+    trap: Option<(&'static str, Trap)>,
+    holding: bool,
+}
+
+pub struct Proxy {
+    pub port: u16,
+    state: Arc<watch::Sender<State>>,
+    task: JoinHandle<()>,
+}
+
+impl Proxy {
+    pub async fn start(target: u16) -> Self {
+        let port = free_port();
+        let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
+        let state = Arc::new(watch::Sender::new(State::default()));
+        let shared = state.clone();
+        let task = tokio::spawn(async move {
+            let mut links = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                links.spawn(link(client, target, shared.clone()));
+                while links.try_join_next().is_some() {}
+            }
+        });
+        Self { port, state, task }
+    }
+
+    /// Closes every connection, and each new one.
+    pub fn cut(&self) {
+        self.state.send_modify(|state| state.cut = true);
+    }
+
+    /// Delays every request. One whose sender has given up is delivered all the same.
+    pub fn delay(&self, delay: Duration) {
+        self.state.send_modify(|state| state.delay = delay);
+    }
+
+    pub fn heal(&self) {
+        self.state.send_replace(State::default());
+    }
+
+    pub fn set_trap(&self, text: &'static str, trap: Trap) {
+        self.state.send_modify(|state| state.trap = Some((text, trap)));
+    }
+
+    pub async fn sprung(&self) {
+        eventually("a request falls into the trap", async || self.state.borrow().trap.is_none())
+            .await;
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn link(mut client: TcpStream, target: u16, state: Arc<watch::Sender<State>>) {
+    let Ok(mut server) = TcpStream::connect(("127.0.0.1", target)).await else { return };
+    let _ = (client.set_nodelay(true), server.set_nodelay(true));
+    let ((from_client, mut to_client), (mut from_server, to_server)) =
+        (client.split(), server.split());
+    let (mute, mut muted) = watch::channel(false);
+    let replies = async {
+        tokio::select! {
+            biased;
+            _ = muted.wait_for(|&muted| muted) => {}
+            _ = tokio::io::copy(&mut from_server, &mut to_client) => return,
+        }
+        // Long enough for the server to carry the request out.
+        sleep_ms(100).await;
+    };
+    let mut changes = state.subscribe();
+    tokio::select! {
+        biased;
+        _ = changes.wait_for(|state| state.cut) => {}
+        _ = requests(from_client, to_server, &state, &mute) => {}
+        () = replies => {}
+    }
+}
+
+async fn requests(
+    mut from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    state: &watch::Sender<State>,
+    mute: &watch::Sender<bool>,
+) -> std::io::Result<()> {
+    let mut buffer = vec![0; 64 * 1024];
+    loop {
+        let length = from.read(&mut buffer).await?;
+        let chunk = &buffer[..length];
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        let mut sprung = None;
+        state.send_if_modified(|state| {
+            let matches =
+                |(text, _): &mut (&str, Trap)| String::from_utf8_lossy(chunk).contains(*text);
+            sprung = state.trap.take_if(matches).map(|(_, trap)| trap);
+            state.holding |= sprung == Some(Trap::Hold);
+            false
+        });
+        match sprung {
+            Some(Trap::Hold) => {
+                _ = state.subscribe().wait_for(|state| !state.holding).await.is_ok()
+            }
+            Some(Trap::LoseReply) => _ = mute.send_replace(true),
+            None => {}
+        }
+        let delay = state.borrow().delay;
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        to.write_all(chunk).await?;
+    }
+}

@@ -1,0 +1,89 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use tempfile::TempDir;
+use thumbup_tests::Topology::{Cluster, Sentinel, Standalone};
+use thumbup_tests::faults::{Fault, Plan};
+use thumbup_tests::thumbup;
+
+async fn survives(plan: Plan, faults: Option<&[Fault]>) {
+    let report = plan.run(faults.unwrap_or(&plan.every_fault()), 500).await.unwrap();
+    assert!(report.checked_exactly > report.checked_in_doubt, "{report:?}");
+    assert!(plan.journal || report.lost_as_allowed == 0, "{report:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_journal_survives_every_fault() {
+    survives(Plan::new(1, Some(Standalone), true), None).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn database_acks_survive_every_fault() {
+    survives(Plan::new(2, Some(Standalone), false), None).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlite_survives_every_fault_in_both_modes() {
+    survives(Plan { sqlite: true, ..Plan::new(3, None, false) }, None).await;
+    survives(Plan { sqlite: true, ..Plan::new(4, Some(Standalone), true) }, None).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failover_under_sentinel_loses_nothing_that_was_flushed() {
+    let faults = [Fault::FailOverToLaggingReplica, Fault::KillHost];
+    survives(Plan::new(5, Some(Sentinel), true), Some(&faults)).await;
+    survives(Plan::new(6, Some(Sentinel), false), Some(&faults)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_may_lose_a_primary_and_move_slots() {
+    use Fault::*;
+    let faults = [MoveSlots, FailOverToLaggingReplica, FlushScripts, MoveSlots, CheckBesideTraffic];
+    survives(Plan::new(7, Some(Cluster), true), Some(&faults)).await;
+    survives(Plan::new(8, Some(Cluster), false), Some(&faults)).await;
+}
+
+/// Runs the faults on a copy of the binary in which one piece of Lua or SQL has been replaced.
+async fn violations_without(safeguard: &str, instead: &str, faults: &[Fault]) -> String {
+    let folder = TempDir::new().unwrap();
+    let mut bytes = fs::read(thumbup(folder.path()).get_program()).unwrap();
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, safeguard).collect();
+    assert!(!places.is_empty(), "the binary has no {safeguard:?}");
+    for place in places {
+        let padded = format!("{instead:0$}", safeguard.len());
+        bytes[place..place + safeguard.len()].copy_from_slice(padded.as_bytes());
+    }
+    // Copied by another process: a file that this one has open for writing could not be run.
+    let (draft, binary) = (folder.path().join("draft"), folder.path().join("thumbup"));
+    fs::write(&draft, bytes).unwrap();
+    assert!(std::process::Command::new("cp").args([&draft, &binary]).status().unwrap().success());
+    fs::set_permissions(&binary, fs::Permissions::from_mode(0o700)).unwrap();
+    let plan = Plan { binary: Some(binary), ..Plan::new(9, Some(Standalone), true) };
+    plan.run(faults, 500).await.expect_err("the checker saw nothing wrong")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_checker_fails_if_a_restart_of_redis_goes_unnoticed() {
+    let faults = [Fault::RestartRedisFromOldFile; 3];
+    let violations = violations_without("recorded[2] == replid", "recorded[2]", &faults).await;
+    assert!(
+        violations.contains("said changed") || violations.contains("acknowledged"),
+        "{violations}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_checker_fails_if_a_load_does_not_wait_for_the_flush() {
+    let safeguard = "(redis.call('ZSCORE', pending, user) or '0')";
+    let violations = violations_without(safeguard, "'0'", &[Fault::RedisEvicts; 6]).await;
+    assert!(
+        ["said changed", "acknowledged", "read back"].iter().any(|v| violations.contains(v)),
+        "{violations}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_checker_fails_if_counts_are_not_adjusted() {
+    let violations = violations_without("(thumbCount + (", "(0 + (", &[Fault::KillHost]).await;
+    assert!(violations.contains("differs from its rows"), "{violations}");
+}
