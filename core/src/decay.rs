@@ -1,27 +1,19 @@
 //! When a rival wears a cell down.
 //!
-//! Only one add in [`TURN`] may. That leaves a newcomer in its cell long enough to be seen again, and
+//! Only one add in three may. That leaves a newcomer in its cell long enough to be seen again, and
 //! spares the other adds the search for the weakest cell. On its turn, a rival succeeds with the
 //! chance `decay^count`, looked up in a table: one random byte gives the highest count that decays
 //! this time, so an add needs no floating point and no loop.
 
 const TURN: u64 = 3;
-/// Below this total every add has its turn: counts are small, so each missed hit can change a rank.
-const EARLY: u64 = 1 << 15;
+/// Until each bucket has had this many adds, every add has its turn: counts are still so small that
+/// one missed hit can change a rank. A wide table has free cells for far longer, and needs less.
+const EARLY_PER_BUCKET: u64 = 64;
+const MAX_EARLY: u64 = 1 << 15;
 /// The chance never falls below this many in 256, or old keys would hold their cells for good.
 const FLOOR: usize = 32;
 /// The table's mark for "any count decays".
 pub(crate) const ALWAYS: u16 = 4095;
-
-/// The total from which the next add of weight 1 has its turn. A steady beat is one that the
-/// processor can predict; it slips now and then, so that no periodic stream stays in step with it.
-#[inline(always)]
-pub(crate) fn next_turn(total: u64, random: u64) -> u64 {
-    if total < EARLY {
-        return total;
-    }
-    total.saturating_add(TURN - 1 + u64::from(random & (0x3f << 48) == 0))
-}
 
 /// Heavier adds come at no steady beat of the total, so they draw for their turn.
 pub(crate) fn draws_turn(random: u64) -> bool {
@@ -29,11 +21,14 @@ pub(crate) fn draws_turn(random: u64) -> bool {
 }
 
 #[derive(Clone)]
-pub(crate) struct Decay([u16; 256]);
+pub(crate) struct Decay {
+    thresholds: [u16; 256],
+    early: u64,
+}
 
 impl Decay {
     /// Uses multiplication alone, which gives the same bits on every platform.
-    pub(crate) fn new(decay: f64) -> Self {
+    pub(crate) fn new(decay: f64, width: usize) -> Self {
         let mut table = [ALWAYS; 256];
         let (mut count, mut next_chance) = (0, decay);
         for draw in (FLOOR..256).rev() {
@@ -43,12 +38,22 @@ impl Decay {
             }
             table[draw] = count;
         }
-        Self(table)
+        Self { thresholds: table, early: MAX_EARLY.min(EARLY_PER_BUCKET * width as u64) }
+    }
+
+    /// The total from which the next add of weight 1 has its turn. A steady beat is one that the
+    /// processor can predict; it slips now and then, so that no periodic stream stays in step with it.
+    #[inline(always)]
+    pub(crate) fn next_turn(&self, total: u64, random: u64) -> u64 {
+        if total < self.early {
+            return total;
+        }
+        total.saturating_add(TURN - 1 + u64::from(random & (0x3f << 48) == 0))
     }
 
     #[inline(always)]
     pub(crate) fn threshold(&self, random: u64) -> u16 {
-        self.0[(random >> 56) as usize]
+        self.thresholds[(random >> 56) as usize]
     }
 
     /// Whether a rival of this weight wears down a cell of this count. The count is measured in
@@ -67,7 +72,7 @@ mod tests {
 
     #[test]
     fn the_table_follows_the_formula() {
-        let decay = Decay::new(0.92);
+        let decay = Decay::new(0.92, 1);
         for count in [1, 2, 10, 30, 100, 1_000_000] {
             let strikes = (0..256).filter(|draw| decay.strikes(count, 1, draw << 56)).count();
             let expected = (256.0 * 0.92_f64.powf(count as f64)).max(FLOOR as f64);

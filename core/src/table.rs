@@ -14,7 +14,11 @@ pub(crate) struct Table {
 
 impl Table {
     pub(crate) fn new(width: usize, depth: usize, decay: f64) -> Self {
-        Self { buckets: vec![Bucket::default(); width].into(), depth, decay: Decay::new(decay) }
+        Self {
+            buckets: vec![Bucket::default(); width].into(),
+            depth,
+            decay: Decay::new(decay, width),
+        }
     }
 
     /// Scales the hash's upper half to the width, which need not be a power of two.

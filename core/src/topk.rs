@@ -41,7 +41,7 @@ pub struct TopK {
     pub(crate) table: Table,
     pub(crate) ledger: Ledger,
     pub(crate) total: u64,
-    /// See [`decay::next_turn`].
+    /// See [`decay::Decay::next_turn`].
     pub(crate) next_turn: u64,
     pub(crate) limits: Limits,
 }
@@ -278,7 +278,7 @@ impl TopK {
         let has_turn = self.total >= self.next_turn;
         self.total = self.total.saturating_add(1);
         if has_turn {
-            self.next_turn = decay::next_turn(self.total, random);
+            self.next_turn = self.table.decay.next_turn(self.total, random);
         }
         has_turn
     }

@@ -91,7 +91,7 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
     for (arg, cause) in [
         (format!("--database-ca={theirs}/ca.pem"), "certificate"),
         (format!("--redis-ca={theirs}/ca.pem"), "certificate"),
-        (format!("--redis=rediss://thumbup:secret@127.0.0.1:{tls_port}/3"), "uthentication"),
+        (format!("--redis=rediss://thumbup:secret@127.0.0.1:{tls_port}/3"), "WRONGPASS"),
     ] {
         assert_refused(&with("check", &[&arg]).await, cause);
     }

@@ -13,7 +13,7 @@ export interface Options {
     memory?: number;
     /** Cells in a bucket: 1 to 8, by default 8. */
     depth?: number;
-    /** Between 0 and 1, by default 0.92. The lower, the sooner a cell is safe from rivals. */
+    /** Between 0 and 1, by default 0.85. The lower, the sooner a cell is safe from rivals. */
     decay?: number;
     /** The count from which a key is listed, by default 1. */
     minCount?: number;

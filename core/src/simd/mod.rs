@@ -20,7 +20,7 @@ use self::lanes::{
     sub, xor,
 };
 use crate::bucket::{LANES, fingerprint};
-use crate::decay::{self, ALWAYS};
+use crate::decay::ALWAYS;
 use crate::ledger::{Ledger, Slot};
 use crate::topk::{Outcome, Place};
 use crate::{TopK, level};
@@ -108,7 +108,7 @@ impl TopK {
             bucket.levels = cast(sub(add(sub(levels, raised), struck), taken));
             bucket.fingerprints = cast(xor(fingerprints, and(xor(fingerprints, wanted), taken)));
             self.total = self.total.saturating_add(1);
-            self.next_turn = decay::next_turn(self.total, random);
+            self.next_turn = self.table.decay.next_turn(self.total, random);
             estimate = select(holds_cell, estimate, 1);
             holds_cell |= bits(taken, taken) != 0;
         }
@@ -146,10 +146,6 @@ mod tests {
             let (mut vector, mut plain) = (TopK::new(config).unwrap(), TopK::new(config).unwrap());
             // Heavy starts bring the cells to where ranks are capped, and where levels are rounded.
             let start = [1, 1, 4_090, 16_380, 1 << 40, u64::MAX - 9][rng.usize(..6)];
-            // Past the early adds, which all have their turn.
-            for top in [&mut vector, &mut plain] {
-                top.add(b"lead", 100_000 * (seed % 3)).unwrap();
-            }
             for step in 0..10_000 {
                 let spread = 1 << rng.u32(1..11);
                 let key = rng.u32(..spread).to_le_bytes();
