@@ -69,7 +69,13 @@ impl RedisServer {
 
     /// One field of `INFO`.
     pub async fn info(&self, field: &str) -> String {
-        let info: String = self.run("INFO everything").await;
+        // Sentinel closes every client's connection when it changes a server's role.
+        let mut info = String::new();
+        eventually("Redis answers INFO", async || {
+            info = self.try_args(&["INFO", "everything"]).await.unwrap_or_default();
+            !info.is_empty()
+        })
+        .await;
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap_or_default().into()
     }

@@ -152,7 +152,9 @@ impl RedisGroup {
     pub async fn finish_failover(&mut self, master: usize, replica: usize) {
         let promoted = async || self.nodes[replica].info("role").await == "master";
         eventually("the replica takes over", promoted).await;
-        self.nodes[replica].try_args::<()>(&["CONFIG", "SET", "masterauth", ""]).await.unwrap();
+        let mend = ["CONFIG", "SET", "masterauth", ""];
+        let mended = async || self.nodes[replica].try_args::<()>(&mend).await.is_ok();
+        eventually("it can follow again", mended).await;
         if self.topology == Topology::Sentinel {
             let port = self.nodes[replica].port;
             self.nodes[replica].run::<()>("CONFIG REWRITE").await;

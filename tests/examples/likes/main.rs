@@ -1,0 +1,139 @@
+//! Likes a second through HTTP on one viral post, against one transaction for each like.
+//!
+//! `cargo run --release -p thumbup-tests --example likes -- [ROWS]`
+
+mod baseline;
+mod load;
+
+use std::process::Command;
+use std::time::Duration;
+
+use mysql_async::prelude::Queryable;
+use thumbup_tests::{
+    Client, Database, Host, Kind, MysqlServer, Process, RedisServer, Stack, eventually, free_port,
+    sleep_ms,
+};
+
+const VIRAL: i64 = 1;
+const HEAVY_USER: i64 = 1 << 40;
+
+struct Timing {
+    per_second: f64,
+    p50: Duration,
+    p99: Duration,
+}
+
+/// Commits stay as durable as by default. Only the caches are sized for a server.
+async fn stack(kind: Kind) -> Stack {
+    let options = ["--innodb-buffer-pool-size=1G".into(), "--innodb-log-file-size=512M".into()];
+    let database = Database::Mysql(MysqlServer::start(&options).await.into());
+    Stack { kind, database, redis: Some(RedisServer::start("appendonly yes").await) }
+}
+
+/// Times from the first request until the database has every change.
+async fn time(
+    stack: &mut Stack,
+    port: u16,
+    liked: bool,
+    count: i64,
+    pair: impl Fn(i64) -> (i64, i64),
+) -> Timing {
+    let mut connection = stack.database.server().connect("thumbup").await;
+    let mut total = async || -> i64 {
+        connection.query_first("SELECT SUM(thumbCount) FROM blog").await.unwrap().unwrap()
+    };
+    let goal = total().await + if liked { count } else { -count };
+    let (start, latencies) =
+        load::send(port, if liked { "PUT" } else { "DELETE" }, count, pair).await;
+    eventually("the database has every like", async || total().await == goal).await;
+    let per_second = count as f64 / start.elapsed().as_secs_f64();
+    Timing {
+        per_second,
+        p50: latencies[latencies.len() / 2],
+        p99: latencies[latencies.len() * 99 / 100],
+    }
+}
+
+/// New users, in no order, as they would come.
+fn new_users(first: i64) -> impl Fn(i64) -> (i64, i64) {
+    move |index| (((first + index + 1) * 2_654_435_761) % (1 << 32) + 1, VIRAL)
+}
+
+fn print_row(what: &str, timing: &Timing, against: &Timing) {
+    let ms = |duration: Duration| duration.as_secs_f64() * 1e3;
+    let (rate, ratio) = (timing.per_second, timing.per_second / against.per_second);
+    println!(
+        "| {what} | {rate:.0} | {ratio:.2}x | {:.1} | {:.1} |",
+        ms(timing.p50),
+        ms(timing.p99)
+    );
+}
+
+/// The best of several pool sizes.
+async fn time_baseline(count: i64) -> Timing {
+    let mut stack = stack(Kind::Mysql).await;
+    stack.host().await.create_posts([VIRAL]).await;
+    let (logs, mut timings) = (tempfile::TempDir::new().unwrap(), Vec::new());
+    for (round, connections) in (0..).zip(["2", "8", "32"]) {
+        let (mut command, port) = (Command::new(std::env::current_exe().unwrap()), free_port());
+        command.args(["baseline", &port.to_string(), &stack.database.url(), connections]);
+        let _server = Process::start(command, logs.path().join("log"));
+        eventually("it listens", async || Client::new(port).call("GET", "/").await.status == 404)
+            .await;
+        timings.push(time(&mut stack, port, true, count, new_users(round * count)).await);
+    }
+    timings.into_iter().max_by(|a, b| a.per_second.total_cmp(&b.per_second)).unwrap()
+}
+
+async fn time_mode(kind: Kind, rows: i64, baseline: &Timing) {
+    let (mut stack, step) = (stack(kind).await, rows / 10);
+    let host = stack.host().await;
+    host.create_posts([VIRAL]).await;
+    let (mode, port) = (if kind.is_journal() { "`journal`" } else { "`database`" }, host.port);
+
+    let likes = time(&mut stack, port, true, step, new_users(0)).await;
+    print_row(&format!("**{mode}**, the first {step} likes"), &likes, baseline);
+    let unlikes = time(&mut stack, port, false, step, new_users(0)).await;
+    print_row("Unliking those", &unlikes, baseline);
+    time(&mut stack, port, true, rows - step, new_users(step)).await;
+    let late = time(&mut stack, port, true, step, new_users(rows)).await;
+    print_row(&format!("The last {step} of {rows} likes"), &late, baseline);
+    let late = time(&mut stack, port, false, step, new_users(rows)).await;
+    print_row("Unliking those", &late, baseline);
+    time_one_user(&mut stack, &host, step, baseline).await;
+    assert_eq!(stack.database.miscounted().await, 0);
+}
+
+/// One user likes post after post, which no batch can fold into one row of `blog`.
+async fn time_one_user(stack: &mut Stack, host: &Host, likes: i64, baseline: &Timing) {
+    let more = likes / 10;
+    for first in (2..2 + likes + 2 * more).step_by(1_000) {
+        let posts: Vec<_> = (first..first + 1_000).map(|id| format!("({id}, 0, '')")).collect();
+        let sql = format!("INSERT INTO blog (id, userId, content) VALUES {}", posts.join(","));
+        stack.database.query(&sql).await;
+    }
+    let posts = |first: i64| move |index| (HEAVY_USER, 2 + first + index);
+    let early = time(stack, host.port, true, more, posts(0)).await;
+    print_row(&format!("One user's first {more} posts"), &early, baseline);
+    time(stack, host.port, true, likes - more, posts(more)).await;
+    sleep_ms(500).await;
+    let late = time(stack, host.port, true, more, posts(likes)).await;
+    print_row(&format!("The same after {likes}"), &late, baseline);
+}
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    if let [_, port, url, connections] = &args[..] {
+        let serve = baseline::serve(port.parse().unwrap(), url, connections.parse().unwrap());
+        return tokio::runtime::Runtime::new().unwrap().block_on(serve);
+    }
+    let rows: i64 = args.first().map_or(1_000_000, |rows| rows.parse().unwrap());
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        println!("{} connections.\n", load::CONNECTIONS);
+        println!("| Run | A second | To baseline | p50, ms | p99, ms |\n|---|--:|--:|--:|--:|");
+        let baseline = time_baseline(rows / 100).await;
+        print_row("**Baseline**", &baseline, &baseline);
+        time_mode(Kind::Mysql, rows, &baseline).await;
+        time_mode(Kind::MysqlJournal, rows, &baseline).await;
+    });
+}
