@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use fastrand::Rng;
 
-use crate::ALLOCATOR;
 use crate::contenders::ours;
+use crate::{ALLOCATOR, K};
 
 const ADDS: usize = 1_000_000;
 
@@ -35,6 +35,25 @@ pub(crate) fn report_weights() {
         times.sort_unstable();
         println!("| {name} | {} | {} |", times[ADDS / 2], times[ADDS - ADDS / 1000]);
     }
+    println!("| The worst case | {} | |", worst_case());
+}
+
+/// A newcomer goes straight into the list after every count in the ledger has risen, so both the
+/// weakest runner-up and the weakest listed key must be found afresh.
+fn worst_case() -> u128 {
+    let times = (0..1_001).map(|seed| {
+        let mut top = ours(16 * 1024, seed);
+        let ledger = || (0..2 * K as u64).map(|key| (key.to_le_bytes(), 1_000 - key));
+        for (key, weight) in ledger().chain(ledger().map(|(key, weight)| (key, weight / 2))) {
+            black_box(top.add(&key, weight).is_ok());
+        }
+        let start = Instant::now();
+        black_box(top.add(b"newcomer", 1 << 53).is_ok());
+        start.elapsed().as_nanos()
+    });
+    let mut times: Vec<u128> = times.collect();
+    times.sort_unstable();
+    times[500]
 }
 
 /// The allocations made by adds that left the list's members as they were.

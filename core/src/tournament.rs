@@ -53,12 +53,20 @@ impl Tournament {
         limit: u64,
         count: impl Fn(usize) -> u64,
     ) -> Option<usize> {
+        // When many counts have risen, one pass over all is quicker than replaying each.
+        let mut replays_left = self.seen.len() / 8;
         while self.bound() < limit {
             let player = usize::from(self.winners[1]);
             if self.seen[player] == count(player) {
                 return Some(player);
             }
-            self.set(player, count(player));
+            match replays_left.checked_sub(1) {
+                Some(left) => {
+                    replays_left = left;
+                    self.set(player, count(player));
+                }
+                None => self.restart(&count),
+            }
         }
         None
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures_util::FutureExt;
 use thumbup_core::TopK;
 
 use crate::cache::{HotKeys, L1};
-use crate::db::setup;
+use crate::db::setup::{self, Adoption};
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
 use crate::journal::{Flusher, Journal, Store};
@@ -29,7 +29,8 @@ impl App {
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
         TopK::new(caching.detector()).context("bad --hot setting")?;
         let Deployment { database, setup, l2, journal: store } =
-            Deployment::start(back_ends).await?;
+            Deployment::start(back_ends, Adoption::None).await?;
+        ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
         let posts = Posts {
             database: database.clone(),
             mode: Arc::new(setup.mode.clone()),
@@ -43,6 +44,9 @@ impl App {
             Flusher::new(store, database, setup.mode, on_counts)
         });
 
+        if let Some(flusher) = &flusher {
+            flusher.check_fleet().await?;
+        }
         tokio::spawn(posts.hot.clone().keep_time());
         tokio::spawn(posts.clone().purge_deleted());
         if posts.l2.is_some() {
@@ -55,7 +59,11 @@ impl App {
     /// Whether this host can take a like now.
     pub(crate) async fn check_ready(&self) -> Result<()> {
         let setup = setup::read(&mut self.posts.database.reader().await?).await?;
-        setup.ok_or(Error::database("thumbup_setup is empty"))?.expect(&self.posts.mode)?;
+        let setup = setup.ok_or(Error::database("thumbup_setup is empty"))?;
+        setup.expect(&self.posts.mode)?;
+        if setup.draining {
+            return Err(Error::Busy("`thumbup switch` is running, or must be run again"));
+        }
         match &self.journal {
             Some(store) => store.check_intact().await,
             None => Ok(()),

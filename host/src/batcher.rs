@@ -8,6 +8,8 @@ use tokio::sync::{mpsc, oneshot};
 use crate::error::{Error, Result};
 
 const MAX_WAITING: usize = 16_384;
+/// A smaller batch is not worth splitting.
+const MIN_SPLIT: usize = 128;
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Batcher<Request, Reply> {
@@ -27,7 +29,8 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
         let batcher = Self { queue };
         tokio::spawn(async move {
             let mut calls = Vec::new();
-            while waiting.recv_many(&mut calls, max_batch).await > 0 {
+            let mut limit = max_batch;
+            while waiting.recv_many(&mut calls, limit).await > 0 {
                 // A caller that gave up has been told that it failed, or is gone.
                 let (requests, callers): (Vec<_>, Vec<_>) =
                     calls.drain(..).filter(|(_, caller)| !caller.is_closed()).unzip();
@@ -35,6 +38,9 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
                     continue;
                 }
                 let mut replies = run(requests).await.map(Vec::into_iter);
+                // Callers who come straight back would end up in one batch, and the host would idle
+                // while it ran. Two halves take turns instead.
+                limit = (callers.len() + waiting.len()).div_ceil(2).max(MIN_SPLIT).min(max_batch);
                 for caller in callers {
                     let _ = caller.send(match &mut replies {
                         Ok(replies) => Ok(replies.next().expect("a reply for each request")),

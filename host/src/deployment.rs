@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use crate::cache::L2;
 use crate::db::Database;
-use crate::db::setup::{self, PARTITIONS, Setup};
+use crate::db::setup::{self, Adoption, PARTITIONS, Setup};
 use crate::journal::Store;
 use crate::redis::{Keys, Redis};
 use crate::settings::BackEnds;
@@ -22,13 +22,13 @@ pub(crate) struct Deployment {
 impl Deployment {
     /// Migrates the tables, and records the set-up if this is the first start. Redis is tried before
     /// that, so that a mistyped URL is not what gets recorded.
-    pub(crate) async fn start(settings: &BackEnds) -> anyhow::Result<Self> {
+    pub(crate) async fn start(settings: &BackEnds, adoption: Adoption) -> anyhow::Result<Self> {
         let mode = settings.mode()?;
         let redis = connect_redis(settings).await?;
         let database = settings.open_database(true).await?;
         database.migrate().await?;
         if database.setup().await?.is_none() {
-            let new = Setup::generate(mode)?;
+            let new = Setup { adoption, ..Setup::generate(mode)? };
             // Another database's keys may also be those of a host that started a moment ago.
             if let Err(error) =
                 Self::join(settings, database.clone(), new.clone(), redis.clone()).await
@@ -52,7 +52,7 @@ impl Deployment {
         redis: Option<Redis>,
     ) -> anyhow::Result<Self> {
         let setup = recorded_setup(&database).await?;
-        setup.expect(&settings.mode()?)?;
+        setup.expect_settings(settings.mode()?)?;
         Self::join(settings, database, setup, redis).await
     }
 

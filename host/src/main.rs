@@ -25,6 +25,10 @@ mod trouble;
 
 use std::process::ExitCode;
 
+/// Requests are allocated on one thread and freed on another, which is slow in glibc.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     commands::run().unwrap_or_else(|error| {
         eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " "));

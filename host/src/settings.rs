@@ -90,11 +90,11 @@ impl BackEnds {
     pub(crate) fn mode(&self) -> anyhow::Result<Mode> {
         let Some(url) = self.redis_url()? else {
             ensure!(self.ack != Some(Ack::Journal), "--ack journal needs --redis");
-            return Ok(Mode { journal: false, redis: String::new() });
+            return Ok(Mode { journal: false, redis: String::new(), switches: 0 });
         };
         let name = self.redis_name.clone().unwrap_or_else(|| url.name());
         let redis = format!("{name} {}", self.redis_prefix);
-        Ok(Mode { journal: self.ack != Some(Ack::Database), redis })
+        Ok(Mode { journal: self.ack != Some(Ack::Database), redis, switches: 0 })
     }
 
     pub(crate) async fn open_database(&self, may_create: bool) -> anyhow::Result<Database> {

@@ -15,6 +15,7 @@ async fn main() {
         Plan::new(seed, Some(Standalone), true),
         Plan::new(seed, Some(Standalone), false),
         Plan::new(seed, Some(Sentinel), true),
+        Plan::new(seed, Some(Sentinel), false),
         Plan::new(seed, Some(Cluster), true),
         Plan::new(seed, Some(Cluster), false),
         Plan { sqlite: true, ..Plan::new(seed, Some(Standalone), true) },

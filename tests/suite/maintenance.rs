@@ -3,6 +3,7 @@
 use std::process::Output;
 
 use futures_util::future::join_all;
+use mysql_async::prelude::Queryable;
 use serde_json::json;
 use thumbup_tests::{Host, Kind, RedisServer, Stack, eventually, sleep_ms};
 
@@ -157,6 +158,58 @@ async fn switch_drains_a_journal_that_no_host_is_flushing_or_discards_it_if_told
     assert!(!stack.host().await.like(1, 1).await);
 }
 
+#[tokio::test]
+async fn two_redises_of_one_name_are_told_apart() {
+    let stack = Stack::start(Kind::SqliteJournal).await;
+    let second = RedisServer::start("").await;
+    let (name, to_second) = ("--redis-name=main", format!("--redis={}", second.url()));
+    let from_first = format!("--from-redis={}", stack.redis().url());
+    let old = Host::start(&stack.args(&[name])).await;
+    old.create_posts([1]).await;
+    old.like(1, 1).await;
+    let beats = async || stack.database.number("SELECT beats FROM thumbup_pulse").await > 0;
+    eventually("the host has a pulse", beats).await;
+
+    let serve = ["--listen=127.0.0.1:0", name, &to_second];
+    assert_refused(&stack.run("serve", &serve).await, "another Redis of the same name");
+    let not_the_journal = "does not have the current journal";
+    assert_refused(
+        &stack.run("switch", &[name, &to_second, "--ack=database"]).await,
+        not_the_journal,
+    );
+    assert_says(&stack.run("switch", &[name, &to_second, &from_first]).await, 0, &["now records"]);
+    assert_eq!(old.set_like(2, 1, true).await.status, 503);
+
+    let new = Host::start(&stack.args(&[name, &to_second])).await;
+    assert!(!new.like(1, 1).await && new.like(2, 1).await);
+    assert_refused(&stack.run("switch", &["--ack=database", &from_first]).await, not_the_journal);
+    stack.database.expect_rows(2).await;
+}
+
+#[tokio::test]
+async fn a_discarded_journal_never_comes_back() {
+    let mut stack = Stack::start(Kind::MysqlJournal).await;
+    let mut host = stack.host().await;
+    host.create_posts([1]).await;
+    let mut other_program = stack.database.server().connect("thumbup").await;
+    other_program.query_drop("BEGIN; SELECT 1 FROM blog FOR UPDATE").await.unwrap();
+    host.like(1, 1).await;
+    host.process.freeze();
+
+    // The frozen host's transaction ends before the switch can be recorded.
+    let discard = async || stack.run("switch", &["--ack=database", "--discard-journal"]).await;
+    eventually("it is switched", async || discard().await.status.success()).await;
+    other_program.query_drop("ROLLBACK").await.unwrap();
+    host.process.thaw();
+    eventually("the old host refuses", async || host.set_like(1, 1, true).await.status == 503)
+        .await;
+    assert_says(&stack.run("switch", &[]).await, 0, &["--ack journal"]);
+    let new = stack.host().await;
+    assert!(new.like(2, 1).await);
+    stack.database.expect_rows(1).await;
+    assert_eq!(stack.database.query("SELECT userId FROM thumb").await, [["2"]]);
+}
+
 const JAVA_TABLES: [&str; 5] = [
     "CREATE TABLE user (id BIGINT AUTO_INCREMENT PRIMARY KEY, username VARCHAR(128) NOT NULL)",
     "CREATE TABLE blog (id BIGINT AUTO_INCREMENT PRIMARY KEY, userId BIGINT NOT NULL, \
@@ -170,7 +223,7 @@ const JAVA_TABLES: [&str; 5] = [
 
 #[tokio::test]
 async fn adopt_shows_its_plan_then_takes_over_once() {
-    let stack = Stack::start(Kind::MysqlJournal).await;
+    let mut stack = Stack::start(Kind::MysqlJournal).await;
     assert_refused(&stack.run("adopt", &["--yes"]).await, "Java system's tables");
     for sql in JAVA_TABLES {
         stack.database.query(sql).await;
@@ -203,16 +256,25 @@ async fn adopt_shows_its_plan_then_takes_over_once() {
         "3 are wrong",
     ];
     let shown = stack.run("adopt", &[]).await;
-    assert_says(&shown, 0, &plan);
-    assert_says(&shown, 0, &["Nothing was changed"]);
+    assert_says(&shown, 1, &plan);
+    assert_says(&shown, 1, &["Nothing was changed"]);
     assert_eq!(
         (stack.database.query("SHOW TABLES").await.len(), stack.database.rows().await),
         (3, 2_503)
     );
 
+    let wrong_number = format!("--from-redis={}/1", stack.redis().url());
+    assert_refused(&stack.run("adopt", &["--yes", &wrong_number]).await, "no thumb:<user> hashes");
+
+    // A run that stops half-way must be finished before a host may start.
+    let mut other_program = stack.database.server().connect("thumbup").await;
+    other_program.query_drop("BEGIN; SELECT 1 FROM blog WHERE id = 3 FOR UPDATE").await.unwrap();
+    assert_refused(&stack.run("adopt", &["--yes"]).await, "Lock wait");
+    other_program.query_drop("ROLLBACK").await.unwrap();
+    assert_refused(&stack.run("serve", &["--listen=127.0.0.1:0"]).await, "was interrupted");
+
     let done = stack.run("adopt", &["--yes"]).await;
-    assert_says(&done, 0, &plan);
-    assert_says(&done, 0, &["3 likes added"]);
+    assert_says(&done, 0, &["keep 2 likes", "Adopted"]);
     assert_eq!(
         stack.database.query("SELECT thumbCount FROM blog ORDER BY id").await,
         [["2"], ["3"], ["2501"]]

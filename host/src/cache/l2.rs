@@ -69,7 +69,7 @@ impl L2 {
             // What was cached before a switch has missed the edits made since.
             deployment: format!(
                 "{:08x}",
-                (setup.deployment as u32).wrapping_add(setup.switches as u32)
+                (setup.deployment as u32).wrapping_add(setup.mode.switches as u32)
             ),
             count_ms: if setup.mode.journal { JOURNALED_COUNT_MS } else { BRIEF_MS },
             bypass_until_ms: (0..keys.partitions()).map(|_| AtomicU64::new(0)).collect(),

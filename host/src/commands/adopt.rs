@@ -1,10 +1,12 @@
 //! `thumbup adopt`
 
 use std::io::IsTerminal;
+use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use crate::db::{self, Database, setup};
+use crate::db::setup::{self, Adoption};
+use crate::db::{self, Database};
 use crate::deployment::{Deployment, connect_redis};
 use crate::maintenance::java::{self, Comparison};
 use crate::maintenance::{Findings, counts, say};
@@ -22,6 +24,9 @@ pub(super) struct Args {
     /// Carry out the plan without asking
     #[arg(long, short)]
     yes: bool,
+    /// Go ahead although Redis has no likes, or ThumbUp has served this database
+    #[arg(long)]
+    force: bool,
     /// List every finding, not only the first 20 of each kind
     #[arg(long)]
     all: bool,
@@ -29,17 +34,20 @@ pub(super) struct Args {
     back_ends: BackEnds,
 }
 
-pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+/// Exits with 1 if the plan was only shown.
+pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let database = args.back_ends.open_database(false).await?;
     if let Some(setup) = database.setup().await? {
         // The Java system's hashes know nothing of what users have unliked since.
-        if setup.adopted {
+        if setup.adoption == Adoption::Done {
             say("This database has been adopted already, so there is nothing to do.");
-            return Ok(());
+            return Ok(ExitCode::SUCCESS);
         }
-        setup.expect(&args.back_ends.mode()?)?;
-        say(
-            "note: ThumbUp has started on this database; likes that users removed there will return",
+        setup.expect_settings(args.back_ends.mode()?)?;
+        ensure!(
+            setup.adoption == Adoption::Begun || args.force,
+            "ThumbUp has served this database, so likes that users removed would return; \
+             --force accepts that"
         );
     }
     connect_redis(&args.back_ends).await?;
@@ -48,10 +56,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     show_plan(&java_redis, &database, &args).await?;
     if !args.yes && !confirmed()? {
         say("Nothing was changed. Run it with --yes to carry out the plan.");
-        return Ok(());
+        return Ok(ExitCode::FAILURE);
     }
 
-    let Deployment { database, setup, l2, .. } = Deployment::start(&args.back_ends).await?;
+    let Deployment { database, setup, l2, .. } =
+        Deployment::start(&args.back_ends, Adoption::Begun).await?;
     let mut added =
         Comparison { users: 0, only_in_redis: Findings::silent(), skipped: Findings::silent() };
     java::compare(&java_redis, &database, Some(&setup.mode), &mut added).await?;
@@ -60,12 +69,12 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let mut tx = database.begin().await?;
     db::cursors::outdate_all(&mut tx).await?;
     tx.commit().await?;
-    setup::update(&database, &setup.mode, |setup| setup.adopted = true).await?;
+    setup::update(&database, &setup.mode, |setup| setup.adoption = Adoption::Done).await?;
     say(format_args!(
-        "Adopted: {} likes added, {} counts corrected. The Java system's keys can be deleted.",
+        "Adopted: {} likes added, {} counts corrected. The keys thumb:[0-9]* and thumb:temp:* can go.",
         added.only_in_redis.count, recounted.count
     ));
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn java_redis(args: &Args) -> anyhow::Result<Redis> {
@@ -98,9 +107,10 @@ async fn show_plan(redis: &Redis, database: &Database, args: &Args) -> anyhow::R
         found.skipped.count
     ));
     say(format_args!("  recompute every count; {} are wrong now", miscounted.count));
-    if found.users == 0 {
-        say("note: Redis has no thumb:<user> hashes; is the database number in its URL right?");
-    }
+    ensure!(
+        found.users > 0 || args.force,
+        "Redis has no thumb:<user> hashes; check the database number in its URL, or use --force"
+    );
     Ok(())
 }
 

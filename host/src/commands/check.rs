@@ -19,7 +19,8 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Deployment { database, l2, journal, .. } = Deployment::existing(&args.back_ends).await?;
+    let Deployment { database, l2, journal, setup } = Deployment::existing(&args.back_ends).await?;
+    anyhow::ensure!(!setup.draining, "`thumbup switch` is running, or must be run again");
     let mut drift = Findings::new(args.all);
     let counted = counts::check(&database, l2.as_deref(), args.repair, &mut drift).await?;
     let users = match &journal {

@@ -57,7 +57,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
             Command::Serve(args) => serve::run(*args).await?,
             Command::Check(args) => return check::run(args).await,
             Command::Switch(args) => switch::run(args).await?,
-            Command::Adopt(args) => adopt::run(args).await?,
+            Command::Adopt(args) => return adopt::run(args).await,
         }
         Ok(ExitCode::SUCCESS)
     });

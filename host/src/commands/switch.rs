@@ -1,10 +1,10 @@
 //! `thumbup switch`
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use futures_util::FutureExt;
 
 use crate::db::Database;
-use crate::db::setup::{self, Setup};
+use crate::db::setup::{self, Mode, Setup};
 use crate::deployment::{Deployment, connect_redis, recorded_setup};
 use crate::journal::Flusher;
 use crate::maintenance::say;
@@ -27,20 +27,30 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let (settings, mode) = (&args.back_ends, args.back_ends.mode()?);
+    let mut settings = args.back_ends.clone();
+    // The certificates may be for the old Redis alone.
+    let is_tls = settings.redis_url()?.is_some_and(|url| url.is_tls());
+    settings.redis_ca = settings.redis_ca.filter(|_| is_tls);
     let database = settings.open_database(false).await?;
     let old = recorded_setup(&database).await?;
-    if old.mode == mode && !old.draining {
+    let mode = Mode { switches: old.mode.switches + 1, ..settings.mode()? };
+    let moves = args.from_redis.is_some() || args.discard_journal;
+    if old.expect_settings(mode.clone()).is_ok() && !old.draining && !moves {
         say(format_args!("The database already records {mode}."));
         return Ok(());
     }
 
     // Everything that can be refused is tried before likes are stopped.
-    let new = Setup { mode: mode.clone(), switches: old.switches + 1, ..old.clone() };
-    let new =
-        Deployment::join(settings, database.clone(), new, connect_redis(settings).await?).await?;
+    let (new, redis) =
+        (Setup { mode: mode.clone(), ..old.clone() }, connect_redis(&settings).await?);
+    let new = Deployment::join(&settings, database.clone(), new, redis).await?;
     let drains = old.mode.journal && !args.discard_journal;
     if drains && let Some(mut journal) = flusher(old_journal(&args, &database, &old).await?) {
+        ensure!(
+            journal.holds_journal(false).await?,
+            "that Redis does not have the current journal; name the right one with --from-redis, \
+             or use --discard-journal if it is lost"
+        );
         setup::update(&database, &old.mode, |setup| setup.draining = true).await?;
         say("Likes are stopped. Draining the journal.");
         let drained = async {
@@ -52,9 +62,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
             .context("the switch is unfinished, and likes are refused until it is run again")?;
     }
 
-    let record = |setup: &mut Setup| {
-        (setup.mode, setup.draining, setup.switches) = (mode.clone(), false, new.setup.switches);
-    };
+    let record = |setup: &mut Setup| (setup.mode, setup.draining) = (mode.clone(), false);
     setup::update(&database, &old.mode, record).await?;
     if let Some(journal) = flusher(new) {
         journal.open().await.context("the switch is recorded, but the new Redis fails")?;
@@ -80,12 +88,7 @@ async fn old_journal(args: &Args, database: &Database, old: &Setup) -> anyhow::R
         settings.redis_ca = settings.redis_ca.filter(|_| url.starts_with("rediss"));
     }
     let advice = format!("the journal is in the Redis {name:?}; give its URL with --from-redis");
-    let Some(redis) = connect_redis(&settings).await? else { bail!(advice) };
-    let deployment =
-        Deployment::join(&settings, database.clone(), old.clone(), Some(redis)).await?;
-    let store = deployment.journal.as_ref().context("the set-up has no journal")?;
-    // A Redis used before an earlier switch has our keys too, so only --from-redis may go by them.
-    let same_name = settings.mode()?.redis == old.mode.redis;
-    ensure!(same_name || (args.from_redis.is_some() && store.is_known().await?), advice);
-    Ok(deployment)
+    ensure!(args.from_redis.is_some() || settings.mode()?.redis == old.mode.redis, advice);
+    Deployment::join(&settings, database.clone(), old.clone(), connect_redis(&settings).await?)
+        .await
 }

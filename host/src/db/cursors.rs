@@ -90,3 +90,19 @@ pub(crate) async fn outdate_all(tx: &mut Session) -> Result<()> {
     let sql = "UPDATE thumbup_cursor SET latestEpoch = latestEpoch + 1 WHERE latestEpoch > 0";
     tx.execute(sql).await.map(drop)
 }
+
+/// Moves past every entry there is, so that none left in an old Redis is ever applied.
+pub(super) async fn skip_all(tx: &mut Session) -> Result<()> {
+    let sql =
+        "UPDATE thumbup_cursor SET epoch = latestEpoch + 1, seq = 0, latestEpoch = latestEpoch + 1";
+    tx.execute(sql).await.map(drop)
+}
+
+/// Shows that some host has a working journal.
+pub(crate) async fn beat(tx: &mut Session) -> Result<()> {
+    tx.execute("UPDATE thumbup_pulse SET beats = beats + 1").await.map(drop)
+}
+
+pub(crate) async fn beats(session: &mut Session) -> Result<i64> {
+    session.rows("SELECT SUM(beats) FROM thumbup_pulse").await?[0].integer(0)
+}

@@ -16,6 +16,9 @@ pub(crate) struct Mode {
     pub(crate) journal: bool,
     /// The Redis set-up's name, a space and the key prefix; empty without Redis.
     pub(crate) redis: String,
+    /// How often the mode has been recorded anew. It shuts out hosts from before a switch, even one
+    /// between two Redis set-ups of the same name.
+    pub(crate) switches: i64,
 }
 
 impl Mode {
@@ -39,6 +42,14 @@ impl fmt::Display for Mode {
     }
 }
 
+/// How far the import of the Java system's likes has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Adoption {
+    None = 0,
+    Begun = 1,
+    Done = 2,
+}
+
 #[derive(Clone)]
 pub(crate) struct Setup {
     /// Marks what this deployment keeps in Redis.
@@ -49,10 +60,7 @@ pub(crate) struct Setup {
     pub(crate) mode: Mode,
     /// A switch to another mode is under way, so the journal takes no more likes.
     pub(crate) draining: bool,
-    /// How often the mode has changed.
-    pub(crate) switches: i64,
-    /// The Java system's likes have been imported.
-    pub(crate) adopted: bool,
+    pub(crate) adoption: Adoption,
 }
 
 impl Setup {
@@ -64,14 +72,22 @@ impl Setup {
             partitions: PARTITIONS,
             mode,
             draining: false,
-            switches: 0,
-            adopted: false,
+            adoption: Adoption::None,
         })
+    }
+
+    /// Whether a command's settings, which know nothing of switches, are the recorded ones.
+    pub(crate) fn expect_settings(&self, mode: Mode) -> Result<()> {
+        self.expect(&Mode { switches: self.mode.switches, ..mode })
     }
 
     pub(crate) fn expect(&self, mode: &Mode) -> Result<()> {
         if self.mode == *mode {
             return Ok(());
+        }
+        if self.mode.switches != mode.switches {
+            let message = format!("the database has been switched to {}; restart", self.mode);
+            return Err(Error::Setup(message.into()));
         }
         let recorded = &self.mode;
         let advice = "match it, or change the record with `thumbup switch`";
@@ -92,12 +108,15 @@ pub(crate) async fn create(database: &Database, new: &Setup) -> Result<Setup> {
             tx.rollback().await?;
             return Ok(setup);
         }
-        let Setup { deployment, seed, partitions, mode, .. } = new;
-        let values = format!("1, {deployment}, {}, {partitions}, ?, ?, 0, 0, 0", *seed as i64);
+        let Setup { deployment, seed, partitions, mode, adoption, .. } = new;
+        let adoption = *adoption as i64;
+        let values =
+            format!("1, {deployment}, {}, {partitions}, ?, ?, 0, 0, {adoption}", *seed as i64);
         let sql = format!("INSERT INTO thumbup_setup VALUES ({values})");
         tx.run(&sql, &[mode.ack(), &mode.redis]).await?;
         let cursors = (0..*partitions).map(|id| format!("({id})")).join(",");
         tx.execute(&format!("INSERT INTO thumbup_cursor (id) VALUES {cursors}")).await?;
+        tx.execute("INSERT INTO thumbup_pulse VALUES (1, 0)").await?;
         tx.commit().await?;
         Ok(new.clone())
     })
@@ -115,7 +134,11 @@ pub(crate) async fn update(
         let lock = tx.dialect().for_update();
         let mut setup = expect(&mut tx, mode, lock).await?;
         change(&mut setup);
-        let Setup { draining, switches, adopted, mode, .. } = setup;
+        if setup.mode.switches != mode.switches {
+            super::cursors::skip_all(&mut tx).await?;
+        }
+        let Setup { draining, adoption, mode, .. } = setup;
+        let (switches, adopted) = (mode.switches, adoption as i64);
         let sql = format!(
             "UPDATE thumbup_setup SET ack = ?, redisName = ?, draining = {draining}, \
              switches = {switches}, adopted = {adopted}"
@@ -145,9 +168,16 @@ async fn select(session: &mut Session, lock: &str) -> Result<Option<Setup>> {
         deployment: row.integer(0)?,
         seed: row.integer(1)? as u64,
         partitions: row.integer(2)? as usize,
-        mode: Mode { journal: row.text(3) == "journal", redis: row.text(4) },
+        mode: Mode {
+            journal: row.text(3) == "journal",
+            redis: row.text(4),
+            switches: row.integer(6)?,
+        },
         draining: row.integer(5)? != 0,
-        switches: row.integer(6)?,
-        adopted: row.integer(7)? != 0,
+        adoption: match row.integer(7)? {
+            0 => Adoption::None,
+            1 => Adoption::Begun,
+            _ => Adoption::Done,
+        },
     }))
 }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::{BoxFuture, join_all};
 use itertools::Itertools;
 
+use super::fleet::PULSE;
 use super::store::{Entry, Page};
 use super::{Progress, Store};
 use crate::clock::unix_seconds;
@@ -21,6 +22,7 @@ use crate::db::{self, Database};
 use crate::error::Result;
 use crate::ids::PostId;
 use crate::metrics::METRICS;
+use crate::model::Like;
 use crate::trouble::Trouble;
 
 const PERIOD: Duration = Duration::from_millis(100);
@@ -40,6 +42,7 @@ pub(crate) struct Flusher {
     /// After a failure, posts that are locked elsewhere are not waited for. So one stuck row holds
     /// up only the partitions that have a like of it.
     wary: bool,
+    last_beat: Instant,
 }
 
 #[derive(Clone, Default)]
@@ -71,7 +74,16 @@ impl Flusher {
     ) -> Self {
         let partitions = vec![Partition::default(); store.keys.partitions()];
         let progress = Progress::new(database.clone(), partitions.len());
-        Self { store, database, mode, progress, partitions, on_counts, wary: false }
+        Self {
+            store,
+            database,
+            mode,
+            progress,
+            partitions,
+            on_counts,
+            wary: false,
+            last_beat: Instant::now(),
+        }
     }
 
     /// Flushes until `stop`, and then until the journal is empty or fails.
@@ -133,6 +145,11 @@ impl Flusher {
         METRICS.oldest_seconds.set(oldest.map_or(0, |oldest| (unix_seconds() - oldest).max(0)));
         METRICS.backlog.set(pages.values().map(|page| page.tail.seq - page.flushed).sum());
 
+        if self.last_beat.elapsed() >= PULSE {
+            self.last_beat = Instant::now();
+            let works = errors.is_empty() && pages.values().all(|page| page.intact);
+            self.beat(works).await?;
+        }
         errors.extend(self.recover(&pages).await.err());
         let flushed = db::retry(|| self.apply(&pages)).await;
         self.wary = flushed.as_ref().map_or(true, |flushed| flushed.blocked);
@@ -217,6 +234,6 @@ impl Flusher {
     }
 }
 
-fn likes(entries: &[Entry]) -> impl Iterator<Item = &crate::model::Like> {
+fn likes(entries: &[Entry]) -> impl Iterator<Item = &Like> {
     entries.iter().flat_map(|entry| entry.likes.iter().flatten())
 }

@@ -39,35 +39,49 @@ end
 local this_epoch = epoch .. '-'
 local replies, records, changes, decided, grown = {}, {}, {}, {}, {}
 
-local function serve(key, user, action, list, lease, answers)
-  local posts = {}
-  for post in string.gmatch(list, '%d+') do
-    posts[#posts + 1] = post
-  end
+local NOTHING = {}
+
+-- Returns what the hash, now brought up to date, says of each post; or else the reply.
+local function look_up(key, user, posts, lease, answers)
   local held = redis.call('HMGET', key, 'lease', 'whole', unpack(posts))
   if not held[1] or string.sub(held[1], 1, #this_epoch) ~= this_epoch then
-    return 'load whole ' .. renew(key, user, held[1])
+    return nil, 'load whole ' .. renew(key, user, held[1])
   end
 
-  -- Pairs of a field and its value, with 'whole' last.
-  local loaded = {}
+  local loaded = NOTHING
   if lease == held[1] then
+    loaded = {}
+    -- Pairs of a field and its value, with 'whole' last.
     for field, value in string.gmatch(answers, '(%w+)=(%d)') do
       redis.call('HSETNX', key, field, value)
       loaded[field] = value
     end
-    grown[key] = grown[key] or held[2] == '0'
   end
   local whole = held[2] or loaded.whole
 
-  local states = {}
   for i, post in ipairs(posts) do
-    states[i] = decided[user .. ' ' .. post] or held[i + 2] or loaded[post] or (whole == '1' and '0')
-    if not states[i] then
-      return (whole and 'load pairs ' or 'load whole ') .. held[1]
+    grown[key] = grown[key] or (held[2] and not held[i + 2])
+    local pair = user .. ' ' .. post
+    posts[i] = decided[pair] or held[i + 2] or loaded[post] or (whole == '1' and '0')
+    if not posts[i] then
+      return nil, (whole and 'load pairs ' or 'load whole ') .. held[1]
     end
   end
+  return posts
+end
+
+local function serve(key, user, action, list, lease, answers)
+  local posts = { list }
   if action == '?' then
+    posts = {}
+    for post in string.gmatch(list, '%d+') do
+      posts[#posts + 1] = post
+    end
+  end
+  local states, reply = look_up(key, user, posts, lease, answers)
+  if not states then
+    return reply
+  elseif action == '?' then
     return '=' .. table.concat(states)
   elseif action == states[1] then
     return '-1'
@@ -78,7 +92,6 @@ local function serve(key, user, action, list, lease, answers)
   decided[pair] = action
   records[#records + 1] = pair .. ' ' .. action .. ' ' .. now
   changes[#changes + 1] = { key, user, list, action }
-  grown[key] = grown[key] or (held[2] and not held[3])
   return '1'
 end
 

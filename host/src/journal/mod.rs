@@ -2,6 +2,7 @@
 //! why that neither loses nor repeats one.
 
 mod epochs;
+mod fleet;
 mod flusher;
 mod progress;
 mod store;
@@ -79,6 +80,9 @@ impl Journal {
 
     /// Calls the script until it decides. Only a call known to have decided nothing is repeated.
     async fn serve(&self, user: UserId, posts: &[PostId], liked: Option<bool>) -> Result<Reply> {
+        if let Some(refusal) = self.progress.refusal.get() {
+            return Err(refusal.clone());
+        }
         let partition = self.store.keys.partition(user.get());
         let attempts = async {
             let mut loaded = None;

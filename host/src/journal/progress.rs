@@ -1,6 +1,6 @@
 //! What this host knows of the database's cursors.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
@@ -33,6 +33,8 @@ pub(super) struct Progress {
     refresh: Batcher<(), ()>,
     /// Wakes the flusher before its time.
     pub(super) hurry: Notify,
+    /// Why this host takes no more likes, once the database has said so.
+    pub(super) refusal: OnceLock<Error>,
 }
 
 impl Progress {
@@ -46,7 +48,7 @@ impl Progress {
                 Ok(waiters)
             }
         });
-        Arc::new(Self { known, refresh, hurry: Notify::new() })
+        Arc::new(Self { known, refresh, hurry: Notify::new(), refusal: OnceLock::new() })
     }
 
     pub(super) fn learn(&self, cursors: &[(usize, Cursor)]) {

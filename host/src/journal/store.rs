@@ -116,14 +116,6 @@ impl Store {
         self.read_all().await.into_iter().try_for_each(|page| page.map(drop))
     }
 
-    /// Whether a host of this deployment has ever used this Redis, as far as Redis remembers.
-    pub(crate) async fn is_known(&self) -> Result<bool> {
-        self.read_all()
-            .await
-            .into_iter()
-            .try_fold(false, |known, page| Ok(known | (page?.tail.epoch > 0)))
-    }
-
     pub(crate) async fn check_intact(&self) -> Result<()> {
         let intact = |page: Result<Page>| if page?.intact { Ok(()) } else { Err(Error::Epoch) };
         self.read_all().await.into_iter().try_for_each(intact)

@@ -1,4 +1,4 @@
-//! The faults. Each makes sure that it really happened, and undoes itself.
+//! The faults. Each undoes itself, and those that depend on timing wait until they have struck.
 
 use std::time::Duration;
 
@@ -11,6 +11,10 @@ use crate::{Topology, Trap, eventually, sleep_ms};
 
 /// Outside the history: a user, and a post made when it is first needed.
 const PROBE: i64 = 1;
+/// MySQL's query packet, and not the end of "READ COMMITTED".
+const COMMIT: &str = "\x03COMMIT";
+/// A script argument of 1 before an id, which only a call that writes has.
+const A_LIKE: &str = "$1\r\n1\r\n$19\r\n";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -78,7 +82,7 @@ impl Fault {
             Self::KillHost => world.hosts[host].restart().await,
             Self::KillHostBeforeCommit | Self::KillHostBeforeTrim => {
                 let (link, text) = match self {
-                    Self::KillHostBeforeCommit => (&world.database_links[host], "COMMIT"),
+                    Self::KillHostBeforeCommit => (&world.database_links[host], COMMIT),
                     _ => (&world.redis_links[host], ["overwrite", "trim"][rng.usize(..2)]),
                 };
                 link.set_trap(text, Trap::Hold);
@@ -102,8 +106,8 @@ impl Fault {
             Self::Deadlock => deadlock(world).await,
             Self::LoseCommitReply | Self::LoseScriptReply => {
                 let (link, text) = match self {
-                    Self::LoseCommitReply => (&world.database_links[host], "COMMIT"),
-                    _ => (&world.redis_links[host], ":user:"),
+                    Self::LoseCommitReply => (&world.database_links[host], COMMIT),
+                    _ => (&world.redis_links[host], A_LIKE),
                 };
                 for _ in 0..3 {
                     link.set_trap(text, Trap::LoseReply);

@@ -17,6 +17,8 @@ struct Like {
     may_be_lost: bool,
     /// For unlike and like, when one last failed. It may take effect at any time.
     failed: [Option<Instant>; 2],
+    /// Whether a request has named it since the last check.
+    touched: bool,
 }
 
 impl Like {
@@ -53,13 +55,14 @@ impl History {
         let at_risk = self.loss_window.is_some_and(|closed| closed.is_none_or(|at| sent <= at));
         let like = self.likes.entry(pair).or_default();
         like.may_be_lost = at_risk && like.certain() != Some(liked);
-        like.acknowledged = liked;
+        (like.acknowledged, like.touched) = (liked, true);
         self.acknowledged += 1;
         self.recent_users.insert(pair.0);
     }
 
     pub fn fail(&mut self, pair: Pair, liked: bool) {
-        self.likes.entry(pair).or_default().failed[usize::from(liked)] = Some(Instant::now());
+        let like = self.likes.entry(pair).or_default();
+        (like.failed[usize::from(liked)], like.touched) = (Some(Instant::now()), true);
         self.failed += 1;
         self.recent_users.insert(pair.0);
     }
@@ -80,7 +83,7 @@ impl History {
         self.likes.retain(|(_, post), _| !self.deleted_posts.contains(post));
         for (pair, like) in &mut self.likes {
             let stored = rows.contains(pair);
-            if self.recent_users.contains(&pair.0) {
+            if like.touched {
                 self.checked[usize::from(like.certain().is_some())] += 1;
             }
             if like.certain() == Some(!stored) {
@@ -90,7 +93,7 @@ impl History {
             let explained = like.failed[usize::from(stored)].is_some();
             self.lost += u64::from(like.may_be_lost && stored != like.acknowledged && !explained);
             let failed = like.failed.map(|at| at.filter(|at| at.elapsed() < DOUBT));
-            *like = Like { acknowledged: stored, may_be_lost: false, failed };
+            *like = Like { acknowledged: stored, may_be_lost: false, failed, touched: false };
         }
         self.recent_users.clear();
     }

@@ -63,3 +63,8 @@ CREATE TABLE IF NOT EXISTS thumbup_edit (
   token BIGINT NOT NULL,
   PRIMARY KEY (blogId, token)
 ) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS thumbup_pulse (
+  id INT NOT NULL PRIMARY KEY,
+  beats BIGINT NOT NULL
+) ENGINE = InnoDB;

@@ -63,3 +63,8 @@ CREATE TABLE thumbup_edit (
   token INTEGER NOT NULL,
   PRIMARY KEY (blogId, token)
 );
+
+CREATE TABLE thumbup_pulse (
+  id INTEGER PRIMARY KEY,
+  beats INTEGER NOT NULL
+);
