@@ -3,22 +3,27 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use thumbup_core::TopK;
 
+use crate::batcher::Batcher;
 use crate::cache::{HotKeys, L1};
+use crate::db::Shield;
 use crate::db::setup::{self, Adoption};
 use crate::deployment::Deployment;
 use crate::error::{Error, Result};
+use crate::fleet::Fleet;
 use crate::journal::{Flusher, Journal, Store};
 use crate::likes::Likes;
 use crate::posts::Posts;
 use crate::settings::{BackEnds, Caching};
 
 pub(crate) struct App {
-    pub(crate) posts: Posts,
+    pub(crate) posts: Arc<Posts>,
     pub(crate) likes: Likes,
-    journal: Option<Arc<Store>>,
+    pub(crate) fleet: Arc<Fleet>,
+    /// Anyone may ask, so those who ask together share one look at the back ends.
+    readiness: Batcher<(), ()>,
 }
 
 impl App {
@@ -31,13 +36,10 @@ impl App {
         let Deployment { database, setup, l2, journal: store } =
             Deployment::start(back_ends, Adoption::None).await?;
         ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
-        let posts = Posts {
-            database: database.clone(),
-            mode: Arc::new(setup.mode.clone()),
-            l1: L1::new(caching.l1_entries),
-            l2,
-            hot: Arc::new(HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?)),
-        };
+        let shield = Shield::new(database.clone(), back_ends.max_loads.into(), caching.load_rate);
+        let hot = HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?);
+        let l1 = L1::new(caching.l1_entries);
+        let posts = Posts::start(database.clone(), shield.clone(), setup.mode.clone(), l1, l2, hot);
         let flusher = store.clone().map(|store| {
             let posts = posts.clone();
             let on_counts = Box::new(move |counts| posts.clone().counts_changed(counts).boxed());
@@ -47,26 +49,34 @@ impl App {
         if let Some(flusher) = &flusher {
             flusher.check_fleet().await?;
         }
-        tokio::spawn(posts.hot.clone().keep_time());
-        tokio::spawn(posts.clone().purge_deleted());
-        if posts.l2.is_some() {
-            tokio::spawn(posts.clone().finish_edits());
+        if caching.binlog {
+            posts.follow_binlog().await.context("cannot use --binlog")?;
         }
-        let likes = Likes::new(posts.clone(), flusher.as_ref().map(Journal::new));
-        Ok((Arc::new(Self { posts, likes, journal: store }), flusher))
+        let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, shield));
+        let likes = Likes::new(posts.clone(), journal);
+        let fleet = Fleet::join(posts.clone(), caching.warm_posts as usize).await?;
+        let checked = posts.clone();
+        let readiness = Batcher::spawn(usize::from(u16::MAX), move |callers| {
+            check_ready(checked.clone(), store.clone()).map_ok(|()| callers)
+        });
+        Ok((Arc::new(Self { posts, likes, fleet, readiness }), flusher))
     }
 
     /// Whether this host can take a like now.
     pub(crate) async fn check_ready(&self) -> Result<()> {
-        let setup = setup::read(&mut self.posts.database.reader().await?).await?;
-        let setup = setup.ok_or(Error::database("thumbup_setup is empty"))?;
-        setup.expect(&self.posts.mode)?;
-        if setup.draining {
-            return Err(Error::Busy("`thumbup switch` is running, or must be run again"));
-        }
-        match &self.journal {
-            Some(store) => store.check_intact().await,
-            None => Ok(()),
-        }
+        self.readiness.call(()).await
+    }
+}
+
+async fn check_ready(posts: Arc<Posts>, journal: Option<Arc<Store>>) -> Result<()> {
+    let setup = setup::read(&mut posts.database.reader().await?).await?;
+    let setup = setup.ok_or(Error::database("thumbup_setup is empty"))?;
+    setup.expect(&posts.mode)?;
+    if setup.draining {
+        return Err(Error::Busy("`thumbup switch` is running, or must be run again"));
+    }
+    match journal {
+        Some(store) => store.check_intact().await,
+        None => Ok(()),
     }
 }

@@ -9,6 +9,10 @@ pub(crate) fn now_ms() -> u64 {
     START.elapsed().as_millis() as u64
 }
 
+pub(crate) fn unix_ms() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+}
+
 pub(crate) fn unix_seconds() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64
+    unix_ms() / 1_000
 }

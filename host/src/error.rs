@@ -20,6 +20,9 @@ pub(crate) enum Error {
     /// A bound was reached. Holds what is full or slow.
     #[error("{0}")]
     Busy(&'static str),
+    /// The caller, or callers like it, ask too often.
+    #[error("{0}")]
+    Limited(&'static str),
     /// This host is configured differently from what the database records.
     #[error("{0}")]
     Setup(Arc<str>),

@@ -1,23 +1,26 @@
 //! Takes likes by either path, and answers whether a user likes a post.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use thumbup_core::Freshness;
 
 use crate::batcher::Batcher;
-use crate::cache::{Key, Value};
+use crate::cache::{Access, Key, Rule, Value};
 use crate::clock::unix_seconds;
-use crate::db;
+use crate::db::likes::Pair;
+use crate::db::{self, Demand, Shield};
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
 use crate::journal::Journal;
 use crate::metrics::METRICS;
 use crate::model::{Like, Presence, Tier};
 use crate::posts::Posts;
+use crate::trouble::Trouble;
 
 const MAX_LIKES_PER_COMMIT: usize = 2_000;
+const MAX_QUESTIONS_PER_LOAD: usize = 256;
 /// How long replies wait for the new counts to reach the cache in Redis.
 const CACHE_PATIENCE: Duration = Duration::from_millis(20);
 
@@ -27,19 +30,23 @@ enum Path {
 }
 
 pub(crate) struct Likes {
-    posts: Posts,
+    posts: Arc<Posts>,
     path: Path,
+    lookups: Batcher<Vec<Pair>, Vec<bool>>,
 }
 
 impl Likes {
-    pub(crate) fn new(posts: Posts, journal: Option<Arc<Journal>>) -> Self {
+    pub(crate) fn new(posts: Arc<Posts>, journal: Option<Arc<Journal>>) -> Self {
         let path = journal.map(Path::Journal).unwrap_or_else(|| {
             let posts = posts.clone();
             Path::Database(Batcher::spawn(MAX_LIKES_PER_COMMIT, move |likes| {
                 commit(posts.clone(), likes)
             }))
         });
-        Self { posts, path }
+        let shield = posts.shield.clone();
+        let lookups =
+            Batcher::spawn(MAX_QUESTIONS_PER_LOAD, move |asked| look_up(shield.clone(), asked));
+        Self { posts, path, lookups }
     }
 
     /// Returns whether the state changed, once that is safe under the ack mode.
@@ -49,18 +56,25 @@ impl Likes {
         post: PostId,
         liked: bool,
     ) -> Result<Presence<bool>> {
+        let Posts { hot, known, .. } = &*self.posts;
         let key = Key::Like(user, post);
-        self.posts.hot.count(key);
+        hot.count(key, Access::Write);
+        // A transaction finds out by itself, but a made-up id must not get that far.
+        if matches!(self.path, Path::Database(_)) && known.knows(post) {
+            hot.count(Key::Post(post), Access::Write);
+        } else if let missing @ (Presence::Absent | Presence::Deleted) =
+            self.posts.presence(post).await?
+        {
+            return Ok(missing.map(|()| false));
+        }
+        let start = Instant::now();
         let changed = match &self.path {
             Path::Database(commits) => {
-                self.posts.hot.count(Key::Post(post));
                 commits.call(Like { user, post, liked, unix_seconds: unix_seconds() }).await
             }
-            Path::Journal(journal) => match self.posts.count(post).await? {
-                Presence::Live(_) => journal.set(user, post, liked).await.map(Presence::Live),
-                missing => Ok(missing.map(|_| false)),
-            },
+            Path::Journal(journal) => journal.set(user, post, liked).await.map(Presence::Live),
         };
+        hot.count_time(Key::Post(post), start.elapsed());
         let acknowledged = matches!(changed, Ok(Presence::Live(_)));
         // Dropped and not updated, since two changes may get here in another order than they were made.
         self.posts.l1.write(key, None);
@@ -68,17 +82,21 @@ impl Likes {
         changed
     }
 
-    /// Whether the user likes each post, and whether any of the answers is stale.
-    pub(crate) async fn liked(&self, user: UserId, posts: &[PostId]) -> Result<(Vec<bool>, bool)> {
-        let Posts { l1, hot, .. } = &self.posts;
+    /// Whether the user likes each post, and whether any of the answers is stale or missing. A page
+    /// without its hearts is better than none, so this does not fail.
+    pub(crate) async fn liked(&self, user: UserId, posts: &[PostId]) -> (Vec<Option<bool>>, bool) {
+        static FAILING: Trouble = Trouble::new("cannot tell what users like");
+        let Posts { l1, hot, .. } = &*self.posts;
         let (mut answers, mut missing) = (Vec::with_capacity(posts.len()), Vec::new());
         for (index, &post) in posts.iter().enumerate() {
             let key = Key::Like(user, post);
             let cached = l1.get(key);
             if let Some((_, Freshness::Fresh)) = cached {
-                hot.count(key);
+                hot.count(key, Access::Read);
             } else {
-                let wanted = hot.count_and_check(key) || cached.is_some();
+                let wanted = hot.count_and_check(key, Access::Read)
+                    || cached.is_some()
+                    || l1.rule(key) == Some(Rule::Pin);
                 missing.push((index, wanted.then(|| l1.join(key, true).fill).flatten()));
             }
             answers.push(cached.map(|(value, _)| matches!(value, Value::Liked(true))));
@@ -94,11 +112,13 @@ impl Likes {
                         fill.into_iter().for_each(|f| f.finish(Ok((Value::Liked(liked), tier))));
                     }
                 }
-                Err(error) if answers.contains(&None) => return Err(error),
-                Err(_) => stale = true,
+                Err(error) => {
+                    FAILING.report(&error);
+                    stale = true;
+                }
             }
         }
-        Ok((answers.into_iter().flatten().collect(), stale))
+        (answers, stale)
     }
 
     async fn load(&self, user: UserId, posts: Vec<PostId>) -> Result<(Vec<bool>, Tier)> {
@@ -110,13 +130,27 @@ impl Likes {
                 Err(_) => Tier::Stale,
             },
         };
-        let pairs = posts.iter().map(|&post| (user, post)).collect_vec();
-        let rows = db::likes::find(&mut self.posts.database.reader().await?, &pairs).await?;
-        Ok((pairs.iter().map(|pair| rows.contains_key(pair)).collect(), tier))
+        Ok((self.lookups.call(posts.iter().map(|&post| (user, post)).collect()).await?, tier))
+    }
+
+    /// Takes the answer out of this host's L1, and the user out of Redis.
+    pub(crate) async fn purge(&self, user: UserId, post: PostId) -> Result<()> {
+        self.posts.l1.write(Key::Like(user, post), None);
+        match &self.path {
+            Path::Database(_) => Ok(()),
+            Path::Journal(journal) => journal.forget(user).await,
+        }
     }
 }
 
-async fn commit(posts: Posts, likes: Vec<Like>) -> Result<Vec<Presence<bool>>> {
+async fn look_up(shield: Arc<Shield>, questions: Vec<Vec<Pair>>) -> Result<Vec<Vec<bool>>> {
+    let pairs = questions.iter().flatten().copied().sorted_unstable().dedup().collect_vec();
+    let rows = db::likes::find(&mut *shield.pass(Demand::Hot).await?, &pairs).await?;
+    let answer = |pairs: &Vec<Pair>| pairs.iter().map(|pair| rows.contains_key(pair)).collect();
+    Ok(questions.iter().map(answer).collect())
+}
+
+async fn commit(posts: Arc<Posts>, likes: Vec<Like>) -> Result<Vec<Presence<bool>>> {
     let (replies, applied) = db::retry(|| transact(&posts, &likes)).await?;
     // In this mode a count is brief in L2, so a missed overwrite heals by itself.
     let caching = tokio::spawn(posts.counts_changed(applied.counts));

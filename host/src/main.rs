@@ -1,16 +1,18 @@
 //! The ThumbUp server and command line.
 //!
-//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `likes`, `posts` and
-//! `deployment` -> `journal` and `cache` -> `redis` and `db`.
+//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `fleet` and `likes` ->
+//! `posts` and `deployment` -> `journal` and `cache` -> `redis` and `db`.
 
 mod app;
 mod batcher;
+mod breaker;
 mod cache;
 mod clock;
 mod commands;
 mod db;
 mod deployment;
 mod error;
+mod fleet;
 mod http;
 mod ids;
 mod journal;

@@ -14,6 +14,8 @@ pub(crate) struct Metrics {
     pub(crate) reads: [IntCounter; 4],
     pub(crate) likes: IntCounter,
     pub(crate) refused: IntCounter,
+    pub(crate) limited: IntCounter,
+    pub(crate) loads: IntCounter,
     pub(crate) dropped_samples: IntCounter,
     pub(crate) flushes: IntCounter,
     pub(crate) backlog: IntGauge,
@@ -35,6 +37,14 @@ impl Metrics {
             refused: register_int_counter!(
                 "thumbup_refused_total",
                 "Requests refused because of overload or a failing back end"
+            )?,
+            limited: register_int_counter!(
+                "thumbup_limited_total",
+                "Requests refused because their user, address or kind asked too often"
+            )?,
+            loads: register_int_counter!(
+                "thumbup_database_loads_total",
+                "Reads of the database on behalf of requests"
             )?,
             dropped_samples: register_int_counter!(
                 "thumbup_dropped_samples_total",

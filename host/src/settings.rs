@@ -1,10 +1,13 @@
 //! The settings that commands share. Each is a flag, a `THUMBUP_*` variable and a key in the
 //! configuration file.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use clap::{Args, ValueEnum, value_parser};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, ValueEnum, value_parser};
+use ipnet::IpNet;
 
 use crate::db::Database;
 use crate::db::setup::Mode;
@@ -54,10 +57,13 @@ pub(crate) struct BackEnds {
     /// How long a user's likes stay in Redis once loaded
     #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u64).range(1..=86_400))]
     pub(crate) user_ttl: u64,
+    /// The most database reads that this host runs at once for its requests
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = value_parser!(u16).range(1..=1_000))]
+    pub(crate) max_loads: u16,
 }
 
 #[derive(Args, Clone)]
-#[command(next_help_heading = "Hot keys")]
+#[command(next_help_heading = "Caching")]
 pub(crate) struct Caching {
     /// The most entries in this process's cache
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u64).range(1..=1_000_000))]
@@ -77,6 +83,48 @@ pub(crate) struct Caching {
     /// How fast a cell becomes safe from rivals, between 0 and 1
     #[arg(long, value_name = "X", default_value_t = 0.85)]
     pub(crate) hot_decay: f64,
+    /// The most database reads that this host starts in a second for its requests
+    #[arg(long, value_name = "N", default_value_t = 5_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub(crate) load_rate: u32,
+    /// How many of the newest posts are loaded into Redis, at the start and each minute
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub(crate) warm_posts: u32,
+    /// Follow MySQL's binlog, to show at once what other programs write to the posts
+    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = BoolishValueParser::new())]
+    pub(crate) binlog: bool,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Clients")]
+pub(crate) struct Admission {
+    /// Requests a second for one user; 0 for no limit
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub(crate) user_rate: u32,
+    /// Requests a second from one address without the API key; 0 for no limit [default: 1000, and
+    /// none for loopback]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub(crate) address_rate: Option<u32>,
+    /// The proxies whose X-Forwarded-For counts, such as 127.0.0.1,10.0.0.0/8
+    #[arg(long, value_name = "NETWORKS", value_parser = networks)]
+    pub(crate) trusted_proxies: Option<Networks>,
+    /// The most open connections
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub(crate) max_connections: u32,
+    /// How long a client may take to read a reply and send the next request's headers
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u64).range(1..=3_600))]
+    pub(crate) idle_timeout: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Networks(pub(crate) Vec<IpNet>);
+
+fn networks(list: &str) -> Result<Networks, String> {
+    let each = list.split([',', ' ']).filter(|text| !text.is_empty()).map(|text| {
+        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        network.map_err(|_| format!("{text:?} is neither an address nor a network like 10.0.0.0/8"))
+    });
+    each.collect::<Result<_, _>>().map(Networks)
 }
 
 /// Braces would move the hash tag, and the other characters left out would be wild cards in a scan.
@@ -98,7 +146,8 @@ impl BackEnds {
     }
 
     pub(crate) async fn open_database(&self, may_create: bool) -> anyhow::Result<Database> {
-        Database::open(&self.database, self.database_ca.as_deref(), may_create).await
+        let ca = self.database_ca.as_deref();
+        Database::open(&self.database, ca, may_create, self.max_loads.into()).await
     }
 
     pub(crate) fn redis_url(&self) -> anyhow::Result<Option<RedisUrl>> {

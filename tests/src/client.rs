@@ -95,6 +95,11 @@ impl Client {
         Reply::of(self.anonymous("GET", &format!("/v1/posts/{post}"))).await
     }
 
+    /// Reads the post until L1 answers.
+    pub async fn heat(&self, post: i64) {
+        crate::eventually("the post is in L1", async || self.read(post).await.tier() == "l1").await;
+    }
+
     pub async fn read_as(&self, user: i64, post: i64) -> Reply {
         self.as_user(user, "GET", &format!("/v1/posts/{post}")).await
     }

@@ -123,6 +123,35 @@ impl Database {
         self.query(sql).await[0][0].parse().unwrap()
     }
 
+    /// Inserts posts as another program would.
+    pub async fn insert_posts(&self, ids: impl IntoIterator<Item = i64>) {
+        let rows: Vec<_> =
+            ids.into_iter().map(|id| format!("({id}, 0, 'Post {id}', '')")).collect();
+        for rows in rows.chunks(5_000) {
+            let rows = rows.join(",");
+            self.query(&format!("INSERT INTO blog (id, userId, title, content) VALUES {rows}"))
+                .await;
+        }
+    }
+
+    /// Has MySQL log every statement from now on, and forget the earlier ones.
+    pub async fn start_counting(&self) {
+        self.query("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = 1").await;
+        self.query("TRUNCATE mysql.general_log").await;
+    }
+
+    /// How many of the logged statements match a `LIKE` pattern.
+    pub async fn counted(&self, pattern: &str) -> i64 {
+        let others = "argument NOT LIKE '%general_log%'";
+        let sql = "SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE";
+        self.number(&format!("{sql} '{pattern}' AND {others}")).await
+    }
+
+    /// How many times a host has looked up posts, or their counts, since counting began.
+    pub async fn loads(&self) -> i64 {
+        self.counted("SELECT % FROM blog WHERE id IN (%) UNION ALL %").await
+    }
+
     pub async fn rows(&self) -> i64 {
         self.number("SELECT COUNT(*) FROM thumb").await
     }

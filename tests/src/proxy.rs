@@ -15,6 +15,8 @@ use crate::{eventually, free_port, sleep_ms};
 pub enum Trap {
     /// Holds the request back, until the link is healed or cut.
     Hold,
+    /// Delivers the request, and holds its reply back in the same way.
+    HoldReply,
     /// Delivers the request, and closes the connection in place of the reply.
     LoseReply,
 }
@@ -85,15 +87,20 @@ async fn link(mut client: TcpStream, target: u16, state: Arc<watch::Sender<State
     let _ = (client.set_nodelay(true), server.set_nodelay(true));
     let ((from_client, mut to_client), (mut from_server, to_server)) =
         (client.split(), server.split());
-    let (mute, mut muted) = watch::channel(false);
+    let (mute, mut muted) = watch::channel(None);
     let replies = async {
-        tokio::select! {
-            biased;
-            _ = muted.wait_for(|&muted| muted) => {}
-            _ = tokio::io::copy(&mut from_server, &mut to_client) => return,
+        loop {
+            tokio::select! {
+                biased;
+                _ = muted.changed() => {}
+                _ = tokio::io::copy(&mut from_server, &mut to_client) => return,
+            }
+            if *muted.borrow() == Some(Trap::LoseReply) {
+                // Long enough for the server to carry the request out.
+                return sleep_ms(100).await;
+            }
+            _ = state.subscribe().wait_for(|state| !state.holding).await.is_ok();
         }
-        // Long enough for the server to carry the request out.
-        sleep_ms(100).await;
     };
     let mut changes = state.subscribe();
     tokio::select! {
@@ -108,7 +115,7 @@ async fn requests(
     mut from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
     state: &watch::Sender<State>,
-    mute: &watch::Sender<bool>,
+    mute: &watch::Sender<Option<Trap>>,
 ) -> std::io::Result<()> {
     let mut buffer = vec![0; 64 * 1024];
     loop {
@@ -122,14 +129,18 @@ async fn requests(
             let matches =
                 |(text, _): &mut (&str, Trap)| String::from_utf8_lossy(chunk).contains(*text);
             sprung = state.trap.take_if(matches).map(|(_, trap)| trap);
-            state.holding |= sprung == Some(Trap::Hold);
+            state.holding |= matches!(sprung, Some(Trap::Hold | Trap::HoldReply));
             false
         });
         match sprung {
             Some(Trap::Hold) => {
                 _ = state.subscribe().wait_for(|state| !state.holding).await.is_ok()
             }
-            Some(Trap::LoseReply) => _ = mute.send_replace(true),
+            Some(Trap::HoldReply | Trap::LoseReply) => {
+                mute.send_replace(sprung);
+                // Lets the other direction stop before the reply can come.
+                tokio::task::yield_now().await;
+            }
             None => {}
         }
         let delay = state.borrow().delay;

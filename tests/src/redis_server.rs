@@ -67,6 +67,17 @@ impl RedisServer {
         redis::cmd(args[0]).arg(&args[1..]).query_async(&mut connection).await
     }
 
+    /// Runs `work`, and gives the script calls that arrived meanwhile, each as one line.
+    pub async fn scripts_during(&self, work: impl Future<Output = ()>) -> Vec<String> {
+        self.run::<()>("CONFIG SET slowlog-max-len 100000 slowlog-log-slower-than 0").await;
+        self.run::<()>("SLOWLOG RESET").await;
+        work.await;
+        let entries: Vec<Vec<redis::Value>> = self.run("SLOWLOG GET -1").await;
+        let line = |mut entry: Vec<_>| Vec::<String>::from_redis_value(entry.remove(3)).unwrap();
+        let lines = entries.into_iter().map(|entry| line(entry).join(" "));
+        lines.filter(|line| line.starts_with("EVAL")).collect()
+    }
+
     /// One field of `INFO`.
     pub async fn info(&self, field: &str) -> String {
         // Sentinel closes every client's connection when it changes a server's role.

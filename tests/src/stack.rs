@@ -2,7 +2,7 @@
 
 use std::process::Output;
 
-use crate::{Database, Host, RedisServer};
+use crate::{Database, Host, MysqlServer, Proxy, RedisServer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -35,6 +35,18 @@ impl Stack {
         Self { kind, database, redis }
     }
 
+    /// MySQL with a row log, and Redis.
+    pub async fn with_binlog(kind: Kind, options: &[&str]) -> Self {
+        let options =
+            ["--log-bin=log", "--binlog-format=ROW", "--server-id=1"].iter().chain(options);
+        let server = MysqlServer::start(&options.map(|&o| o.into()).collect::<Vec<_>>()).await;
+        Self {
+            kind,
+            database: Database::Mysql(server.into()),
+            redis: Some(RedisServer::start("").await),
+        }
+    }
+
     pub fn redis(&self) -> &RedisServer {
         self.redis.as_ref().unwrap()
     }
@@ -50,6 +62,21 @@ impl Stack {
 
     pub async fn host(&self) -> Host {
         Host::start(&self.args(&[])).await
+    }
+
+    pub async fn host_with(&self, more: &[&str]) -> Host {
+        Host::start(&self.args(more)).await
+    }
+
+    /// A host, and the proxies through which it reaches MySQL and Redis.
+    pub async fn proxied_host(&mut self, more: &[&str]) -> (Host, Proxy, Proxy) {
+        let database = Proxy::start(self.database.server().port).await;
+        let redis = Proxy::start(self.redis().port).await;
+        let mut args = self.args(more);
+        args.push(format!("--database=mysql://root@127.0.0.1:{}/thumbup", database.port));
+        args.push(format!("--redis=redis://127.0.0.1:{}", redis.port));
+        args.push(format!("--redis-name=127.0.0.1:{}/0", self.redis().port));
+        (Host::start(&args).await, database, redis)
     }
 
     /// Runs a command on these back ends to its end.

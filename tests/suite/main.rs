@@ -21,11 +21,15 @@ macro_rules! on_every_stack {
 }
 
 mod bad_requests;
+mod clients;
 mod faults;
+mod freshness;
+mod hot_keys;
 mod likes;
 mod maintenance;
 mod posts;
 mod reads;
 mod recovery;
 mod security;
+mod shield;
 mod starting;

@@ -47,7 +47,7 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
         .run::<()>(
             &documented("ACL SETUSER")
                 .replace("PASSWORD", "p@ss/secret")
-                .replace("~thumb:", "~app.a:"),
+                .replace("thumb:", "app.a:"),
         )
         .await;
     let options = [format!("--ssl-cert={ours}/server.pem"), format!("--ssl-key={ours}/server.key")];

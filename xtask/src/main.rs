@@ -64,7 +64,9 @@ enum Suite {
 
 fn test(suite: Suite) -> Result<()> {
     system::install_missing(match suite {
-        Suite::Everything => &[system::REDIS, system::SENTINEL, system::MARIADB, system::CHROMIUM],
+        Suite::Everything => {
+            &[system::REDIS, system::SENTINEL, system::MARIADB, system::NGINX, system::CHROMIUM]
+        }
         Suite::Web => &[system::CHROMIUM],
     })?;
     let node = Node::get()?;

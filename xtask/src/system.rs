@@ -21,6 +21,7 @@ const fn package(program: &'static str, debian: &'static str) -> Package {
 pub(crate) const REDIS: Package = package("redis-server", "redis-server");
 pub(crate) const SENTINEL: Package = package("redis-sentinel", "redis-sentinel");
 pub(crate) const MARIADB: Package = package("mariadbd", "mariadb-server");
+pub(crate) const NGINX: Package = package("nginx", "nginx-light");
 pub(crate) const CHROMIUM: Package = package("chromium", "chromium");
 pub(crate) const NODE: Package = package("node", "nodejs");
 pub(crate) const NPM: Package = package("npm", "npm");

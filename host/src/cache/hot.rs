@@ -4,7 +4,6 @@
 //! else is doing so. If the detector stays busy until the buffer is full, samples are dropped and
 //! counted.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -13,92 +12,121 @@ use parking_lot::{Mutex, MutexGuard};
 use thumbup_core::TopK;
 
 use super::Key;
+use super::measures::{Detectors, Measure, Reading, WINDOW, Window};
 use crate::metrics::METRICS;
 
 const BUFFERS: usize = 64;
-const DRAIN_AT: usize = 128;
-const DROP_AT: usize = 4_096;
-const RATE_WINDOW: Duration = Duration::from_secs(1);
+const DRAIN_AT: usize = 256;
+const DROP_AT: usize = 8_192;
 const WINDOWS_PER_FADE: u64 = 20;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Sample {
+    key: Key,
+    measure: Measure,
+    weight: u32,
+}
+
+impl Sample {
+    fn of(key: Key, access: Access) -> Self {
+        let measure = match access {
+            Access::Read => Measure::Reads,
+            Access::Write => Measure::Writes,
+        };
+        Self { key, measure, weight: 1 }
+    }
+}
 
 /// Alone on its cache lines.
 #[derive(Default)]
 #[repr(align(128))]
-struct Buffer(Mutex<Vec<Key>>);
+struct Buffer(Mutex<Vec<Sample>>);
 
-struct Detector {
-    top: TopK,
+struct Counter {
+    detectors: Detectors,
     name: String,
 }
 
-impl Detector {
-    /// Returns whether the last key is hot.
-    fn drain(&mut self, buffer: &mut Vec<Key>) -> bool {
-        buffer.drain(..).fold(false, |_, key| {
-            key.write(&mut self.name);
-            self.top.add(self.name.as_bytes(), 1).is_ok_and(|added| added.hot)
-        })
+impl Counter {
+    /// Returns whether the last key to be accessed is hot.
+    fn drain(&mut self, buffer: &mut Vec<Sample>) -> bool {
+        let (mut named, mut hot) = (None, false);
+        for Sample { key, measure, weight } in buffer.drain(..) {
+            if named.replace(key) != Some(key) {
+                key.write(&mut self.name);
+            }
+            self.detectors.add(measure, &self.name, weight.into());
+            if matches!(measure, Measure::Reads | Measure::Writes) {
+                hot = self.detectors.add(Measure::Accesses, &self.name, 1);
+            }
+        }
+        hot
     }
-}
-
-/// The detector as it stood when the current window began, and the rates of the window before.
-struct Window {
-    start: Instant,
-    before: TopK,
-    rates: HashMap<Vec<u8>, f64>,
-}
-
-pub(crate) struct HotKey {
-    pub(crate) name: String,
-    pub(crate) count: u64,
-    pub(crate) per_second: f64,
 }
 
 pub(crate) struct HotKeys {
     buffers: [Buffer; BUFFERS],
-    detector: Mutex<Detector>,
-    window: Mutex<Window>,
+    counter: Mutex<Counter>,
+    /// The last whole window, and the detectors as they stood when the next began.
+    windows: Mutex<(Arc<Window>, Detectors)>,
 }
 
 impl HotKeys {
-    pub(crate) fn new(top: TopK) -> Self {
-        let window = Window { start: Instant::now(), before: top.clone(), rates: HashMap::new() };
+    pub(crate) fn new(accesses: TopK) -> Self {
+        let detectors = Detectors::new(accesses);
+        let (before, after) = (detectors.clone(), detectors.clone());
+        let window = Window { start: Instant::now(), before, after, length: Duration::ZERO };
         Self {
             buffers: std::array::from_fn(|_| Buffer::default()),
-            detector: Mutex::new(Detector { top, name: String::new() }),
-            window: Mutex::new(window),
+            windows: Mutex::new((window.into(), detectors.clone())),
+            counter: Mutex::new(Counter { detectors, name: String::new() }),
         }
     }
 
     /// Measures rates and fades counts, for ever.
     pub(crate) async fn keep_time(self: Arc<Self>) {
         for window in 1.. {
-            tokio::time::sleep(RATE_WINDOW).await;
+            tokio::time::sleep(WINDOW).await;
             self.end_window(Instant::now(), window % WINDOWS_PER_FADE == 0);
         }
     }
 
-    /// Counts an access.
-    pub(crate) fn count(&self, key: Key) {
-        self.note(key, DRAIN_AT);
+    pub(crate) fn count(&self, key: Key, access: Access) {
+        self.note(Sample::of(key, access), DRAIN_AT);
     }
 
     /// Counts an access, and says whether the key is hot. While another thread has the detector the
     /// answer is no: a key that really is hot will ask again in a moment.
-    pub(crate) fn count_and_check(&self, key: Key) -> bool {
-        self.note(key, 1)
+    pub(crate) fn count_and_check(&self, key: Key, access: Access) -> bool {
+        self.note(Sample::of(key, access), 1)
     }
 
-    fn note(&self, key: Key, drain_at: usize) -> bool {
+    pub(crate) fn count_bytes(&self, key: Key, bytes: usize) {
+        let weight = bytes.try_into().unwrap_or(u32::MAX);
+        self.note(Sample { key, measure: Measure::Bytes, weight }, DRAIN_AT);
+    }
+
+    pub(crate) fn count_time(&self, key: Key, waited: Duration) {
+        let weight = waited.as_micros().try_into().unwrap_or(u32::MAX);
+        self.note(Sample { key, measure: Measure::Time, weight }, DRAIN_AT);
+    }
+
+    fn note(&self, sample: Sample, drain_at: usize) -> bool {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static INDEX: usize = THREADS.fetch_add(1, Relaxed) % BUFFERS);
 
         let mut buffer = self.buffers[INDEX.with(|index| *index)].0.lock();
-        buffer.push(key);
+        buffer.push(sample);
         if buffer.len() >= drain_at
-            && let Some(mut detector) = self.detector.try_lock()
+            && let Some(mut counter) = self.counter.try_lock()
         {
-            return detector.drain(&mut buffer);
+            return counter.drain(&mut buffer);
         }
         if buffer.len() > DROP_AT {
             buffer.pop();
@@ -109,55 +137,36 @@ impl HotKeys {
 
     /// A copy of the detector that includes every access so far.
     pub(crate) fn snapshot(&self) -> TopK {
-        self.drained().top.clone()
+        self.drained().detectors.of(Measure::Accesses).clone()
     }
 
-    /// The hottest keys first.
-    pub(crate) fn list(&self, limit: usize) -> Vec<HotKey> {
-        let window = self.window.lock();
-        let top = self.snapshot();
-        let seconds = window.start.elapsed().max(RATE_WINDOW).as_secs_f64();
-        let hot = top.list().into_iter().take(limit).map(|item| {
-            let so_far = item.count.saturating_sub(window.before.estimate(item.key)) as f64;
-            HotKey {
-                name: String::from_utf8_lossy(item.key).into(),
-                count: item.count,
-                // The window under way gives a lower bound, which shows a surge at once.
-                per_second: window.rates.get(item.key).unwrap_or(&0.0).max(so_far / seconds),
-            }
-        });
-        hot.collect()
+    pub(crate) fn reading(&self) -> Reading {
+        let (last, before) = &*self.windows.lock();
+        let (start, after) = (last.start + last.length, self.drained().detectors.clone());
+        let current = Window { start, before: before.clone(), after, length: start.elapsed() };
+        Reading { last: last.clone(), current }
     }
 
     fn end_window(&self, now: Instant, fade: bool) {
-        let mut window = self.window.lock();
-        let mut top = {
-            let mut detector = self.drained();
-            let copy = detector.top.clone();
-            if fade {
-                detector.top.fade();
-            }
-            copy
-        };
-        let seconds = now.duration_since(window.start).as_secs_f64();
-        let rates = top.list().into_iter().map(|item| {
-            let hits = item.count.saturating_sub(window.before.estimate(item.key));
-            (item.key.to_vec(), hits as f64 / seconds)
-        });
-        let rates = rates.collect();
+        let (last, before) = &mut *self.windows.lock();
+        let mut counter = self.drained();
+        let after = counter.detectors.clone();
         if fade {
-            top.fade();
+            counter.detectors.fade();
         }
-        *window = Window { start: now, before: top, rates };
+        let before = std::mem::replace(before, counter.detectors.clone());
+        drop(counter);
+        let start = last.start + last.length;
+        *last = Window { start, before, after, length: now - start }.into();
     }
 
-    fn drained(&self) -> MutexGuard<'_, Detector> {
-        let mut detector = self.detector.lock();
+    fn drained(&self) -> MutexGuard<'_, Counter> {
+        let mut counter = self.counter.lock();
         for buffer in &self.buffers {
             let mut taken = std::mem::take(&mut *buffer.0.lock());
-            detector.drain(&mut taken);
+            counter.drain(&mut taken);
         }
-        detector
+        counter
     }
 }
 
@@ -176,11 +185,11 @@ mod tests {
     fn a_busy_detector_makes_nobody_wait_and_drops_are_counted() {
         let (hot, key) = hot_keys();
         let dropped = METRICS.dropped_samples.get();
-        let busy = hot.detector.lock();
-        (0..DROP_AT + 10).for_each(|_| assert!(!hot.count_and_check(key)));
+        let busy = hot.counter.lock();
+        (0..DROP_AT + 10).for_each(|_| assert!(!hot.count_and_check(key, Access::Read)));
         drop(busy);
         assert_eq!(METRICS.dropped_samples.get() - dropped, 10);
-        assert!(hot.count_and_check(key));
+        assert!(hot.count_and_check(key, Access::Read));
         assert_eq!(hot.snapshot().estimate(b"thumb:7:42"), DROP_AT as u64 + 1);
     }
 
@@ -189,21 +198,21 @@ mod tests {
         let (hot, key) = hot_keys();
         std::thread::scope(|scope| {
             for _ in 0..8 {
-                scope.spawn(|| (0..1_001).for_each(|_| hot.count(key)));
+                scope.spawn(|| (0..1_001).for_each(|_| hot.count(key, Access::Read)));
             }
         });
-        assert_eq!(hot.list(1)[0].count, 8_008);
+        assert_eq!(hot.reading().count("thumb:7:42"), 8_008);
     }
 
     #[test]
     fn a_rate_is_true_across_a_fade() {
         let (hot, key) = hot_keys();
-        let start = hot.window.lock().start;
+        let start = hot.windows.lock().0.start;
         for second in 1..=3 {
-            (0..100).for_each(|_| hot.count(key));
-            hot.end_window(start + RATE_WINDOW * second, second == 2);
-            assert_eq!(hot.list(1)[0].per_second, 100.0);
+            (0..100).for_each(|_| hot.count(key, Access::Read));
+            hot.end_window(start + WINDOW * second, second == 2);
+            assert_eq!(hot.reading().rates("thumb:7:42").of(Measure::Reads), 100.0);
         }
-        assert_eq!(hot.list(1)[0].count, 200);
+        assert_eq!(hot.reading().count("thumb:7:42"), 200);
     }
 }

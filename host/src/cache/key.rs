@@ -28,6 +28,19 @@ impl Key {
         text.push_str(digits.format(post.get()));
     }
 
+    pub(crate) fn name(self) -> String {
+        let mut name = String::new();
+        self.write(&mut name);
+        name
+    }
+
+    pub(crate) fn post(self) -> Option<PostId> {
+        match self {
+            Self::Post(post) => Some(post),
+            Self::Like(..) => None,
+        }
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         match text.split_once(':')? {
             ("post", post) => Some(Self::Post(post.parse().ok()?)),

@@ -3,13 +3,16 @@
 //! Each load is registered while it runs. Readers of the same key wait for it instead of starting
 //! their own, and a write finds it there and keeps it from storing what it read before the write.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use dashmap::{DashMap, Entry as Registration};
 use moka::policy::EvictionPolicy;
+use parking_lot::RwLock;
 use thumbup_core::{CachePolicy, Freshness, Lifetime, Origin};
 use tokio::sync::watch;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Key;
 use crate::clock::now_ms;
@@ -17,11 +20,16 @@ use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::model::{Post, Presence, Tier};
 
+/// No message announces a user's like, so other hosts must find it soon by themselves.
+const LIKED_FRESH_MS: u64 = 250;
+
 /// A post with its count, and the two as JSON, ready to send.
 pub(crate) struct PostView {
     pub(crate) post: Arc<Post>,
     pub(crate) like_count: i64,
     pub(crate) json: Bytes,
+    /// Names this JSON, the same on every host, in double quotes.
+    pub(crate) tag: Bytes,
 }
 
 impl PostView {
@@ -33,7 +41,8 @@ impl PostView {
             like_count: i64,
         }
         let json = serde_json::to_vec(&Json { post: &post, like_count }).expect("plain data");
-        Arc::new(Self { post, like_count, json: json.into() })
+        let tag = format!("\"{:016x}\"", xxh3_64(&json)).into();
+        Arc::new(Self { post, like_count, json: json.into(), tag })
     }
 }
 
@@ -54,6 +63,26 @@ impl Value {
     }
 }
 
+/// An operator's word on a key, which counts for more than the detector's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rule {
+    Pin,
+    Bar,
+}
+
+impl Rule {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pin => "pin",
+            Self::Bar => "bar",
+        }
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        [Self::Pin, Self::Bar].into_iter().find(|rule| rule.name() == name)
+    }
+}
+
 type Outcome = Option<Result<(Value, Tier)>>;
 
 struct Load {
@@ -67,6 +96,7 @@ pub(crate) struct L1 {
     entries: moka::sync::Cache<Key, (Value, Lifetime)>,
     /// `entries` changes only under the key's lock in this map.
     loads: DashMap<Key, Load>,
+    rules: RwLock<HashMap<Key, Rule>>,
 }
 
 /// A reader's part in loading a key.
@@ -93,6 +123,7 @@ impl L1 {
             policy: CachePolicy::default(),
             entries: entries.max_capacity(capacity).build(),
             loads: DashMap::new(),
+            rules: RwLock::default(),
         })
     }
 
@@ -101,6 +132,28 @@ impl L1 {
         let (value, lifetime) = self.entries.get(&key)?;
         let freshness = lifetime.freshness(now_ms());
         (freshness != Freshness::Expired).then_some((value, freshness))
+    }
+
+    /// Does not count as a use of the entry.
+    pub(crate) fn holds(&self, key: Key) -> bool {
+        self.entries.contains_key(&key)
+    }
+
+    /// How many more entries fit without evicting one.
+    pub(crate) fn room(&self) -> usize {
+        self.entries.run_pending_tasks();
+        let capacity = self.entries.policy().max_capacity().unwrap_or(0);
+        capacity.saturating_sub(self.entries.entry_count()) as usize
+    }
+
+    pub(crate) fn rule(&self, key: Key) -> Option<Rule> {
+        self.rules.read().get(&key).copied()
+    }
+
+    pub(crate) fn set_rules(&self, rules: HashMap<Key, Rule>) {
+        self.rules.write().clone_from(&rules);
+        let barred = rules.into_iter().filter(|&(key, rule)| rule == Rule::Bar && self.holds(key));
+        barred.for_each(|(key, _)| self.write(key, None));
     }
 
     /// Joins the key's load, or starts one.
@@ -122,7 +175,7 @@ impl L1 {
     /// Records a write; `None` if the new value is not known for sure.
     pub(crate) fn write(&self, key: Key, value: Option<Value>) {
         let registration = self.loads.entry(key);
-        if self.policy.stores(Origin::Write, self.entries.contains_key(&key)) {
+        if self.policy.stores(Origin::Write, self.holds(key)) {
             match value {
                 Some(value) => self.store(key, value, now_ms()),
                 None => self.entries.invalidate(&key),
@@ -146,7 +199,11 @@ impl L1 {
     }
 
     fn store(&self, key: Key, value: Value, current_at_ms: u64) {
-        self.entries.insert(key, (value, self.policy.lifetime(current_at_ms, fastrand::u32(..))));
+        let mut policy = self.policy;
+        if matches!(key, Key::Like(..)) {
+            policy.fresh_ms = LIKED_FRESH_MS;
+        }
+        self.entries.insert(key, (value, policy.lifetime(current_at_ms, fastrand::u32(..))));
     }
 }
 
@@ -166,9 +223,10 @@ impl Fill {
                 if let Some(count) = load.get().newer_count {
                     *value = value.clone().with_count(count);
                 }
-                let present = self.l1.entries.contains_key(&self.key);
-                let stores = self.l1.policy.stores(Origin::Read { hot: self.hot }, present);
-                if stores && *tier != Tier::Stale {
+                let rule = self.l1.rule(self.key);
+                let origin = Origin::Read { hot: self.hot || rule == Some(Rule::Pin) };
+                let stores = self.l1.policy.stores(origin, self.l1.holds(self.key));
+                if stores && rule != Some(Rule::Bar) && *tier != Tier::Stale {
                     self.l1.store(self.key, value.clone(), self.started_ms);
                 }
             }

@@ -3,7 +3,6 @@
 //! A miss hands one reader a lease, and only that lease can fill the slot. Any write to the slot
 //! destroys the lease, so a slow load cannot put back what a write has replaced.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
@@ -11,7 +10,8 @@ use itertools::Itertools;
 use redis::{FromRedisValue, ToRedisArgs};
 use thumbup_core::CachePolicy;
 
-use crate::clock::now_ms;
+use super::events::{Channel, Event};
+use crate::breaker::Breaker;
 use crate::db::setup::Setup;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
@@ -27,9 +27,12 @@ const BODY_MS: u64 = 300_000;
 const JOURNALED_COUNT_MS: u64 = 60_000;
 /// For anything that no lease or invalidation keeps right.
 const BRIEF_MS: u64 = 1_000;
-const LEASE_MS: u64 = 2_000;
-/// A partition that fails is left alone for this long, so that readers do not each wait for it.
-const BYPASS_MS: u64 = 500;
+const LEASE_MS: u64 = 5_000;
+/// A holder that takes longer may be dead, so the next reader gets a lease too.
+const TAKE_OVER_MS: u64 = 500;
+/// For so long an edit that is under way keeps a post out. Its note takes over from there.
+const HOLD_MS: u64 = 2_000;
+const MAX_KEYS: usize = 1_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slot {
@@ -54,44 +57,68 @@ pub(crate) enum Lookup {
     Unavailable,
 }
 
+impl Lookup {
+    pub(crate) fn count(&self) -> Option<Presence<i64>> {
+        match self {
+            Self::Hit(Presence::Live(count)) => count.parse().ok().map(Presence::Live),
+            Self::Hit(Presence::Absent) => Some(Presence::Absent),
+            Self::Hit(Presence::Deleted) => Some(Presence::Deleted),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) struct L2 {
-    redis: Redis,
-    keys: Keys,
-    deployment: String,
+    pub(crate) redis: Redis,
+    pub(crate) keys: Keys,
+    pub(crate) channel: Channel,
+    /// Tells this database's values from another's.
+    pub(crate) deployment: String,
     count_ms: u64,
-    bypass_until_ms: Vec<AtomicU64>,
+    /// One for each group of slots.
+    breakers: Vec<Breaker>,
 }
 
 impl L2 {
     pub(crate) fn new(redis: Redis, keys: Keys, setup: &Setup) -> Arc<Self> {
+        // What was cached before a switch has missed the edits made since.
+        let deployment = (setup.deployment as u32).wrapping_add(setup.mode.switches as u32);
+        let deployment = format!("{deployment:08x}");
         Arc::new(Self {
+            channel: Channel::new(redis.clone(), &keys, &deployment),
             redis,
-            // What was cached before a switch has missed the edits made since.
-            deployment: format!(
-                "{:08x}",
-                (setup.deployment as u32).wrapping_add(setup.mode.switches as u32)
-            ),
+            deployment,
             count_ms: if setup.mode.journal { JOURNALED_COUNT_MS } else { BRIEF_MS },
-            bypass_until_ms: (0..keys.partitions()).map(|_| AtomicU64::new(0)).collect(),
+            breakers: (0..keys.partitions()).map(|_| Breaker::new(1)).collect(),
             keys,
         })
     }
 
     /// Reads all the slots in one round trip.
     pub(crate) async fn read(&self, slots: &[Slot], lease: u64) -> Vec<Lookup> {
-        self.look_up("read", slots, (lease, LEASE_MS)).await
+        self.look_up("read", slots, &(format!("{lease:016x}"), LEASE_MS, TAKE_OVER_MS)).await
+    }
+
+    /// Takes no lease.
+    pub(crate) async fn peek(&self, slots: &[Slot]) -> Vec<Lookup> {
+        self.look_up("peek", slots, &0).await
     }
 
     /// Takes no lease, and finds only values that are not about to expire.
-    pub(crate) async fn peek(&self, slots: &[Slot]) -> Vec<Lookup> {
-        self.look_up("peek", slots, (BRIEF_MS, 0)).await
+    pub(crate) async fn peek_lasting(&self, slots: &[Slot]) -> Vec<Lookup> {
+        self.look_up("peek", slots, &BRIEF_MS).await
     }
 
-    async fn look_up(&self, operation: &str, slots: &[Slot], args: (u64, u64)) -> Vec<Lookup> {
-        let groups = (0..slots.len()).into_group_map_by(|&index| self.partition(slots[index]));
-        let replies = join_all(groups.into_iter().map(|(partition, indices)| async move {
+    async fn look_up(
+        &self,
+        operation: &str,
+        slots: &[Slot],
+        args: &(impl ToRedisArgs + Sync),
+    ) -> Vec<Lookup> {
+        let groups = (0..slots.len()).into_group_map_by(|&index| self.group(slots[index]));
+        let replies = join_all(groups.into_iter().map(|(group, indices)| async move {
             let keys = indices.iter().map(|&index| self.key(slots[index])).collect_vec();
-            let replies = self.call::<Vec<String>>(partition, operation, &keys, args);
+            let replies = self.call::<Vec<String>>(group, operation, &keys, args);
             indices.into_iter().zip(replies.await.unwrap_or_default())
         }));
         let mut lookups = slots.iter().map(|_| Lookup::Unavailable).collect_vec();
@@ -108,22 +135,23 @@ impl L2 {
         lookups
     }
 
-    /// Stores what was loaded, in the slots where the lease still stands.
-    pub(crate) async fn fill(&self, values: Vec<(Slot, Presence<String>)>, lease: u64) {
-        let groups = values.into_iter().into_group_map_by(|(slot, _)| self.partition(*slot));
-        join_all(groups.into_iter().map(|(partition, values)| async move {
+    /// Stores what was loaded, in the slots where the lease still stands. `None` gives a slot up.
+    pub(crate) async fn fill(&self, values: Vec<(Slot, Option<Presence<String>>)>, lease: u64) {
+        let groups = values.into_iter().into_group_map_by(|(slot, _)| self.group(*slot));
+        join_all(groups.into_iter().map(|(group, values)| async move {
             let (mut keys, mut args) = (Vec::new(), Vec::new());
             for (slot, value) in values {
                 let (text, lifetime_ms) = match (value, slot) {
-                    (Presence::Live(body), Slot::Body(_)) => (body, BODY_MS),
-                    (Presence::Live(count), Slot::Count(_)) => (count, self.count_ms),
-                    (Presence::Absent, _) => ("absent".into(), BRIEF_MS),
-                    (Presence::Deleted, _) => ("deleted".into(), BODY_MS),
+                    (Some(Presence::Live(body)), Slot::Body(_)) => (body, BODY_MS),
+                    (Some(Presence::Live(count)), Slot::Count(_)) => (count, self.count_ms),
+                    (Some(Presence::Absent), _) => ("absent".into(), BRIEF_MS),
+                    (Some(Presence::Deleted), _) => ("deleted".into(), BODY_MS),
+                    (None, _) => (String::new(), 0),
                 };
                 keys.push(self.key(slot));
                 args.push((text, CachePolicy::default().jitter(lifetime_ms, fastrand::u32(..))));
             }
-            let _ = self.call::<()>(partition, "fill", &keys, (lease, args)).await;
+            let _ = self.call::<()>(group, "fill", &keys, (format!("{lease:016x}"), args)).await;
         }))
         .await;
     }
@@ -131,58 +159,73 @@ impl L2 {
     /// Stores counts that have just been committed. They are brief, because two hosts' overwrites
     /// can arrive in the wrong order.
     pub(crate) async fn overwrite_counts(&self, counts: &[(PostId, i64)]) -> Result<()> {
-        const MAX_KEYS: usize = 1_000;
-        let slots = counts.iter().map(|&(post, count)| (Slot::Count(post), count));
-        let groups = slots.into_group_map_by(|(slot, _)| self.partition(*slot));
-        let calls = groups.iter().map(|(&partition, counts)| async move {
+        let groups = counts.iter().copied().into_group_map_by(|c| self.group(Slot::Count(c.0)));
+        let calls = groups.iter().map(|(&group, counts)| async move {
             for counts in counts.chunks(MAX_KEYS) {
+                let news = self.channel.address(&Event::Counts(counts.into()));
                 let (keys, counts): (Vec<_>, Vec<_>) =
-                    counts.iter().map(|&(slot, count)| (self.key(slot), count)).unzip();
-                self.call::<()>(partition, "overwrite", &keys, (BRIEF_MS, counts)).await?;
+                    counts.iter().map(|&(id, count)| (self.key(Slot::Count(id)), count)).unzip();
+                self.call::<()>(group, "overwrite", &keys, (news, BRIEF_MS, counts)).await?;
             }
             Ok(())
         });
         join_all(calls).await.into_iter().collect()
     }
 
-    /// Drops a post's text and count, and the leases on them.
-    pub(crate) async fn drop_post(&self, post: PostId) -> Result<()> {
-        let slots = [Slot::Body(post), Slot::Count(post)];
-        self.call(self.partition(slots[0]), "drop", &slots.map(|slot| self.key(slot)), 0).await
+    /// Drops the posts' texts and counts, and the leases on them, and tells the other hosts.
+    pub(crate) async fn drop_posts(&self, posts: &[PostId]) -> Result<()> {
+        let groups = posts.iter().copied().into_group_map_by(|&id| self.group(Slot::Body(id)));
+        let calls = groups.iter().map(|(&group, posts)| async move {
+            for posts in posts.chunks(MAX_KEYS) {
+                let keys = posts.iter().flat_map(|&post| self.keys_of(post)).collect_vec();
+                let news = self.channel.address(&Event::Edited(posts.into()));
+                self.call::<()>(group, "drop", &keys, news).await?;
+            }
+            Ok(())
+        });
+        join_all(calls).await.into_iter().collect()
+    }
+
+    /// Drops a post that is about to change, and lets nobody fill it until it is dropped again.
+    pub(crate) async fn hold(&self, post: PostId) -> Result<()> {
+        self.call(self.group(Slot::Body(post)), "hold", &self.keys_of(post), HOLD_MS).await
+    }
+
+    /// How far some host has read the binlog.
+    pub(crate) async fn binlog_position(&self) -> Result<Option<String>> {
+        let key = self.keys.name(0, "binlog");
+        self.redis.query(&key, redis::cmd("GET").arg(&key).clone()).await
+    }
+
+    /// Kept until every value that was cached before it has expired.
+    pub(crate) async fn save_binlog_position(&self, position: &str) -> Result<()> {
+        let key = self.keys.name(0, "binlog");
+        let set = redis::cmd("SET").arg((&key, position, "PX", 2 * BODY_MS)).clone();
+        self.redis.query(&key, set).await
     }
 
     async fn call<T: FromRedisValue>(
         &self,
-        partition: usize,
+        group: usize,
         operation: &str,
         keys: &[String],
         args: impl ToRedisArgs,
     ) -> Result<T> {
-        let bypass_until_ms = &self.bypass_until_ms[partition];
-        let until_ms = bypass_until_ms.load(Relaxed);
-        if until_ms != 0 {
-            // One caller tries again, while the others go on bypassing.
-            let (now, next) = (now_ms(), now_ms() + BYPASS_MS);
-            if now < until_ms
-                || bypass_until_ms.compare_exchange(until_ms, next, Relaxed, Relaxed).is_err()
-            {
-                return Err(Error::redis("it failed a moment ago"));
-            }
+        if !self.breakers[group].allows() {
+            return Err(Error::redis("it failed a moment ago"));
         }
         let reply = self.redis.eval(&SCRIPT, keys, (operation, &self.deployment, args)).await;
-        match &reply {
-            Ok(_) if until_ms != 0 => bypass_until_ms.store(0, Relaxed),
-            Ok(_) => {}
-            Err(error) => {
-                FAILING.report(error);
-                bypass_until_ms.store(now_ms() + BYPASS_MS, Relaxed);
-            }
-        }
-        reply
+        self.breakers[group].record(reply.is_ok());
+        reply.inspect_err(|error| FAILING.report(error))
     }
 
-    fn partition(&self, slot: Slot) -> usize {
-        self.keys.partition(slot.post().get())
+    /// The slots of one group can go into one call.
+    fn group(&self, slot: Slot) -> usize {
+        if self.redis.is_cluster() { self.keys.partition(slot.post().get()) } else { 0 }
+    }
+
+    fn keys_of(&self, post: PostId) -> [String; 2] {
+        [Slot::Body(post), Slot::Count(post)].map(|slot| self.key(slot))
     }
 
     fn key(&self, slot: Slot) -> String {

@@ -39,7 +39,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         stop.await;
         visitors.abort();
     };
-    serve::serve(listener, app, flusher, key, stop).await
+    serve::serve(listener, app, flusher, key, &defaults()?, stop).await
 }
 
 fn defaults<T: clap::Args + FromArgMatches>() -> Result<T, clap::Error> {

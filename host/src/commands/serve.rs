@@ -8,16 +8,18 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use itertools::Either;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
 use super::api_key;
 use crate::app::App;
 use crate::http::{self, ApiKey};
 use crate::journal::Flusher;
-use crate::settings::{BackEnds, Caching};
+use crate::settings::{Admission, BackEnds, Caching};
 
 const FLUSH_DEADLINE: Duration = Duration::from_secs(5);
+/// Connections waiting to be accepted. The usual 128 would turn a crowd away.
+const BACKLOG: u32 = 4_096;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -35,6 +37,8 @@ pub(super) struct Args {
     back_ends: BackEnds,
     #[command(flatten)]
     caching: Caching,
+    #[command(flatten)]
+    admission: Admission,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
@@ -60,11 +64,18 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         announce(address, std::io::stdout().is_terminal().then_some(&key));
         let _ = writeln!(std::io::stdout(), "The API key is in {}", args.api_key_file.display());
     }
-    serve(listener, app, flusher, key, stop).await
+    serve(listener, app, flusher, key, &args.admission, stop).await
 }
 
 pub(super) async fn bind(address: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+    let listen = async {
+        let address = tokio::net::lookup_host(address).await?.next().context("no such host")?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        anyhow::Ok(socket.listen(BACKLOG)?)
+    };
+    listen.await.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Where a client on this machine reaches a listener.
@@ -91,12 +102,13 @@ pub(super) async fn serve(
     app: Arc<App>,
     flusher: Option<Flusher>,
     key: ApiKey,
+    admission: &Admission,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let (served, no_more_likes) = oneshot::channel::<()>();
     let flushing =
         flusher.map(|flusher| tokio::spawn(flusher.run(async { drop(no_more_likes.await) })));
-    http::serve(listener, app, key, stop).await;
+    http::serve(listener, app, key, admission, stop).await;
     drop(served);
     let Some(flushing) = flushing else { return Ok(()) };
     match tokio::time::timeout(FLUSH_DEADLINE, flushing).await {

@@ -62,7 +62,9 @@ pub(super) async fn create_posts(app: &App) -> Result<()> {
     let posts = (1..).filter_map(PostId::new).zip(titles).map(|(id, title)| {
         (id, Draft { content: format!("{title}: a sample post."), title, ..Draft::default() })
     });
-    db::posts::create_all(&app.posts.database, &posts.collect::<Vec<_>>()).await
+    let posts: Vec<_> = posts.collect();
+    posts.iter().for_each(|&(id, _)| app.posts.known.learn(id));
+    db::posts::create_all(&app.posts.database, &posts).await
 }
 
 pub(super) async fn run(address: SocketAddr, key: ApiKey) {

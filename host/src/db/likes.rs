@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::{Dialect, Session};
+use super::{Dialect, MAX_LIST, Session};
 use crate::error::{Error, Result};
 use crate::ids::{PostId, UserId};
 use crate::model::Like;
-
-/// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
-const MAX_LIST: usize = 900;
 
 pub(crate) type Pair = (UserId, PostId);
 

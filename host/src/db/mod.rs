@@ -4,14 +4,18 @@
 //! always a parameter.
 
 pub(crate) mod audit;
+pub(crate) mod binlog;
 pub(crate) mod cursors;
 pub(crate) mod edits;
+pub(crate) mod hot;
+pub(crate) mod ids;
 pub(crate) mod likes;
 mod mysql;
 pub(crate) mod posts;
 mod schema;
 mod session;
 pub(crate) mod setup;
+mod shield;
 mod sqlite;
 
 use std::path::Path;
@@ -22,7 +26,13 @@ use anyhow::{Context, bail, ensure};
 
 pub(crate) use self::session::Session;
 use self::session::{Pool, Target};
+pub(crate) use self::shield::{Demand, Shield};
 use crate::error::{Error, Result};
+
+/// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
+const MAX_LIST: usize = 900;
+/// Connections for the host's own upkeep, beside those for loads.
+const SPARE_READERS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -67,10 +77,11 @@ impl Database {
         url: &str,
         ca: Option<&Path>,
         may_create: bool,
+        max_loads: usize,
     ) -> anyhow::Result<Self> {
-        let (target, readers, writers) = match url.split_once("://") {
-            Some(("sqlite", path)) => (Target::Sqlite(sqlite::path(path)?), 4, 1),
-            Some(("mysql", _)) => (Target::Mysql(mysql::options(url, ca)?), 16, 8),
+        let (target, writers) = match url.split_once("://") {
+            Some(("sqlite", path)) => (Target::Sqlite(sqlite::path(path)?), 1),
+            Some(("mysql", _)) => (Target::Mysql(mysql::options(url, ca)?), 8),
             _ => bail!("the database URL must start with sqlite:// or mysql://"),
         };
         let context = format!("cannot open {target}");
@@ -78,7 +89,7 @@ impl Database {
             ensure!(may_create || path.exists(), "{context}: there is no such file");
         }
         let database = Self {
-            readers: Pool::new(target.clone(), readers),
+            readers: Pool::new(target.clone(), max_loads + SPARE_READERS),
             writers: Pool::new(target, writers),
         };
         database.reader().await.context(context)?;

@@ -5,44 +5,67 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::edits::{self, Note};
+use super::session::Row;
 use super::setup::{self, Mode};
-use super::{Database, Session, retry};
+use super::{Database, MAX_LIST, Session, retry};
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
 use crate::model::{Draft, Post, Presence, rfc3339};
 
 const PURGE_PAGE: usize = 2_000;
 
-pub(crate) async fn get(session: &mut Session, id: PostId) -> Result<Presence<(Post, i64)>> {
+/// Each post with its count, in the order of `ids`.
+pub(crate) async fn get_all(
+    session: &mut Session,
+    ids: &[PostId],
+) -> Result<Vec<Presence<(Post, i64)>>> {
     let [created, updated] =
         ["createTime", "updateTime"].map(|c| session.dialect().unix_seconds(c));
-    let columns = format!("title, content, coverImg, userId, {created}, {updated}, thumbCount");
-    let sql = format!("SELECT {columns} FROM blog WHERE id = {id}");
-    let Some(mut row) = session.rows(&sql).await?.pop() else { return missing(session, id).await };
-    let draft = Draft {
-        title: row.text(0),
-        content: row.text(1),
-        cover_img: row.text(2),
-        author_id: UserId::new(row.integer(3)?),
-    };
-    let (created_at, updated_at) = (rfc3339(row.integer(4)?), rfc3339(row.integer(5)?));
-    Ok(Presence::Live((Post { id, draft, created_at, updated_at }, row.integer(6)?)))
+    let columns = ["title", "content", "coverImg", "userId", &created, &updated, "thumbCount"];
+    look_up(session, ids, &columns, |id, mut row| {
+        let draft = Draft {
+            title: row.text(0),
+            content: row.text(1),
+            cover_img: row.text(2),
+            author_id: UserId::new(row.integer(3)?),
+        };
+        let (created_at, updated_at) = (rfc3339(row.integer(4)?), rfc3339(row.integer(5)?));
+        Ok((Post { id, draft, created_at, updated_at }, row.integer(6)?))
+    })
+    .await
 }
 
 /// The like count of each post, in the order of `ids`.
 pub(crate) async fn counts(session: &mut Session, ids: &[PostId]) -> Result<Vec<Presence<i64>>> {
-    let list = ids.iter().join(",");
-    let sql = format!(
-        "SELECT id, thumbCount, 1 FROM blog WHERE id IN ({list}) UNION ALL \
-         SELECT blogId, 0, 0 FROM thumbup_deleted WHERE blogId IN ({list})"
-    );
+    look_up(session, ids, &["thumbCount"], |_, row| row.integer(0)).await
+}
+
+/// Asks both tables in one statement, so that a post being deleted is in one of them.
+async fn look_up<T: Clone>(
+    session: &mut Session,
+    ids: &[PostId],
+    columns: &[&str],
+    read: impl Fn(PostId, Row) -> Result<T>,
+) -> Result<Vec<Presence<T>>> {
+    let (width, columns, nulls) =
+        (columns.len(), columns.join(", "), "NULL, ".repeat(columns.len()));
     let mut found = HashMap::new();
-    for row in session.rows(&sql).await? {
-        let live = row.integer(2)? == 1;
-        let count = if live { Presence::Live(row.integer(1)?) } else { Presence::Deleted };
-        found.entry(row.post(0)?).or_insert(count);
+    for ids in ids.iter().unique().collect_vec().chunks(MAX_LIST) {
+        let list = ids.iter().join(",");
+        let sql = format!(
+            "SELECT {columns}, id, 1 FROM blog WHERE id IN ({list}) UNION ALL \
+             SELECT {nulls}blogId, 0 FROM thumbup_deleted WHERE blogId IN ({list})"
+        );
+        for row in session.rows(&sql).await? {
+            let id = row.post(width)?;
+            if row.integer(width + 1)? == 1 {
+                found.insert(id, Presence::Live(read(id, row)?));
+            } else {
+                found.entry(id).or_insert(Presence::Deleted);
+            }
+        }
     }
-    Ok(ids.iter().map(|id| found.get(id).copied().unwrap_or(Presence::Absent)).collect())
+    Ok(ids.iter().map(|id| found.get(id).cloned().unwrap_or(Presence::Absent)).collect())
 }
 
 /// Those of the ids that have been deleted.
@@ -88,7 +111,7 @@ pub(crate) async fn put(
             // Another program may have removed an earlier post of this id, and left its likes.
             super::audit::recount_locked(&mut tx, id, 0).await?;
         }
-        let saved = get(&mut tx, id).await?;
+        let saved = get_all(&mut tx, &[id]).await?.remove(0);
         tx.commit().await?;
         Ok(saved.map(|(post, like_count)| Saved { post, like_count, created }))
     })

@@ -60,6 +60,13 @@ impl Pool {
         }
     }
 
+    pub(super) fn mysql_options(&self) -> Option<mysql_async::Opts> {
+        match &self.target {
+            Target::Mysql(options) => Some(options.clone()),
+            Target::Sqlite(_) => None,
+        }
+    }
+
     pub(super) async fn session(self: &Arc<Self>) -> Result<Session> {
         let Ok(Ok(permit)) =
             timeout(MAX_WAIT_FOR_CONNECTION, self.permits.clone().acquire_owned()).await
@@ -124,7 +131,16 @@ impl Session {
 
     /// For migrations and checks, which may take as long as the tables are large.
     pub(super) fn be_patient(&mut self) {
-        self.statement_timeout = Duration::MAX;
+        self.set_timeout(Duration::MAX);
+    }
+
+    pub(super) fn set_timeout(&mut self, for_each_statement: Duration) {
+        self.statement_timeout = for_each_statement;
+    }
+
+    /// Whether every statement so far has succeeded.
+    pub(super) fn is_intact(&self) -> bool {
+        self.connection.is_some()
     }
 
     pub(super) async fn begin(&mut self) -> Result<()> {

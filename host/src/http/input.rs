@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BufMut};
 use futures_util::{Stream, StreamExt};
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use warp::http::StatusCode;
 
@@ -57,8 +58,26 @@ pub(super) fn parameter<'a>(query: &'a str, name: &str) -> impl Iterator<Item = 
     form_urlencoded::parse(query.as_bytes()).filter(move |(key, _)| key == name).map(|(_, v)| v)
 }
 
-pub(super) fn limit(query: &str, default: usize, max: usize) -> Result<usize, Problem> {
-    let Some(text) = parameter(query, "limit").next() else { return Ok(default) };
-    let limit = text.parse().ok().filter(|limit| (1..=max).contains(limit));
-    limit.ok_or_else(|| Problem::bad_request(format!("limit must be 1 to {max}")))
+/// A number from 1 to `max`.
+pub(super) fn number(query: &str, name: &str, max: usize) -> Result<Option<usize>, Problem> {
+    let number = parameter(query, name).next().map(|text| {
+        let number = text.parse().ok().filter(|number| (1..=max).contains(number));
+        number.ok_or_else(|| Problem::bad_request(format!("{name} must be 1 to {max}")))
+    });
+    number.transpose()
+}
+
+/// The first option is the default.
+pub(super) fn choice<T>(
+    query: &str,
+    name: &str,
+    options: impl IntoIterator<Item = (&'static str, T)> + Clone,
+) -> Result<T, Problem> {
+    let given = parameter(query, name).next();
+    let is_given = |word: &str| given.as_ref().is_none_or(|given| given.eq_ignore_ascii_case(word));
+    let chosen = options.clone().into_iter().find(|(word, _)| is_given(word));
+    chosen.map(|(_, value)| value).ok_or_else(|| {
+        let words = options.into_iter().map(|(word, _)| word).join(", ");
+        Problem::bad_request(format!("{name} must be one of {words}"))
+    })
 }

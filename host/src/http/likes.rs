@@ -40,14 +40,14 @@ pub(super) async fn lookup(app: &App, caller: Caller, query: &str) -> Reply {
     let (counts, mut tier) = app.posts.counts(&ids).await?;
     ids.retain(|id| counts.contains_key(id));
     let (liked, stale) = match caller.user() {
-        Some(user) => app.likes.liked(user, &ids).await?,
+        Some(user) => app.likes.liked(user, &ids).await,
         None => (Vec::new(), false),
     };
     tier = if stale { Tier::Stale } else { tier };
     let items = ids.iter().enumerate().map(|(index, &post_id)| Item {
         post_id,
         like_count: counts[&post_id],
-        liked: liked.get(index).copied(),
+        liked: liked.get(index).copied().flatten(),
     });
     Ok(reply::from_tier(reply::json(&Items { items: items.collect() }), tier))
 }

@@ -4,14 +4,19 @@
 //! try each route in turn, and could not tell a wrong method or a bad id from an unknown path.
 
 mod auth;
+mod caching;
+mod hot;
 mod input;
 mod likes;
+mod limits;
 mod posts;
 mod reply;
 mod server;
 mod status;
 
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 use warp::Filter;
@@ -21,43 +26,70 @@ use warp::path::FullPath;
 pub(crate) use self::auth::ApiKey;
 use self::auth::Caller;
 use self::input::Body;
+use self::limits::Limits;
 use self::reply::{Problem, Reply};
+use self::server::Bounds;
 use crate::app::App;
+use crate::settings::Admission;
+
+/// File descriptors for the back ends, and for whatever else is not a client.
+const SPARE_FILES: u64 = 128;
 
 struct Api {
     app: Arc<App>,
     key: ApiKey,
+    limits: Limits,
 }
 
 pub(crate) async fn serve(
     listener: TcpListener,
     app: Arc<App>,
     key: ApiKey,
+    admission: &Admission,
     shutdown: impl Future<Output = ()>,
 ) {
-    let api = Arc::new(Api { app, key });
-    let query = warp::query::raw().or(warp::any().map(String::new)).unify();
-    let filter = warp::method()
-        .and(warp::path::full())
-        .and(query)
-        .and(warp::header::headers_cloned())
-        .and(warp::body::stream())
-        .then(move |method: Method, path: FullPath, query: String, headers: HeaderMap, body| {
-            let api = api.clone();
-            async move {
-                let reply = api.route(&method, path.as_str(), &query, &headers, body).await;
-                reply.unwrap_or_else(Problem::into_response)
-            }
-        })
-        // Only taking the body twice is rejected.
-        .or(warp::any().map(|| Problem::bad_request("unreadable request").into_response()))
-        .unify();
-    server::run(listener, filter, shutdown).await;
+    let api = Arc::new(Api { app, key, limits: Limits::new(admission) });
+    let routes = |peer: IpAddr| {
+        // Each request clones the filter. Counting that here keeps the threads off one cache line.
+        let api = Arc::new(api.clone());
+        let query = warp::query::raw().or(warp::any().map(String::new)).unify();
+        warp::method()
+            .and(warp::path::full())
+            .and(query)
+            .and(warp::header::headers_cloned())
+            .and(warp::body::stream())
+            .then(move |method: Method, path: FullPath, query: String, headers: HeaderMap, body| {
+                let api = api.clone();
+                async move {
+                    let reply = api.route(peer, &method, path.as_str(), &query, &headers, body);
+                    reply.await.unwrap_or_else(Problem::into_response)
+                }
+            })
+            // Only taking the body twice is rejected.
+            .or(warp::any().map(|| Problem::bad_request("unreadable request").into_response()))
+            .unify()
+    };
+    tokio::select! {
+        () = server::run(listener, bounds(admission), routes, shutdown) => {}
+        () = api.limits.keep_tidy() => {}
+    }
+}
+
+/// Clients must not take the descriptors that a new connection to a back end needs.
+fn bounds(admission: &Admission) -> Bounds {
+    let wanted = u64::from(admission.max_connections);
+    let files = rlimit::increase_nofile_limit(wanted + SPARE_FILES).unwrap_or(u64::MAX);
+    let connections = wanted.min(files.saturating_sub(SPARE_FILES).max(1));
+    if connections < wanted {
+        tracing::warn!("the limit on open files leaves room for only {connections} connections");
+    }
+    Bounds { connections: connections as usize, idle: Duration::from_secs(admission.idle_timeout) }
 }
 
 impl Api {
     async fn route(
         &self,
+        peer: IpAddr,
         method: &Method,
         path: &str,
         query: &str,
@@ -70,6 +102,12 @@ impl Api {
         let only_get = || if method == "GET" { Ok(()) } else { Err(Problem::wrong_method("GET")) };
         let unknown = || Problem::new(StatusCode::NOT_FOUND, "there is no such route");
 
+        let (client, caller) =
+            (self.limits.client(peer, headers), Caller::identify(headers, &self.key));
+        if !matches!(caller, Ok(Caller::BackEnd(_))) && path != "/healthz" {
+            self.limits.check_address(client)?;
+        }
+
         let Some(path) = path.strip_prefix("/v1/") else {
             return match (path, thumbup_web::asset(path)) {
                 (_, Some(asset)) => only_get().map(|()| status::dashboard(asset)),
@@ -77,16 +115,17 @@ impl Api {
                 ("/metrics", _) => only_get().map(|()| status::metrics()),
                 ("/readyz", _) => {
                     only_get()?;
-                    status::ready(app).await
+                    Box::pin(status::ready(app)).await
                 }
                 _ => Err(unknown()),
             };
         };
 
-        let caller = Caller::identify(headers, &self.key)?;
+        let caller = caller?;
+        caller.user().map_or(Ok(()), |user| self.limits.check_user(user))?;
         let segments: Vec<&str> = path.splitn(4, '/').collect();
         match (&segments[..], method) {
-            (["posts", id], "GET") => posts::get(app, caller, id.parse()?).await,
+            (["posts", id], "GET") => posts::get(app, caller, id.parse()?, headers).await,
             (["posts", id], "PUT") => Box::pin(posts::put(app, caller, id.parse()?, body)).await,
             (["posts", id], "DELETE") => Box::pin(posts::delete(app, caller, id.parse()?)).await,
             (["posts", _], _) => Err(Problem::wrong_method("GET, PUT, DELETE")),
@@ -94,11 +133,20 @@ impl Api {
             (["posts", id, "like"], "DELETE") => likes::set(app, caller, id.parse()?, false).await,
             (["posts", _, "like"], _) => Err(Problem::wrong_method("PUT, DELETE")),
             (["likes"], "GET") => Box::pin(likes::lookup(app, caller, query)).await,
-            (["hot"], "GET") => status::hot(app, caller, query),
-            (["hot", "snapshot"], "GET") => status::snapshot(app, caller),
-            (["stats"], "GET") => status::stats(app, caller),
-            (["likes" | "hot" | "stats"] | ["hot", "snapshot"], _) => {
-                Err(Problem::wrong_method("GET"))
+            (["likes"], _) => Err(Problem::wrong_method("GET")),
+            (["hot", key, action @ ("pin" | "bar" | "purge")], _) => {
+                caller.require_key()?;
+                Box::pin(hot::act(app, client, method, [key, action], query)).await
+            }
+            (report @ (["hot" | "stats"] | ["hot", "snapshot" | "rules"]), _) => {
+                only_get()?;
+                caller.require_key()?;
+                match report {
+                    ["hot"] => Box::pin(hot::list(app, query)).await,
+                    ["hot", "snapshot"] => hot::snapshot(app),
+                    ["hot", _] => hot::rules(app),
+                    _ => status::stats(app),
+                }
             }
             _ => Err(unknown()),
         }

@@ -2,28 +2,39 @@
 
 use serde::Deserialize;
 use warp::Reply as _;
-use warp::http::StatusCode;
+use warp::http::{HeaderMap, StatusCode};
 
 use super::auth::Caller;
+use super::caching::{self, Sharing};
 use super::input::{self, Body};
 use super::reply::{self, Problem, Reply};
 use crate::app::App;
+use crate::cache::Key;
 use crate::ids::{PostId, UserId};
 use crate::model::{Draft, Tier};
 
-pub(super) async fn get(app: &App, caller: Caller, id: PostId) -> Reply {
+pub(super) async fn get(app: &App, caller: Caller, id: PostId, headers: &HeaderMap) -> Reply {
     let (post, mut tier) = app.posts.get(id).await?;
-    let mut json = match reply::live(id, post) {
-        Ok(view) => view.json.clone(),
+    let view = match reply::live(id, post) {
+        Ok(view) => view,
         Err(problem) => return Ok(reply::from_tier(problem.into_response(), tier)),
     };
+    let mut liked = None;
     if let Some(user) = caller.user() {
-        let (liked, stale) = app.likes.liked(user, &[id]).await?;
-        let field: &[u8] = if liked[0] { br#","liked":true}"# } else { br#","liked":false}"# };
-        json = [&json[..json.len() - 1], field].concat().into();
-        tier = if stale { Tier::Stale } else { tier };
+        let (answers, stale) = Box::pin(app.likes.liked(user, &[id])).await;
+        (liked, tier) = (answers[0], if stale { Tier::Stale } else { tier });
     }
-    Ok(reply::from_tier(reply::bytes("application/json", json), tier))
+    let sharing = match (tier, caller) {
+        (Tier::Stale, _) => Sharing::Never,
+        (Tier::L1, Caller::Anonymous) => Sharing::Hot,
+        // Behind a cache, the host sees a viral post only just after L1's copy has aged.
+        (_, Caller::Anonymous) if app.posts.l1.holds(Key::Post(id)) => Sharing::Hot,
+        (_, Caller::Anonymous) => Sharing::Cold,
+        _ => Sharing::Private,
+    };
+    let (response, size) = caching::post(&view, liked, sharing, headers);
+    app.posts.hot.count_bytes(Key::Post(id), size);
+    Ok(reply::from_tier(response, tier))
 }
 
 /// A misspelt field is refused, since ignoring it would empty the field that was meant.

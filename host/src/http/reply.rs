@@ -21,7 +21,7 @@ pub(super) fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Respo
     let mut response = Response::new(body.into().into());
     set(&mut response, CONTENT_TYPE, content_type);
     set(&mut response, X_CONTENT_TYPE_OPTIONS, "nosniff");
-    set(&mut response, CACHE_CONTROL, "no-store");
+    set(&mut response, CACHE_CONTROL, "private, no-store");
     response
 }
 
@@ -115,15 +115,20 @@ impl From<BadId> for Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         static REFUSING: Trouble = Trouble::new("refusing requests");
-        REFUSING.report(&error);
-        METRICS.refused.inc();
+        static LIMITING: Trouble = Trouble::new("limiting requests");
+        let (trouble, counter, status) = match error {
+            Error::Limited(_) => (&LIMITING, &METRICS.limited, StatusCode::TOO_MANY_REQUESTS),
+            _ => (&REFUSING, &METRICS.refused, StatusCode::SERVICE_UNAVAILABLE),
+        };
+        trouble.report(&error);
+        counter.inc();
         let detail = match error {
             Error::Database(_) | Error::Conflict(_) => "the database is unavailable",
             Error::Redis(_) | Error::Epoch => "Redis is unavailable",
             Error::Setup(_) => "this host is configured differently from its database",
-            Error::Busy(what) => what,
+            Error::Busy(what) | Error::Limited(what) => what,
         };
-        let problem = Self::new(StatusCode::SERVICE_UNAVAILABLE, detail);
+        let problem = Self::new(status, detail);
         Self { header: Some((RETRY_AFTER, "1")), ..problem }
     }
 }

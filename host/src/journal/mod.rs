@@ -19,7 +19,8 @@ use self::store::{Answers, Reply, Request};
 pub(crate) use self::store::{Limits, Store};
 pub(crate) use self::users::{MAX_FIELDS, UserHash};
 use crate::batcher::Batcher;
-use crate::db::{self, Database};
+use crate::breaker::Breaker;
+use crate::db::{self, Demand, Shield};
 use crate::error::{Error, Result};
 use crate::ids::{PostId, UserId};
 
@@ -43,12 +44,13 @@ pub(crate) struct Journal {
     /// One for each partition, so that a slow shard holds up only its own users.
     calls: Vec<Batcher<Request, Reply>>,
     loads: Batcher<Question, Answers>,
+    /// Only for reads, which have somewhere else to go.
+    breaker: Breaker,
 }
 
 impl Journal {
-    pub(crate) fn new(flusher: &Flusher) -> Arc<Self> {
+    pub(crate) fn new(flusher: &Flusher, shield: Arc<Shield>) -> Arc<Self> {
         let (store, progress) = (flusher.store.clone(), flusher.progress.clone());
-        let database = flusher.database.clone();
         let calls = (0..store.keys.partitions()).map(|partition| {
             let (store, mut call) = (store.clone(), 0);
             Batcher::spawn(MAX_REQUESTS_PER_CALL, move |requests| {
@@ -58,9 +60,8 @@ impl Journal {
             })
         });
         let calls = calls.collect();
-        let loads =
-            Batcher::spawn(MAX_USERS_PER_LOAD, move |asked| answer(database.clone(), asked));
-        Arc::new(Self { store, progress, calls, loads })
+        let loads = Batcher::spawn(MAX_USERS_PER_LOAD, move |asked| answer(shield.clone(), asked));
+        Arc::new(Self { store, progress, calls, loads, breaker: Breaker::new(3) })
     }
 
     /// Returns whether the state changed.
@@ -72,10 +73,20 @@ impl Journal {
     }
 
     pub(crate) async fn liked(&self, user: UserId, posts: &[PostId]) -> Result<Vec<bool>> {
-        match self.serve(user, posts, None).await? {
+        if !self.breaker.allows() {
+            return Err(Error::redis("it failed a moment ago"));
+        }
+        let reply = self.serve(user, posts, None).await;
+        self.breaker.record(!matches!(reply, Err(Error::Redis(_))));
+        match reply? {
             Reply::Liked(answers) if answers.len() == posts.len() => Ok(answers),
             _ => Err(Error::redis("the like script gave the wrong reply")),
         }
+    }
+
+    /// Has the user loaded again.
+    pub(crate) async fn forget(&self, user: UserId) -> Result<()> {
+        self.store.forget(user).await
     }
 
     /// Calls the script until it decides. Only a call known to have decided nothing is repeated.
@@ -113,8 +124,8 @@ impl Journal {
     }
 }
 
-async fn answer(database: Database, questions: Vec<Question>) -> Result<Vec<Answers>> {
-    let mut session = database.reader().await?;
+async fn answer(shield: Arc<Shield>, questions: Vec<Question>) -> Result<Vec<Answers>> {
+    let mut session = shield.pass(Demand::Hot).await?;
     let users = questions.iter().filter(|question| question.whole).map(|question| question.user);
     let whole = db::likes::whole(&mut session, users.collect(), MAX_WHOLE).await?;
     let rest =

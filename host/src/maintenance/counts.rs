@@ -68,7 +68,8 @@ pub(crate) async fn check(
 type Suspect = (PostId, i64, Presence<String>);
 
 async fn cached_wrongly(l2: &L2, counts: &[(PostId, i64)]) -> Result<Vec<Suspect>> {
-    let cached = l2.peek(&counts.iter().map(|&(post, _)| Slot::Count(post)).collect_vec()).await;
+    let cached =
+        l2.peek_lasting(&counts.iter().map(|&(post, _)| Slot::Count(post)).collect_vec()).await;
     if cached.contains(&Lookup::Unavailable) {
         return Err(Error::redis("the cached counts cannot be read"));
     }
@@ -99,7 +100,7 @@ async fn confirm(
             let cached = cached.live().unwrap_or("no such post".into());
             drift.add(format_args!("post {post}: count {count}, but Redis has {cached:?}"));
             if repair {
-                l2.drop_post(post).await?;
+                l2.drop_posts(&[post]).await?;
             }
         }
     }

@@ -1,19 +1,50 @@
 //! Posts, in the database and in both caches.
 
+mod follow;
+mod known;
+mod load;
 mod read;
 mod write;
 
 use std::sync::Arc;
 
+use self::known::KnownIds;
+use self::load::CountBatcher;
 use crate::cache::{HotKeys, L1, L2};
-use crate::db::Database;
 use crate::db::setup::Mode;
+use crate::db::{Database, Shield};
 
-#[derive(Clone)]
 pub(crate) struct Posts {
     pub(crate) database: Database,
-    pub(crate) mode: Arc<Mode>,
+    pub(crate) shield: Arc<Shield>,
+    pub(crate) mode: Mode,
     pub(crate) l1: Arc<L1>,
     pub(crate) l2: Option<Arc<L2>>,
     pub(crate) hot: Arc<HotKeys>,
+    pub(crate) known: Arc<KnownIds>,
+    cold_counts: CountBatcher,
+}
+
+impl Posts {
+    /// Also starts the tasks that keep the parts current.
+    pub(crate) fn start(
+        database: Database,
+        shield: Arc<Shield>,
+        mode: Mode,
+        l1: Arc<L1>,
+        l2: Option<Arc<L2>>,
+        hot: HotKeys,
+    ) -> Arc<Self> {
+        let (cold_counts, known) = (load::count_batcher(shield.clone()), KnownIds::new());
+        let hot = Arc::new(hot);
+        let posts = Arc::new(Self { database, shield, mode, l1, l2, hot, known, cold_counts });
+        tokio::spawn(posts.hot.clone().keep_time());
+        tokio::spawn(posts.known.clone().refill_budgets());
+        tokio::spawn(posts.known.clone().keep_current(posts.database.clone()));
+        tokio::spawn(posts.clone().purge_deleted());
+        if posts.l2.is_some() {
+            tokio::spawn(posts.clone().finish_edits());
+        }
+        posts
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::aio::{MultiplexedConnection, PubSub};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
@@ -41,19 +41,33 @@ impl Endpoint {
         match &self.url.topology {
             Topology::Standalone => self.open(&nodes[0], login, *db).await.map(Connection::Single),
             Topology::Cluster => self.open_cluster().await.map(Connection::Cluster),
-            Topology::Sentinel(master) => {
-                // Asked all at once, so that a dead Sentinel delays nothing.
-                let attempts = nodes.iter().map(|node| Box::pin(self.open_master(node, master)));
-                Ok(Connection::Single(futures_util::future::select_ok(attempts).await?.0))
-            }
+            Topology::Sentinel(name) => Ok(Connection::Single(self.find_master(name).await?.1)),
         }
+    }
+
+    /// Any node of a cluster hears every message.
+    pub(super) async fn connect_subscriber(&self) -> RedisResult<PubSub> {
+        let RedisUrl { nodes, login, db, .. } = &self.url;
+        let node = match &self.url.topology {
+            Topology::Sentinel(name) => self.find_master(name).await?.0,
+            Topology::Standalone | Topology::Cluster => {
+                nodes[fastrand::usize(..nodes.len())].clone()
+            }
+        };
+        self.client(&node, login, *db)?.get_async_pubsub().await
+    }
+
+    /// Asks all Sentinels at once, so that a dead one delays nothing.
+    async fn find_master(&self, name: &str) -> RedisResult<((String, u16), MultiplexedConnection)> {
+        let attempts = self.url.nodes.iter().map(|node| Box::pin(self.open_master(node, name)));
+        Ok(futures_util::future::select_ok(attempts).await?.0)
     }
 
     async fn open_master(
         &self,
         sentinel: &(String, u16),
         name: &str,
-    ) -> RedisResult<MultiplexedConnection> {
+    ) -> RedisResult<((String, u16), MultiplexedConnection)> {
         let mut sentinel = self.open(sentinel, &self.sentinel_login, 0).await?;
         let mut ask = redis::cmd("SENTINEL");
         let address: Option<(String, u16)> =
@@ -65,7 +79,7 @@ impl Endpoint {
         if !info.contains("role:master") {
             return Err((ErrorKind::Client, "Sentinel's master is a replica").into());
         }
-        Ok(master)
+        Ok((address, master))
     }
 
     async fn open(
@@ -74,15 +88,18 @@ impl Endpoint {
         login: &Login,
         db: i64,
     ) -> RedisResult<MultiplexedConnection> {
-        let info = self.info(node, login, db)?;
-        let client = match self.certificates() {
-            Some(certificates) => Client::build_with_tls(info, certificates)?,
-            None => Client::open(info)?,
-        };
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(2 * TIMEOUT))
             .set_response_timeout(Some(TIMEOUT));
-        client.get_multiplexed_async_connection_with_config(&config).await
+        self.client(node, login, db)?.get_multiplexed_async_connection_with_config(&config).await
+    }
+
+    fn client(&self, node: &(String, u16), login: &Login, db: i64) -> RedisResult<Client> {
+        let info = self.info(node, login, db)?;
+        match self.certificates() {
+            Some(certificates) => Client::build_with_tls(info, certificates),
+            None => Client::open(info),
+        }
     }
 
     async fn open_cluster(&self) -> RedisResult<ClusterConnection> {

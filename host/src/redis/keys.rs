@@ -8,11 +8,17 @@ use std::sync::Arc;
 pub(crate) struct Keys {
     /// `<prefix>:{<partition>}:` for each partition.
     heads: Arc<[String]>,
+    prefix: Arc<str>,
 }
 
 impl Keys {
     pub(crate) fn new(prefix: &str, partitions: usize) -> Self {
-        Self { heads: (0..partitions).map(|p| format!("{prefix}:{{{p}}}:")).collect() }
+        let heads = (0..partitions).map(|p| format!("{prefix}:{{{p}}}:")).collect();
+        Self { heads, prefix: prefix.into() }
+    }
+
+    pub(crate) fn channel(&self, name: impl Display) -> String {
+        format!("{}:{name}", self.prefix)
     }
 
     pub(crate) fn partitions(&self) -> usize {

@@ -2,6 +2,7 @@
 
 mod connect;
 mod keys;
+mod subscribe;
 mod url;
 
 use std::sync::Arc;

@@ -35,5 +35,6 @@ pub async fn serve(port: u16, url: &str, connections: usize) {
     });
     let filter = route.or(warp::any().map(|| StatusCode::NOT_FOUND.into_response())).unify();
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap();
-    server::run(listener, filter, std::future::pending()).await;
+    let bounds = server::Bounds { connections: 10_000, idle: std::time::Duration::from_secs(30) };
+    server::run(listener, bounds, |_| filter.clone(), std::future::pending()).await;
 }

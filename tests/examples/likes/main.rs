@@ -87,7 +87,8 @@ async fn time_baseline(count: i64) -> Timing {
 
 async fn time_mode(kind: Kind, rows: i64, baseline: &Timing) {
     let (mut stack, step) = (stack(kind).await, rows / 10);
-    let host = stack.host().await;
+    // Only for the one user below, who is far over any sensible limit.
+    let host = stack.host_with(&["--user-rate=1000000"]).await;
     host.create_posts([VIRAL]).await;
     let (mode, port) = (if kind.is_journal() { "`journal`" } else { "`database`" }, host.port);
 
@@ -107,11 +108,9 @@ async fn time_mode(kind: Kind, rows: i64, baseline: &Timing) {
 /// One user likes post after post, which no batch can fold into one row of `blog`.
 async fn time_one_user(stack: &mut Stack, host: &Host, likes: i64, baseline: &Timing) {
     let more = likes / 10;
-    for first in (2..2 + likes + 2 * more).step_by(1_000) {
-        let posts: Vec<_> = (first..first + 1_000).map(|id| format!("({id}, 0, '')")).collect();
-        let sql = format!("INSERT INTO blog (id, userId, content) VALUES {}", posts.join(","));
-        stack.database.query(&sql).await;
-    }
+    stack.database.insert_posts(2..2 + likes + 2 * more).await;
+    // Until the host has seen the new ids, it takes them for made-up ones.
+    sleep_ms(3_000).await;
     let posts = |first: i64| move |index| (HEAVY_USER, 2 + first + index);
     let early = time(stack, host.port, true, more, posts(0)).await;
     print_row(&format!("One user's first {more} posts"), &early, baseline);

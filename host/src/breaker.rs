@@ -1,0 +1,62 @@
+//! Leaves a failing back end alone, so that callers do not each wait for it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::clock::now_ms;
+
+const OPEN_MS: u64 = 500;
+
+pub(crate) struct Breaker {
+    opens_at: u32,
+    failures: AtomicU32,
+    open_until_ms: AtomicU64,
+}
+
+impl Breaker {
+    /// Opens after this many failures in a row.
+    pub(crate) const fn new(opens_at: u32) -> Self {
+        Self { opens_at, failures: AtomicU32::new(0), open_until_ms: AtomicU64::new(0) }
+    }
+
+    /// While it is open, one caller in each period is let through to try again.
+    pub(crate) fn allows(&self) -> bool {
+        if !self.is_open() {
+            return true;
+        }
+        let now = now_ms();
+        let next = |until| (now >= until).then_some(now + OPEN_MS);
+        self.open_until_ms.fetch_update(Relaxed, Relaxed, next).is_ok()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.failures.load(Relaxed) >= self.opens_at
+    }
+
+    pub(crate) fn record(&self, worked: bool) {
+        if worked {
+            self.failures.store(0, Relaxed);
+        } else {
+            self.open_until_ms.store(now_ms() + OPEN_MS, Relaxed);
+            let _ = self.failures.fetch_update(Relaxed, Relaxed, |count| count.checked_add(1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn opens_after_failures_in_a_row_and_lets_one_caller_try() {
+        let breaker = Breaker::new(2);
+        [false, true, false].into_iter().for_each(|worked| breaker.record(worked));
+        assert!(breaker.allows());
+        breaker.record(false);
+        assert!(!breaker.allows());
+        breaker.open_until_ms.store(0, Relaxed);
+        assert_eq!([breaker.allows(), breaker.allows()], [true, false]);
+        breaker.record(true);
+        assert!(breaker.allows() && breaker.allows());
+    }
+}

@@ -1,0 +1,189 @@
+//! The hot keys of all hosts together: who leads, what operators have ruled, and what a host that
+//! starts should load.
+
+mod reports;
+mod rules;
+mod warm;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use self::reports::{LIVE, Report, Reports};
+pub(crate) use self::rules::{MAX_RULES, Rules, Standing};
+use crate::cache::{Event, Key, Measure, Rates, Reading, Value};
+use crate::db;
+use crate::error::Result;
+use crate::ids::PostId;
+use crate::model::Presence;
+use crate::posts::Posts;
+use crate::trouble::Trouble;
+
+const PERIOD: Duration = Duration::from_secs(1);
+/// How many keys a host reports for each measure.
+const REPORTED_KEYS: usize = 100;
+const REPORTED_POSTS: usize = 1_000;
+const TITLE_CHARS: usize = 120;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Host,
+    Fleet,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct HotKey {
+    pub(crate) key: String,
+    pub(crate) count: u64,
+    pub(crate) rates: Rates,
+    pub(crate) cached: bool,
+    pub(crate) title: Option<String>,
+}
+
+pub(crate) struct Ranking {
+    pub(crate) keys: Vec<HotKey>,
+    pub(crate) total: Rates,
+    pub(crate) hosts: usize,
+}
+
+pub(crate) struct Fleet {
+    posts: Arc<Posts>,
+    pub(crate) rules: Arc<Rules>,
+    reports: Option<Reports>,
+    /// The other hosts' reports, which all viewers share for half a period.
+    others: Mutex<Option<(Instant, Arc<[Report]>)>>,
+}
+
+impl Fleet {
+    /// Returns once the rules apply and L1 is warm, or that has taken too long.
+    pub(crate) async fn join(posts: Arc<Posts>, warm_posts: usize) -> Result<Arc<Self>> {
+        let fleet = Arc::new(Self {
+            rules: Rules::start(posts.clone()).await?,
+            reports: posts.l2.clone().map(Reports::new),
+            others: Mutex::default(),
+            posts,
+        });
+        tokio::spawn(fleet.clone().listen());
+        fleet.warm_up(warm_posts).await;
+        tokio::spawn(fleet.clone().keep_reporting());
+        Ok(fleet)
+    }
+
+    /// Accesses rank by their faded count, which is what admits a key to L1; the rest by their rate.
+    pub(crate) async fn rank(&self, by: Measure, scope: Scope, limit: usize) -> Ranking {
+        let others = if scope == Scope::Fleet { self.others().await } else { Arc::default() };
+        let reading = self.posts.hot.reading();
+        let theirs = others.iter().flat_map(|report| &report.keys);
+        let theirs: HashMap<&str, Vec<&HotKey>> = theirs.into_group_map_by(|hot| hot.key.as_str());
+        let ours =
+            reading.leaders(by).take(if by == Measure::Accesses { limit } else { usize::MAX });
+        let keys = ours.chain(theirs.keys().copied()).unique().map(|key| {
+            let seen = theirs.get(key).into_iter().flatten();
+            seen.fold(self.describe(&reading, key), |sum, hot| HotKey {
+                count: sum.count.saturating_add(hot.count),
+                rates: sum.rates.plus(hot.rates),
+                cached: sum.cached || hot.cached,
+                title: sum.title.or_else(|| hot.title.clone()),
+                key: sum.key,
+            })
+        });
+        let score = |hot: &HotKey| match by {
+            Measure::Accesses => hot.count as f64,
+            _ => hot.rates.of(by),
+        };
+        let keys = keys.filter(|hot| score(hot) > 0.0);
+        let keys = keys.sorted_by(|a, b| score(b).total_cmp(&score(a)).then(a.key.cmp(&b.key)));
+        let total =
+            others.iter().map(|report| report.total).fold(reading.total_rates(), Rates::plus);
+        Ranking { keys: keys.take(limit).collect(), total, hosts: others.len() + 1 }
+    }
+
+    fn describe(&self, reading: &Reading, key: &str) -> HotKey {
+        let cached = Key::parse(key).and_then(|key| self.posts.l1.get(key));
+        let title = match &cached {
+            Some((Value::Post(Presence::Live(view)), _)) => {
+                Some(view.post.draft.title.chars().take(TITLE_CHARS).collect())
+            }
+            _ => None,
+        };
+        let (count, rates) = (reading.count(key), reading.rates(key));
+        HotKey { key: key.into(), count, rates, cached: cached.is_some(), title }
+    }
+
+    /// With Redis down, there are none.
+    async fn others(&self) -> Arc<[Report]> {
+        let Some(reports) = &self.reports else { return Arc::default() };
+        let mut last = self.others.lock().await;
+        if let Some((_, others)) = last.as_ref().filter(|(at, _)| at.elapsed() < PERIOD / 2) {
+            return others.clone();
+        }
+        let others: Arc<[Report]> = reports.read(LIVE).await.unwrap_or_default().into();
+        *last = Some((Instant::now(), others.clone()));
+        others
+    }
+
+    async fn keep_reporting(self: Arc<Self>) {
+        static FAILING: Trouble = Trouble::new("cannot share this host's hot keys");
+        let mut saved = Vec::new();
+        loop {
+            let outcome = match &self.reports {
+                Some(reports) => reports.send(&self.report()).await,
+                None => self.save_hot_posts(&mut saved).await,
+            };
+            outcome.unwrap_or_else(|error| FAILING.report(&error));
+            tokio::time::sleep(PERIOD).await;
+        }
+    }
+
+    fn report(&self) -> Report {
+        let reading = self.posts.hot.reading();
+        let leaders = Measure::ALL.into_iter().flat_map(|by| {
+            let keys = reading.leaders(by);
+            match by {
+                Measure::Accesses => keys.take(REPORTED_KEYS).collect_vec(),
+                _ => (keys.map(|key| (reading.rates(key).of(by), key)))
+                    .filter(|(rate, _)| *rate > 0.0)
+                    .k_largest_by(REPORTED_KEYS, |a, b| a.0.total_cmp(&b.0))
+                    .map(|(_, key)| key)
+                    .collect(),
+            }
+        });
+        Report {
+            total: reading.total_rates(),
+            keys: leaders.unique().map(|key| self.describe(&reading, key)).collect(),
+            posts: hot_posts(&reading),
+        }
+    }
+
+    /// Without Redis, the database keeps the list of whichever host wrote last.
+    async fn save_hot_posts(&self, saved: &mut Vec<PostId>) -> Result<()> {
+        let posts = hot_posts(&self.posts.hot.reading());
+        let set = posts.iter().copied().sorted_unstable().collect_vec();
+        if !set.is_empty() && set != *saved {
+            db::hot::save_posts(&self.posts.database, &posts).await?;
+            *saved = set;
+        }
+        Ok(())
+    }
+
+    async fn listen(self: Arc<Self>) {
+        let Some(l2) = &self.posts.l2 else { return };
+        let hear = |event| match event {
+            Event::Counts(counts) => {
+                counts.into_iter().for_each(|(post, count)| self.posts.l1.write_count(post, count));
+            }
+            Event::Edited(posts) => self.posts.forget(&posts),
+            Event::Rules => self.rules.reload_soon(),
+        };
+        l2.channel.listen(hear).await;
+    }
+}
+
+fn hot_posts(reading: &Reading) -> Vec<PostId> {
+    let keys = reading.leaders(Measure::Accesses);
+    keys.filter_map(|key| Key::parse(key)?.post()).take(REPORTED_POSTS).collect()
+}

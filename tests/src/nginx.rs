@@ -1,0 +1,48 @@
+//! nginx, with the configuration that the manual gives.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::process::{Process, free_port, program};
+use crate::{Client, eventually};
+
+const DOCUMENTED: &str = include_str!("../../deploy/nginx.conf");
+
+pub struct Nginx {
+    pub client: Client,
+    _process: Process,
+    _folder: TempDir,
+}
+
+impl Nginx {
+    pub async fn start(host_port: u16) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        let site = DOCUMENTED
+            .replace("127.0.0.1:9199", &format!("127.0.0.1:{host_port}"))
+            .replace("listen 80", &format!("listen 127.0.0.1:{port}"))
+            .replace("/var/lib/nginx/thumbup", "cache");
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path {kind};"))
+            .concat();
+        // One process, so that killing it leaves no workers behind.
+        let main = "daemon off; master_process off; pid pid; error_log stderr; events {}";
+        let user = if rustix::process::geteuid().is_root() { "user root;" } else { "" };
+        let config = format!("{user} {main} http {{ access_log off; {temporary}\n{site} }}");
+        fs::write(folder.path().join("nginx.conf"), config).unwrap();
+
+        let mut command = Command::new(program("TEST_NGINX", "nginx"));
+        command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf", "-e", "stderr"]);
+        let mut process = Process::start(command, folder.path().join("log"));
+        let client = Client::new(port);
+        eventually("nginx is up", async || {
+            assert!(process.exit_status().is_none(), "nginx has ended");
+            client.call("GET", "/healthz").await.status == 200
+        })
+        .await;
+        Self { client, _process: process, _folder: folder }
+    }
+}
