@@ -5,6 +5,7 @@ mod contenders;
 mod score;
 mod single;
 mod streams;
+mod trace;
 
 use std::alloc::System;
 use std::path::PathBuf;

@@ -1,11 +1,8 @@
 //! The streams, and their exact counts.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
 use fastrand::Rng;
 
 use crate::K;
@@ -128,25 +125,14 @@ fn pure_scan(events: usize, _: &mut Rng) -> Stream {
 
 /// One key on each line; gzip if the name says so.
 pub(crate) fn trace(path: &Path) -> anyhow::Result<Stream> {
-    let mut text = String::new();
-    let mut file: Box<dyn Read> = Box::new(fs::File::open(path)?);
-    if path.extension().is_some_and(|extension| extension == "gz") {
-        file = Box::new(flate2::read::MultiGzDecoder::new(file));
-    }
-    file.read_to_string(&mut text)?;
-
+    let (name, text) = crate::trace::read(path)?;
     let (mut keys, mut numbers) = (Vec::new(), HashMap::new());
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let ids = lines.filter(|line| !line.is_empty()).map(|key| {
+    let ids = crate::trace::keys(&text)?.into_iter().map(|key| {
         *numbers.entry(key).or_insert_with(|| {
             keys.push(key);
             keys.len() as u64 - 1
         })
     });
     let ids: Vec<u64> = ids.collect();
-    ensure!(!ids.is_empty(), "it has no keys");
-    let longest = keys.iter().map(|key| key.len()).max().unwrap_or(0);
-    ensure!(longest <= thumbup_core::TopK::MAX_KEY_BYTES, "it has a line of {longest} bytes");
-    let name = path.file_prefix().context("it has no name")?.to_string_lossy();
     Ok(Stream::new(&name, ids, Some(&|id| keys[id as usize].into())))
 }

@@ -39,7 +39,7 @@ impl App {
         let shield = Shield::new(database.clone(), back_ends.max_loads.into(), caching.load_rate);
         let hot = HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?);
         let l1 = L1::new(caching.l1_entries);
-        let posts = Posts::start(database.clone(), shield.clone(), setup.mode.clone(), l1, l2, hot);
+        let posts = Posts::new(database.clone(), shield.clone(), setup.mode.clone(), l1, l2, hot);
         let flusher = store.clone().map(|store| {
             let posts = posts.clone();
             let on_counts = Box::new(move |counts| posts.clone().counts_changed(counts).boxed());
@@ -52,6 +52,7 @@ impl App {
         if caching.binlog {
             posts.follow_binlog().await.context("cannot use --binlog")?;
         }
+        posts.start_upkeep();
         let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, shield));
         let likes = Likes::new(posts.clone(), journal);
         let fleet = Fleet::join(posts.clone(), caching.warm_posts as usize).await?;

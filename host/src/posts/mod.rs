@@ -26,8 +26,7 @@ pub(crate) struct Posts {
 }
 
 impl Posts {
-    /// Also starts the tasks that keep the parts current.
-    pub(crate) fn start(
+    pub(crate) fn new(
         database: Database,
         shield: Arc<Shield>,
         mode: Mode,
@@ -37,14 +36,17 @@ impl Posts {
     ) -> Arc<Self> {
         let (cold_counts, known) = (load::count_batcher(shield.clone()), KnownIds::new());
         let hot = Arc::new(hot);
-        let posts = Arc::new(Self { database, shield, mode, l1, l2, hot, known, cold_counts });
-        tokio::spawn(posts.hot.clone().keep_time());
-        tokio::spawn(posts.known.clone().refill_budgets());
-        tokio::spawn(posts.known.clone().keep_current(posts.database.clone()));
-        tokio::spawn(posts.clone().purge_deleted());
-        if posts.l2.is_some() {
-            tokio::spawn(posts.clone().finish_edits());
+        Arc::new(Self { database, shield, mode, l1, l2, hot, known, cold_counts })
+    }
+
+    /// Starts the tasks that keep the parts current.
+    pub(crate) fn start_upkeep(self: &Arc<Self>) {
+        tokio::spawn(self.hot.clone().keep_time());
+        tokio::spawn(self.known.clone().refill_budgets());
+        tokio::spawn(self.known.clone().keep_current(self.database.clone()));
+        tokio::spawn(self.clone().purge_deleted());
+        if self.l2.is_some() {
+            tokio::spawn(self.clone().finish_edits());
         }
-        posts
     }
 }

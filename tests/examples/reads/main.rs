@@ -1,0 +1,136 @@
+//! Reads through HTTP, with everything switched on. Needs wrk, and Linux.
+//!
+//! `cargo run --release -p thumbup-tests --example reads`
+
+mod wrk;
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join;
+use futures_util::{StreamExt, stream};
+use itertools::Itertools;
+use serde_json::json;
+use thumbup_tests::{Client, Host, Kind, Process, Stack, eventually, free_port, sleep_ms};
+use warp::Filter;
+
+/// The host's allocator, so that the bare server has the same advantage.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const HOT: &str = "/v1/posts/1";
+const POSTS: i64 = 1_000_000;
+const ROUNDS: usize = 7;
+const SECONDS: u32 = 3;
+/// The limiters do their work, and refuse nothing.
+const EVERYTHING: [&str; 3] = ["--binlog", "--address-rate=1000000", "--trusted-proxies=127.0.0.1"];
+
+/// Answers every request with the headers and body that the host gives for the hot post.
+async fn serve_bare(port: u16, host: u16) {
+    let mut reply = Client::new(host).read(1).await;
+    reply.headers.remove("date");
+    reply.headers.remove("content-length");
+    let (headers, body) = (&*Box::leak(reply.headers.into()), &*reply.body.leak());
+    let route = warp::any().map(move || {
+        let mut response = warp::reply::Response::new(body.into());
+        *response.headers_mut() = headers.clone();
+        response
+    });
+    warp::serve(route).run(([127, 0, 0, 1], port)).await;
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+async fn redis_commands(stack: &Stack) -> f64 {
+    stack.redis().info("total_commands_processed").await.parse().unwrap()
+}
+
+async fn hot_reads(stack: &Stack, host: &Host) {
+    let (mut command, port) = (Command::new(std::env::current_exe().unwrap()), free_port());
+    command.args([port, host.port].map(|port| port.to_string()));
+    let logs = tempfile::TempDir::new().unwrap();
+    host.heat(1).await;
+    let _bare = Process::start(command, logs.path().join("log"));
+    eventually("it listens", async || Client::new(port).read(1).await.status == 200).await;
+
+    let (mut rates, mut ratios, mut commands, mut upkeep) = (vec![], vec![], vec![], vec![]);
+    for _ in 0..ROUNDS {
+        let start = redis_commands(stack).await;
+        let bare = wrk::run(port, HOT, SECONDS).await;
+        let middle = redis_commands(stack).await;
+        let ours = wrk::run(host.port, HOT, SECONDS).await;
+        commands.push((redis_commands(stack).await - middle) / ours.requests);
+        upkeep.push((middle - start) / f64::from(SECONDS));
+        ratios.push(ours.per_second / bare.per_second);
+        rates.push(ours.per_second);
+    }
+    let (low, high) = ratios.iter().copied().minmax().into_option().unwrap();
+    println!("| Hot reads a second | {:.0} |", median(rates));
+    println!("| Against bare warp | {:.2} ({low:.2} to {high:.2}) |", median(ratios));
+    println!("| Redis commands for each, upkeep included | {:.4} |", median(commands));
+    println!("| Redis commands a second with no reads at all | {:.0} |", median(upkeep));
+}
+
+/// While another post takes all that the host can serve, cold ones each get 20 reads a second.
+async fn turning_viral(host: &Host) {
+    let surges = stream::iter(100..120).then(async |post| {
+        let start = Instant::now();
+        while host.read(post).await.tier() != "l1" {
+            sleep_ms(50).await;
+        }
+        start.elapsed()
+    });
+    let (times, _) = join(surges.collect::<Vec<Duration>>(), wrk::run(host.port, HOT, 5)).await;
+    let slowest = times.into_iter().max().unwrap().as_secs_f64();
+    println!("| From turning viral to L1, the slowest of 20 | {slowest:.2} s |");
+}
+
+fn feed(first: i64, posts: i64) -> String {
+    format!("/v1/likes?posts={}", (first..first + posts).join(","))
+}
+
+async fn warm_feed(stack: &Stack, host: &Host) {
+    let ask = async || drop(host.as_user(7, "GET", &feed(200, 20)).await.ok());
+    ask().await;
+    let loads = host.metric("thumbup_database_loads_total").await;
+    let scripts = stack.redis().scripts_during(ask()).await;
+    let calls = scripts.iter().filter(|s| s.contains(":count:2") || s.contains(":user:7")).count();
+    let loads = host.metric("thumbup_database_loads_total").await - loads;
+    println!("| A feed of 20 for a loaded user: calls to Redis, queries | {calls}, {loads} |");
+    stack.redis().run::<()>("CONFIG SET slowlog-log-slower-than -1").await;
+}
+
+/// Each new user asks about 100 posts, which makes 100 new keys, and for one post that is made up.
+async fn distinct_keys(host: &Host) {
+    for users in [0..10_000, 10_000..100_000] {
+        let keys = users.end * 100;
+        let visits = stream::iter(users).for_each_concurrent(16, async |user| {
+            host.as_user(1_000 + user, "GET", &feed(1 + user * 100 % POSTS, 100)).await.ok();
+            host.read((1 << 40) + user).await;
+        });
+        visits.await;
+        let megabytes = wrk::resident_megabytes(host.process.id());
+        println!("| Resident memory after {keys} distinct keys | {megabytes:.0} MB |");
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    if let Some((port, host)) = std::env::args().skip(1).collect_tuple() {
+        return serve_bare(port.parse().unwrap(), host.parse().unwrap()).await;
+    }
+    let stack = Stack::with_binlog(Kind::MysqlJournal, &["--innodb-buffer-pool-size=1G"]).await;
+    drop(stack.host().await);
+    stack.database.insert_posts(1..=POSTS).await;
+    let host = stack.host_with(&EVERYTHING).await;
+    host.put_post(1, json!({"title": "A viral post", "content": "word ".repeat(48)})).await.ok();
+
+    println!("| Measure | Result |\n|---|--:|");
+    hot_reads(&stack, &host).await;
+    turning_viral(&host).await;
+    warm_feed(&stack, &host).await;
+    distinct_keys(&host).await;
+}
