@@ -50,7 +50,10 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
                 .replace("thumb:", "app.a:"),
         )
         .await;
-    let options = [format!("--ssl-cert={ours}/server.pem"), format!("--ssl-key={ours}/server.key")];
+    let mut options =
+        ["--log-bin=log", "--binlog-format=ROW", "--server-id=1"].map(String::from).to_vec();
+    options
+        .extend([format!("--ssl-cert={ours}/server.pem"), format!("--ssl-key={ours}/server.key")]);
     let mut database = Database::Mysql(MysqlServer::start(&options).await.into());
     database.query("CREATE USER thumbup IDENTIFIED BY 'p@ss/secret' REQUIRE SSL").await;
     database.query(documented("GRANT SELECT")).await;
@@ -73,7 +76,11 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
         .query(&documented("GRANT CREATE").replace("GRANT", "REVOKE").replace(" TO ", " FROM "))
         .await;
 
-    let host = Host::start(&args).await;
+    let following = ["--listen=127.0.0.1:0", "--binlog"];
+    assert_refused(&with("serve", &following).await, "Access denied");
+    database.query(documented("GRANT REPLICATION")).await;
+
+    let host = Host::start(&[&args[..], &["--binlog".into()]].concat()).await;
     host.create_posts([1, 2]).await;
     assert!(
         host.like(1, 1).await
@@ -86,6 +93,8 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
     host.put_post(1, json!({"title": "a"})).await.ok();
     eventually("L2 answers", async || host.read(3).await.tier() == "l2").await;
     assert_eq!(host.read_as(1, 1).await.ok()["liked"], true);
+    host.call("PUT", "/v1/hot/post:1/pin").await.ok();
+    host.call("GET", "/v1/hot").await.ok();
     assert!(with("check", &["--repair"]).await.status.success());
 
     for (arg, cause) in [
