@@ -65,7 +65,7 @@ async fn a_feed_gets_its_counts_and_states_in_order(stack: Stack) {
 }
 
 async fn a_user_with_many_likes_is_answered_rightly(stack: Stack) {
-    let host = stack.host().await;
+    let host = stack.host_with(&["--user-rate=0"]).await;
     let values = |row: &dyn Fn(i64) -> String, n| (1..=n).map(row).collect::<Vec<_>>().join(",");
     let posts = values(&|id| format!("({id}, 0, '', 0)"), 4_000);
     stack

@@ -15,7 +15,8 @@ async fn only_a_hot_post_is_served_from_l1(stack: Stack) {
     host.create_posts([1, 2]).await;
     assert_eq!(host.read(1).await.header("cache-status"), "thumbup; fwd=miss");
     let mut tiers = Vec::new();
-    for _ in 2..=10 {
+    // The write was an access too.
+    for _ in 3..=10 {
         tiers.push(host.read(1).await.tier().to_owned());
     }
     assert!(!tiers.contains(&"l1".into()), "{tiers:?}");
