@@ -27,6 +27,8 @@ mod bucket;
 mod config;
 mod decay;
 mod error;
+#[doc(hidden)]
+pub mod excerpt;
 mod hash;
 mod ledger;
 mod level;

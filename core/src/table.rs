@@ -21,10 +21,9 @@ impl Table {
         }
     }
 
-    /// Scales the hash's upper half to the width, which need not be a power of two.
     #[inline(always)]
     pub(crate) fn index(&self, hash: u64) -> usize {
-        (((hash >> 32) * self.buckets.len() as u64) >> 32) as usize
+        index(hash, self.buckets.len())
     }
 
     pub(crate) fn count(&self, hash: u64) -> u64 {
@@ -43,4 +42,10 @@ impl Table {
     pub(crate) fn offer(&mut self, hash: u64, count: u64) {
         self.buckets[self.index(hash)].offer(fingerprint(hash), count, self.depth);
     }
+}
+
+/// Scales the hash's upper half to the width, which need not be a power of two.
+#[inline(always)]
+pub(crate) fn index(hash: u64, width: usize) -> usize {
+    (((hash >> 32) * width as u64) >> 32) as usize
 }

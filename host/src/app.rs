@@ -8,6 +8,7 @@ use thumbup_core::TopK;
 
 use crate::batcher::Batcher;
 use crate::cache::{HotKeys, L1};
+use crate::dashboard::Dashboard;
 use crate::db::Shield;
 use crate::db::setup::{self, Adoption};
 use crate::deployment::Deployment;
@@ -22,6 +23,7 @@ pub(crate) struct App {
     pub(crate) posts: Arc<Posts>,
     pub(crate) likes: Likes,
     pub(crate) fleet: Arc<Fleet>,
+    pub(crate) dashboard: Arc<Dashboard>,
     /// Anyone may ask, so those who ask together share one look at the back ends.
     readiness: Batcher<(), ()>,
 }
@@ -56,11 +58,12 @@ impl App {
         let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, shield));
         let likes = Likes::new(posts.clone(), journal);
         let fleet = Fleet::join(posts.clone(), caching.warm_posts as usize).await?;
+        let dashboard = Dashboard::start(posts.clone(), fleet.clone());
         let checked = posts.clone();
         let readiness = Batcher::spawn(usize::from(u16::MAX), move |callers| {
             check_ready(checked.clone(), store.clone()).map_ok(|()| callers)
         });
-        Ok((Arc::new(Self { posts, likes, fleet, readiness }), flusher))
+        Ok((Arc::new(Self { posts, likes, fleet, dashboard, readiness }), flusher))
     }
 
     /// Whether this host can take a like now.

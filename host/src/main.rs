@@ -1,7 +1,7 @@
 //! The ThumbUp server and command line.
 //!
-//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `fleet` and `likes` ->
-//! `posts` and `deployment` -> `journal` and `cache` -> `redis` and `db`.
+//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard` -> `fleet`
+//! and `likes` -> `posts` and `deployment` -> `journal` and `cache` -> `redis` and `db`.
 
 mod app;
 mod batcher;
@@ -9,6 +9,7 @@ mod breaker;
 mod cache;
 mod clock;
 mod commands;
+mod dashboard;
 mod db;
 mod deployment;
 mod error;

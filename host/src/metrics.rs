@@ -3,8 +3,15 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    IntCounter, IntGauge, register_int_counter, register_int_counter_vec, register_int_gauge,
+    Histogram, IntCounter, IntGauge, register_histogram, register_int_counter,
+    register_int_counter_vec, register_int_gauge,
 };
+
+/// In seconds.
+pub(crate) const LATENCY_BOUNDS: [f64; 17] = [
+    0.000_05, 0.000_1, 0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5,
+    1.0, 2.5, 5.0, 10.0,
+];
 
 pub(crate) static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::register().expect("metric names are valid and distinct"));
@@ -13,6 +20,9 @@ pub(crate) struct Metrics {
     /// Indexed by [`Tier`](crate::model::Tier).
     pub(crate) reads: [IntCounter; 4],
     pub(crate) likes: IntCounter,
+    pub(crate) latency: Histogram,
+    pub(crate) redis_down: IntGauge,
+    pub(crate) database_down: IntGauge,
     pub(crate) refused: IntCounter,
     pub(crate) limited: IntCounter,
     pub(crate) loads: IntCounter,
@@ -34,6 +44,16 @@ impl Metrics {
         Ok(Self {
             reads: ["l1", "l2", "database", "stale"].map(|tier| reads.with_label_values(&[tier])),
             likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
+            latency: register_histogram!(
+                "thumbup_request_seconds",
+                "How long requests for posts and likes took to answer",
+                LATENCY_BOUNDS.into()
+            )?,
+            redis_down: register_int_gauge!("thumbup_redis_down", "1 while Redis does not answer")?,
+            database_down: register_int_gauge!(
+                "thumbup_database_down",
+                "1 while the database does not answer"
+            )?,
             refused: register_int_counter!(
                 "thumbup_refused_total",
                 "Requests refused because of overload or a failing back end"

@@ -75,8 +75,8 @@ pub(crate) struct Caching {
     #[arg(long, value_name = "N", default_value_t = 3)]
     pub(crate) hot_min_count: u64,
     /// The detector's buckets, of 32 bytes each
-    #[arg(long, value_name = "N", default_value_t = 2_048)]
-    pub(crate) hot_width: usize,
+    #[arg(long, value_name = "N", default_value_t = 2_048, value_parser = value_parser!(u32).range(1..=1 << 20))]
+    pub(crate) hot_width: u32,
     /// The cells in a bucket
     #[arg(long, value_name = "N", default_value_t = 8)]
     pub(crate) hot_depth: usize,
@@ -170,8 +170,9 @@ impl BackEnds {
 
 impl Caching {
     pub(crate) fn detector(&self) -> thumbup_core::Config {
-        let shape =
-            thumbup_core::Config::new(self.hot_k).width(self.hot_width).depth(self.hot_depth);
+        let shape = thumbup_core::Config::new(self.hot_k)
+            .width(self.hot_width as usize)
+            .depth(self.hot_depth);
         shape.decay(self.hot_decay).min_count(self.hot_min_count)
     }
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { pageTest, row, status } from "./support/browser.js";
+import { assertUsable, pageTest, row, status } from "./support/browser.js";
 import { API_KEY, Host } from "./support/host.js";
 
 pageTest("the key leaves the address bar, and lasts until signing out", {}, async (page, t) => {
@@ -14,6 +14,7 @@ pageTest("the key leaves the address bar, and lasts until signing out", {}, asyn
   await status(page, "Live");
 
   await page.getByRole("button", { name: "Sign out" }).click();
+  await status(page, "Signed out");
   await page.reload();
   await page.getByRole("heading", { name: "Enter the API key" }).waitFor();
   assert.deepEqual([...origins], [host.url]);
@@ -28,6 +29,7 @@ pageTest(
     await page.getByRole("alert").getByText("did not accept that key").waitFor();
     assert.equal(await page.getByRole("table").isVisible(), false);
     assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+    await assertUsable(page);
 
     await page.getByLabel("API key").fill(API_KEY);
     await page.keyboard.press("Enter");
@@ -41,9 +43,7 @@ pageTest(
   { expectedErrors: /net::ERR_/ },
   async (page, t) => {
     const host = await Host.serve(t);
-    await host.createPost("1", "Before");
-    await host.createPost("2", "After");
-    await host.readPost("1", 100);
+    await host.heat(t, "1", "Before");
     await page.goto(host.link);
     await row(page, "post:1").waitFor();
 
@@ -52,19 +52,20 @@ pageTest(
     const notice = page.getByText(/This data is \d+ s old.*cannot be reached/);
     await notice.waitFor();
     assert.ok(await row(page, "post:1").isVisible());
+    await assertUsable(page);
 
     await host.start();
     await status(page, "Live");
     assert.equal(await notice.isVisible(), false);
-    assert.doesNotMatch(await page.locator("#reads").innerText(), /-/);
-    await host.readPost("2", 100);
+    await host.heat(t, "2", "After");
     await row(page, "post:2").waitFor();
   },
 );
 
-pageTest("a snapshot that cannot be decoded is explained, and retried", {}, async (page, t) => {
-  await page.route("**/v1/hot/snapshot", (route) => route.fulfill({ body: "not a snapshot" }));
-  await page.goto((await Host.serve(t)).link);
+pageTest("a sketch that cannot be decoded is explained, and retried", {}, async (page, t) => {
+  await page.route("**/dashboard/excerpt?*", (route) => route.fulfill({ body: "not a sketch" }));
+  await page.goto((await Host.serve(t, "--hot-width=64")).link);
+  await page.getByRole("link", { name: "Buckets" }).click();
   await page.getByRole("alert").getByText("cannot be decoded").waitFor();
 
   await page.unrouteAll();
@@ -72,8 +73,9 @@ pageTest("a snapshot that cannot be decoded is explained, and retried", {}, asyn
 });
 
 pageTest("a host that never answers ends the loading state", {}, async (page, t) => {
-  await page.route("**/v1/stats", () => {});
+  await page.route("**/dashboard/setup", () => {});
   await page.goto((await Host.serve(t)).link);
   await status(page, "Connecting");
   await page.getByRole("alert").getByText("took more than 4 s").waitFor();
+  await assertUsable(page);
 });

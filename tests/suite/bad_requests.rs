@@ -29,7 +29,7 @@ async fn a_bad_request_is_explained_and_changes_nothing(stack: Stack) {
         (host.anonymous("GET", "/v1/posts/1").header("x-user-id", 1), 401, "API key"),
         (host.anonymous("GET", "/v1/hot"), 401, "Bearer"),
         (host.anonymous("GET", "/v1/hot/snapshot"), 401, "Bearer"),
-        (host.anonymous("GET", "/v1/stats"), 401, "Bearer"),
+        (host.anonymous("GET", "/dashboard/overview"), 401, "Bearer"),
         (host.with_key("PUT", "/v1/posts/1/like"), 400, "X-User-Id"),
         (like("/v1/posts/1/like", "1").header("x-user-id", 2), 400, "more than once"),
         (like("/v1/posts/2/like", "1"), 404, "no post 2"),

@@ -48,8 +48,9 @@ async fn hot_anonymous_reads_stop_at_nginx_and_users_see_only_their_own_state() 
     let nginx = Nginx::start(host.port).await;
     host.like(7, 1).await;
     let reads = async || {
-        let stats = host.call("GET", "/v1/stats").await.ok();
-        stats["reads"].as_object().unwrap().values().map(|n| n.as_i64().unwrap()).sum::<i64>()
+        let tier =
+            async |tier| host.metric(&format!("thumbup_reads_total{{tier=\"{tier}\"}}")).await;
+        join_all(["l1", "l2", "database", "stale"].map(tier)).await.into_iter().sum::<i64>()
     };
 
     let (start, mut sent) = (std::time::Instant::now(), 0);

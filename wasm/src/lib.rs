@@ -3,7 +3,7 @@
 //!
 //! Counts cross as JavaScript numbers, which are exact up to 2^53.
 
-mod buckets;
+mod dashboard;
 mod options;
 mod values;
 
@@ -98,20 +98,5 @@ impl TopK {
             ("depth", self.0.depth().into()),
             ("minCount", number(self.0.min_count())),
         ])
-    }
-
-    /// A copy of every cell and of the ledger, for drawing.
-    #[wasm_bindgen(unchecked_return_type = "Buckets")]
-    pub fn buckets(&self) -> Object {
-        buckets::columns(&self.0)
-    }
-
-    /// The bucket that a key belongs to.
-    #[wasm_bindgen(js_name = bucketOf)]
-    pub fn bucket_of(
-        &self,
-        #[wasm_bindgen(unchecked_param_type = "Key")] key: &JsValue,
-    ) -> Result<usize, JsError> {
-        Ok(self.0.locate(&key_from_js(key)?).0)
     }
 }

@@ -33,22 +33,3 @@ export interface Added {
   /** The hot key that it pushed off the list. */
   expelled?: Key;
 }
-
-export interface Cells {
-  /** 16 bits of the hash of the key that each count belongs to. */
-  fingerprints: Uint16Array;
-  counts: Float64Array;
-}
-
-/** Cell `c` of bucket `b` is at `b * depth + c`. An empty cell has the count 0. */
-export interface Buckets extends Cells {
-  /** The heaviest keys, which hold no cell and are counted exactly. */
-  ledger: Ledger;
-}
-
-export interface Ledger extends Cells {
-  /** The bucket that each entry belongs to. */
-  buckets: Uint32Array;
-  /** 1 for an entry that `list` has, and 0 for a runner-up. */
-  hot: Uint8Array;
-}

@@ -73,19 +73,3 @@ test("merging adds counts, and refuses another seed", () => {
   assert.deepEqual(top.list(), [{ key: "a", count: 5 }]);
   assert.throws(() => top.merge(new TopK({ k: 10, seed: 7 })), Error);
 });
-
-test("the columns hold each key once: in the ledger, or in a cell of its own bucket", () => {
-  const top = new TopK({ k: 1, width: 4096, depth: 3 });
-  for (let index = 0; index < 300; index += 1) top.add(`heavy ${index}`, 10);
-  top.add("heaviest", 100);
-  top.add("light", 4);
-
-  const { counts, fingerprints, ledger } = top.buckets();
-  const sum = (column) => column.reduce((total, value) => total + value, 0);
-  assert.equal(sum(counts) + sum(ledger.counts), top.total());
-  assert.equal(counts.length, 4096 * 3);
-  assert.equal(fingerprints.length, 4096 * 3);
-  assert.equal(Math.floor(counts.indexOf(4) / 3), top.bucketOf("light"));
-  assert.equal(sum(ledger.hot), 1);
-  assert.equal(ledger.buckets[ledger.hot.indexOf(1)], top.bucketOf("heaviest"));
-});

@@ -1,80 +1,111 @@
-/** Wires the host's data to the views. */
+/** The frame around the pages: which is in view, who is signed in, and the polling. */
 
-import { KeyRefused, type Reading, read } from "./host/api";
+import { BucketsPage } from "./buckets/page";
+import { Api, KeyRefused, messageOf } from "./host/api";
 import { rememberedKey, rememberKey, takeKeyFromLink } from "./host/credentials";
+import type { Session } from "./host/page";
 import { Poller } from "./host/poller";
-import { decode, loadCore } from "./model/sketch";
-import { Traffic } from "./model/traffic";
+import type { Setup } from "./host/types";
+import { LabPage } from "./lab/page";
+import { OverviewPage } from "./overview/page";
+import { ConnectionView } from "./ui/connection";
+import { byId } from "./ui/dom";
 import { watchTheme } from "./ui/theme";
-import { BucketsView } from "./views/buckets";
-import { ConnectionView } from "./views/connection";
-import { LeadersView } from "./views/leaders";
-import { showSummary } from "./views/summary";
-import { TiersView } from "./views/tiers";
 
-/** Ranks shift between the snapshot and the list of titles, so the list is asked to run longer. */
-const SPARE_KEYS = 25;
+const TITLES = { overview: "Overview", buckets: "Buckets", lab: "Lab" };
+type PageName = keyof typeof TITLES;
 
-const poller = new Poller<Reading>();
+let api: Api | undefined;
+/** When each page last drew the host's data. */
+const drawnMs = new Map<PageName, number>();
+
+const poller = new Poller<() => void>();
+const session: Session = {
+  api() {
+    if (!api) throw new KeyRefused("You are signed out.");
+    return api;
+  },
+  refresh: () => poller.refresh(),
+};
 const connection = new ConnectionView({
   signIn,
-  signOut: () => signOut({ refused: false }),
-  retry: () => poller.refresh(),
+  signOut() {
+    rememberKey(null);
+    // Nothing that the key revealed stays in the page.
+    location.reload();
+  },
+  retry: session.refresh,
 });
-const tiers = new TiersView();
-const buckets = new BucketsView();
-const leaders = new LeadersView({
-  limitChanged: () => poller.refresh(),
-  pointAt: (bucket) => buckets.select(bucket),
+const buckets = new BucketsPage(session);
+const overview = new OverviewPage(session, (key) => {
+  buckets.lookUp(key);
+  location.hash = "buckets";
 });
+const lab = new LabPage();
 
 function signIn(apiKey: string): void {
-  const traffic = new Traffic();
-  let shownMs: number | undefined;
   rememberKey(apiKey);
-  connection.show({ state: "loading" });
+  api = new Api(apiKey);
+  showPage();
+}
 
+function showPage(): void {
+  const names = Object.keys(TITLES) as PageName[];
+  const name = names.find((name) => location.hash === `#${name}`) ?? "overview";
+  document.title = `${TITLES[name]} · ThumbUp`;
+  for (const each of names) {
+    byId(`${each}-page`).hidden = each !== name;
+    byId(`${each}-link`).ariaCurrent = each === name ? "page" : null;
+  }
+  poller.stop();
+  if (name === "lab") {
+    connection.show({ state: "local" });
+    lab.open();
+  } else if (api) poll(api, name);
+  else connection.show({ state: "signed-out", refused: false });
+}
+
+function poll(host: Api, name: "overview" | "buckets"): void {
+  // After a failure it is read again: the host may have come back differently.
+  let setup: Setup | undefined;
+  connection.show({ state: "loading" });
   poller.start({
     async request() {
-      await loadCore();
-      return read(apiKey, leaders.limit + SPARE_KEYS);
+      if (!setup) {
+        setup = await host.json<Setup>("dashboard/setup");
+        connection.showSetup(setup);
+      }
+      return { overview, buckets }[name].read(host, setup);
     },
-    onResult({ snapshot, hot, stats, atMs }) {
-      const sketch = decode(snapshot, hot);
-      traffic.add(stats, atMs);
-      connection.show({ state: "live" });
-      showSummary(stats, traffic.latest, sketch);
-      leaders.show(sketch);
-      tiers.show(traffic.points, stats.redis);
-      buckets.show(sketch);
-      shownMs = atMs;
+    onResult(draw) {
+      connection.show({ state: name === "overview" && overview.isPaused ? "paused" : "live" });
+      draw();
+      drawnMs.set(name, Date.now());
     },
     onFailure(error) {
-      const cause = error instanceof Error ? error.message : String(error);
-      if (error instanceof KeyRefused) signOut({ refused: true });
-      else if (shownMs === undefined) connection.show({ state: "error", cause });
-      else connection.show({ state: "old", cause, sinceMs: shownMs });
+      setup = undefined;
+      const [cause, sinceMs] = [messageOf(error), drawnMs.get(name)];
+      if (error instanceof KeyRefused) {
+        api = undefined;
+        rememberKey(null);
+        poller.stop();
+        connection.show({ state: "signed-out", refused: true });
+      } else if (sinceMs === undefined) connection.show({ state: "error", cause });
+      else connection.show({ state: "old", cause, sinceMs });
     },
+    restMs: () => host.debtMs,
   });
 }
 
-function signOut({ refused }: { refused: boolean }): void {
-  poller.stop();
-  rememberKey(null);
-  connection.show({ state: "signed-out", refused });
+function follow(apiKey: string | null): void {
+  if (apiKey) signIn(apiKey);
+  else showPage();
 }
 
 watchTheme(() => {
-  tiers.repaint();
+  overview.repaint();
   buckets.repaint();
 });
-
 // Opening a link in a tab that already shows the page does not reload it.
-addEventListener("hashchange", () => {
-  const apiKey = takeKeyFromLink();
-  if (apiKey) signIn(apiKey);
-});
-
-const apiKey = takeKeyFromLink() ?? rememberedKey();
-if (apiKey) signIn(apiKey);
-else signOut({ refused: false });
+addEventListener("hashchange", () => follow(takeKeyFromLink()));
+follow(takeKeyFromLink() ?? rememberedKey());

@@ -34,6 +34,7 @@ pub fn asset(path: &str) -> Option<Asset> {
         "/assets/app.css" => ("text/css; charset=utf-8", include_bytes!("../dist/app.css")),
         "/assets/app.js" => ("text/javascript; charset=utf-8", include_bytes!("../dist/app.js")),
         "/assets/core.wasm" => ("application/wasm", include_bytes!("../dist/core.wasm")),
+        "/assets/lab.js" => ("text/javascript; charset=utf-8", include_bytes!("../dist/lab.js")),
         "/assets/icon.svg" => ("image/svg+xml", include_bytes!("../dist/icon.svg")),
         _ => return None,
     };

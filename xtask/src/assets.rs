@@ -28,6 +28,7 @@ pub(crate) fn build(toolchain: &Toolchain, node: &Node) -> Result<()> {
         .arg(format!("--banner:css=/* {BANNER} */"))
         .arg(format!("--alias:thumbup-wasm={}", bindings.join("core.js").display()))
         .arg(format!("app={SOURCES}/main.ts"))
+        .arg(format!("lab={SOURCES}/lab/worker.ts"))
         .arg(format!("app={SOURCES}/styles/main.css"))
         .run()?;
 

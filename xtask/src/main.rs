@@ -67,7 +67,7 @@ fn test(suite: Suite) -> Result<()> {
         Suite::Everything => {
             &[system::REDIS, system::SENTINEL, system::MARIADB, system::NGINX, system::CHROMIUM]
         }
-        Suite::Web => &[system::CHROMIUM],
+        Suite::Web => &[system::REDIS, system::CHROMIUM],
     })?;
     let node = Node::get()?;
     Toolchain::get()?.build()?;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 use thumbup_core::TopK;
+use tokio::sync::Notify;
 
 use super::Key;
 use super::measures::{Detectors, Measure, Reading, WINDOW, Window};
@@ -75,26 +76,38 @@ pub(crate) struct HotKeys {
     counter: Mutex<Counter>,
     /// The last whole window, and the detectors as they stood when the next began.
     windows: Mutex<(Arc<Window>, Detectors)>,
+    window_ended: Notify,
 }
 
 impl HotKeys {
     pub(crate) fn new(accesses: TopK) -> Self {
         let detectors = Detectors::new(accesses);
         let (before, after) = (detectors.clone(), detectors.clone());
-        let window = Window { start: Instant::now(), before, after, length: Duration::ZERO };
+        let (start, length) = (Instant::now(), Duration::ZERO);
+        let window = Window { start, before, after, length, until_fade: WINDOWS_PER_FADE };
         Self {
             buffers: std::array::from_fn(|_| Buffer::default()),
             windows: Mutex::new((window.into(), detectors.clone())),
             counter: Mutex::new(Counter { detectors, name: String::new() }),
+            window_ended: Notify::new(),
         }
     }
 
     /// Measures rates and fades counts, for ever.
     pub(crate) async fn keep_time(self: Arc<Self>) {
-        for window in 1.. {
+        for until_fade in (0..WINDOWS_PER_FADE).rev().cycle() {
             tokio::time::sleep(WINDOW).await;
-            self.end_window(Instant::now(), window % WINDOWS_PER_FADE == 0);
+            self.end_window(Instant::now(), until_fade);
+            self.window_ended.notify_waiters();
         }
+    }
+
+    pub(crate) async fn next_window(&self) {
+        self.window_ended.notified().await;
+    }
+
+    pub(crate) fn last_window(&self) -> Arc<Window> {
+        self.windows.lock().0.clone()
     }
 
     pub(crate) fn count(&self, key: Key, access: Access) {
@@ -143,21 +156,22 @@ impl HotKeys {
     pub(crate) fn reading(&self) -> Reading {
         let (last, before) = &*self.windows.lock();
         let (start, after) = (last.start + last.length, self.drained().detectors.clone());
-        let current = Window { start, before: before.clone(), after, length: start.elapsed() };
+        let (length, until_fade) = (start.elapsed(), last.until_fade);
+        let current = Window { start, before: before.clone(), after, length, until_fade };
         Reading { last: last.clone(), current }
     }
 
-    fn end_window(&self, now: Instant, fade: bool) {
+    fn end_window(&self, now: Instant, until_fade: u64) {
         let (last, before) = &mut *self.windows.lock();
         let mut counter = self.drained();
         let after = counter.detectors.clone();
-        if fade {
+        if until_fade == 0 {
             counter.detectors.fade();
         }
         let before = std::mem::replace(before, counter.detectors.clone());
         drop(counter);
         let start = last.start + last.length;
-        *last = Window { start, before, after, length: now - start }.into();
+        *last = Window { start, before, after, length: now - start, until_fade }.into();
     }
 
     fn drained(&self) -> MutexGuard<'_, Counter> {
@@ -210,7 +224,7 @@ mod tests {
         let start = hot.windows.lock().0.start;
         for second in 1..=3 {
             (0..100).for_each(|_| hot.count(key, Access::Read));
-            hot.end_window(start + WINDOW * second, second == 2);
+            hot.end_window(start + WINDOW * second, u64::from(second != 2));
             assert_eq!(hot.reading().rates("thumb:7:42").of(Measure::Reads), 100.0);
         }
         assert_eq!(hot.reading().count("thumb:7:42"), 200);

@@ -39,7 +39,7 @@ impl Rates {
 }
 
 #[derive(Clone)]
-pub(super) struct Detectors([TopK; 5]);
+pub(crate) struct Detectors([TopK; 5]);
 
 impl Detectors {
     pub(super) fn new(accesses: TopK) -> Self {
@@ -49,7 +49,7 @@ impl Detectors {
         Self([accesses, ranking.clone(), ranking.clone(), ranking.clone(), ranking])
     }
 
-    pub(super) fn of(&self, measure: Measure) -> &TopK {
+    pub(crate) fn of(&self, measure: Measure) -> &TopK {
         &self.0[measure as usize]
     }
 
@@ -64,11 +64,13 @@ impl Detectors {
 }
 
 /// The detectors at two moments with no fade in between, so that their difference is what happened.
-pub(super) struct Window {
+pub(crate) struct Window {
     pub(super) start: Instant,
-    pub(super) before: Detectors,
-    pub(super) after: Detectors,
+    pub(crate) before: Detectors,
+    pub(crate) after: Detectors,
     pub(super) length: Duration,
+    /// How many windows follow before the next fade.
+    pub(crate) until_fade: u64,
 }
 
 impl Window {

@@ -12,4 +12,4 @@ pub(crate) use self::hot::{Access, HotKeys};
 pub(crate) use self::key::Key;
 pub(crate) use self::l1::{Fill, L1, PostView, Rule, Turn, Value};
 pub(crate) use self::l2::{L2, Lookup, Slot};
-pub(crate) use self::measures::{Measure, Rates, Reading};
+pub(crate) use self::measures::{Measure, Rates, Reading, Window};

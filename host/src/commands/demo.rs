@@ -33,8 +33,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
     let address = listener.local_addr()?;
     traffic::create_posts(&app).await?;
+    let (viral, wishes) = tokio::sync::mpsc::channel(1);
+    app.dashboard.demo.get_or_init(|| viral);
     serve::announce(address, args.api_key.is_none().then_some(&key));
-    let visitors = tokio::spawn(traffic::run(serve::reachable(address), key.clone()));
+    let visitors = tokio::spawn(traffic::run(serve::reachable(address), key.clone(), wishes));
     let stop = async {
         stop.await;
         visitors.abort();

@@ -10,7 +10,7 @@ use hyper::{Method, Request};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use itertools::iproduct;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::app::App;
@@ -50,9 +50,9 @@ const POSTS: usize = ANGLES.len() * SUBJECTS.len();
 const TICK: Duration = Duration::from_millis(20);
 const USUAL_PER_SECOND: f64 = 400.0;
 const PEAK_PER_SECOND: f64 = 1_200.0;
-/// A post goes viral this often, first a few seconds after the start.
-const CYCLE_SECONDS: f64 = 40.0;
-const QUIET_SECONDS: f64 = 4.0;
+/// A post goes viral this often.
+const CYCLE: Duration = Duration::from_secs(40);
+const FIRST_SURGE: Duration = Duration::from_secs(4);
 const RISE_SECONDS: f64 = 4.0;
 const MAX_IN_FLIGHT: usize = 64;
 
@@ -67,19 +67,25 @@ pub(super) async fn create_posts(app: &App) -> Result<()> {
     db::posts::create_all(&app.posts.database, &posts).await
 }
 
-pub(super) async fn run(address: SocketAddr, key: ApiKey) {
+/// A post from `wishes` goes viral at once.
+pub(super) async fn run(address: SocketAddr, key: ApiKey, mut wishes: mpsc::Receiver<PostId>) {
     let client = Client::builder(TokioExecutor::new()).build_http();
     let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT));
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-    let (start, salt) = (Instant::now(), fastrand::u32(..));
+    let any_post = || fastrand::usize(100..=POSTS);
+    let (mut viral_post, mut surge_start) = (any_post(), Instant::now() + FIRST_SURGE);
     loop {
-        let seconds = (ticks.tick().await - start).as_secs_f64();
-        let cycle = (seconds / CYCLE_SECONDS) as u64;
-        let viral_post = fastrand::Rng::with_seed(u64::from(salt) + cycle).usize(100..=POSTS);
+        let now = ticks.tick().await;
+        if let Ok(post) = wishes.try_recv() {
+            (viral_post, surge_start) = (post.get() as usize, now);
+        } else if now > surge_start + CYCLE {
+            (viral_post, surge_start) = (any_post(), now);
+        }
+        let seconds = (now - surge_start).as_secs_f64();
         let visits = |per_second: f64| (per_second * TICK.as_secs_f64() + fastrand::f64()) as usize;
         let usual = (0..visits(USUAL_PER_SECOND)).map(|_| (popular_post(), 0.05));
-        let viral = (0..visits(surge(seconds % CYCLE_SECONDS))).map(|_| (viral_post, 0.2));
+        let viral = (0..visits(surge(seconds))).map(|_| (viral_post, 0.2));
         for (post, like_share) in usual.chain(viral) {
             let Ok(permit) = in_flight.clone().try_acquire_owned() else { break };
             let response = client.request(visit(address, &key, post, like_share));
@@ -101,7 +107,7 @@ fn popular_post() -> usize {
 
 /// Requests a second for the viral post: a steep rise, and a long tail.
 fn surge(seconds: f64) -> f64 {
-    let x = (seconds - QUIET_SECONDS).max(0.0) / RISE_SECONDS;
+    let x = seconds / RISE_SECONDS;
     PEAK_PER_SECOND * x * (1.0 - x).exp()
 }
 

@@ -40,6 +40,11 @@ pub(crate) async fn counts(session: &mut Session, ids: &[PostId]) -> Result<Vec<
     look_up(session, ids, &["thumbCount"], |_, row| row.integer(0)).await
 }
 
+/// The title of each post, in the order of `ids`.
+pub(crate) async fn titles(session: &mut Session, ids: &[PostId]) -> Result<Vec<Presence<String>>> {
+    look_up(session, ids, &["title"], |_, mut row| Ok(row.text(0))).await
+}
+
 /// Asks both tables in one statement, so that a post being deleted is in one of them.
 async fn look_up<T: Clone>(
     session: &mut Session,

@@ -3,31 +3,34 @@
 
 mod reports;
 mod rules;
+mod sharing;
+mod vitals;
 mod warm;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
-use self::reports::{LIVE, Report, Reports};
+pub(crate) use self::reports::Report;
+use self::reports::{LIVE, Reports};
 pub(crate) use self::rules::{MAX_RULES, Rules, Standing};
+use self::vitals::Heartbeat;
+pub(crate) use self::vitals::Vitals;
 use crate::cache::{Event, Key, Measure, Rates, Reading, Value};
-use crate::db;
 use crate::error::Result;
-use crate::ids::PostId;
 use crate::model::Presence;
 use crate::posts::Posts;
-use crate::trouble::Trouble;
 
-const PERIOD: Duration = Duration::from_secs(1);
-/// How many keys a host reports for each measure.
-const REPORTED_KEYS: usize = 100;
-const REPORTED_POSTS: usize = 1_000;
+const SHARED_FOR: Duration = Duration::from_millis(500);
 const TITLE_CHARS: usize = 120;
+
+/// Other hosts' reports, and when they were read.
+type Heard = Option<(Instant, Arc<[Report]>)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -54,8 +57,12 @@ pub(crate) struct Fleet {
     posts: Arc<Posts>,
     pub(crate) rules: Arc<Rules>,
     reports: Option<Reports>,
-    /// The other hosts' reports, which all viewers share for half a period.
-    others: Mutex<Option<(Instant, Arc<[Report]>)>>,
+    /// The other hosts' whole reports, which all who ask share for a moment.
+    others: Mutex<Heard>,
+    peers: parking_lot::Mutex<Heard>,
+    watched_until_ms: AtomicU64,
+    latest: watch::Sender<Arc<Report>>,
+    redis: Heartbeat,
 }
 
 impl Fleet {
@@ -65,10 +72,16 @@ impl Fleet {
             rules: Rules::start(posts.clone()).await?,
             reports: posts.l2.clone().map(Reports::new),
             others: Mutex::default(),
+            peers: parking_lot::Mutex::default(),
+            watched_until_ms: AtomicU64::default(),
+            latest: watch::Sender::default(),
+            redis: Heartbeat::new(),
             posts,
         });
         tokio::spawn(fleet.clone().listen());
         fleet.warm_up(warm_posts).await;
+        fleet.redis.beat();
+        tokio::spawn(fleet.clone().keep_sharing());
         tokio::spawn(fleet.clone().keep_reporting());
         Ok(fleet)
     }
@@ -105,9 +118,7 @@ impl Fleet {
     fn describe(&self, reading: &Reading, key: &str) -> HotKey {
         let cached = Key::parse(key).and_then(|key| self.posts.l1.get(key));
         let title = match &cached {
-            Some((Value::Post(Presence::Live(view)), _)) => {
-                Some(view.post.draft.title.chars().take(TITLE_CHARS).collect())
-            }
+            Some((Value::Post(Presence::Live(view)), _)) => Some(shorten(&view.post.draft.title)),
             _ => None,
         };
         let (count, rates) = (reading.count(key), reading.rates(key));
@@ -118,56 +129,12 @@ impl Fleet {
     async fn others(&self) -> Arc<[Report]> {
         let Some(reports) = &self.reports else { return Arc::default() };
         let mut last = self.others.lock().await;
-        if let Some((_, others)) = last.as_ref().filter(|(at, _)| at.elapsed() < PERIOD / 2) {
+        if let Some((_, others)) = last.as_ref().filter(|(at, _)| at.elapsed() < SHARED_FOR) {
             return others.clone();
         }
         let others: Arc<[Report]> = reports.read(LIVE).await.unwrap_or_default().into();
         *last = Some((Instant::now(), others.clone()));
         others
-    }
-
-    async fn keep_reporting(self: Arc<Self>) {
-        static FAILING: Trouble = Trouble::new("cannot share this host's hot keys");
-        let mut saved = Vec::new();
-        loop {
-            let outcome = match &self.reports {
-                Some(reports) => reports.send(&self.report()).await,
-                None => self.save_hot_posts(&mut saved).await,
-            };
-            outcome.unwrap_or_else(|error| FAILING.report(&error));
-            tokio::time::sleep(PERIOD).await;
-        }
-    }
-
-    fn report(&self) -> Report {
-        let reading = self.posts.hot.reading();
-        let leaders = Measure::ALL.into_iter().flat_map(|by| {
-            let keys = reading.leaders(by);
-            match by {
-                Measure::Accesses => keys.take(REPORTED_KEYS).collect_vec(),
-                _ => (keys.map(|key| (reading.rates(key).of(by), key)))
-                    .filter(|(rate, _)| *rate > 0.0)
-                    .k_largest_by(REPORTED_KEYS, |a, b| a.0.total_cmp(&b.0))
-                    .map(|(_, key)| key)
-                    .collect(),
-            }
-        });
-        Report {
-            total: reading.total_rates(),
-            keys: leaders.unique().map(|key| self.describe(&reading, key)).collect(),
-            posts: hot_posts(&reading),
-        }
-    }
-
-    /// Without Redis, the database keeps the list of whichever host wrote last.
-    async fn save_hot_posts(&self, saved: &mut Vec<PostId>) -> Result<()> {
-        let posts = hot_posts(&self.posts.hot.reading());
-        let set = posts.iter().copied().sorted_unstable().collect_vec();
-        if !set.is_empty() && set != *saved {
-            db::hot::save_posts(&self.posts.database, &posts).await?;
-            *saved = set;
-        }
-        Ok(())
     }
 
     async fn listen(self: Arc<Self>) {
@@ -183,7 +150,6 @@ impl Fleet {
     }
 }
 
-fn hot_posts(reading: &Reading) -> Vec<PostId> {
-    let keys = reading.leaders(Measure::Accesses);
-    keys.filter_map(|key| Key::parse(key)?.post()).take(REPORTED_POSTS).collect()
+pub(crate) fn shorten(title: &str) -> String {
+    title.chars().take(TITLE_CHARS).collect()
 }

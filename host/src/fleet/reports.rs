@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::HotKey;
+use super::{HotKey, Vitals};
 use crate::cache::{L2, Rates};
 use crate::error::Result;
 use crate::ids::PostId;
@@ -21,10 +21,11 @@ const MAX_HOSTS: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Report {
-    pub(super) total: Rates,
+pub(crate) struct Report {
+    pub(crate) total: Rates,
+    pub(crate) vitals: Vitals,
     /// The leaders by each measure.
-    pub(super) keys: Vec<HotKey>,
+    pub(crate) keys: Vec<HotKey>,
     /// Hottest first.
     pub(super) posts: Vec<PostId>,
 }
@@ -41,15 +42,20 @@ impl Reports {
         Self { keys: ["reports", "hosts"].map(key), l2, host: fastrand::u64(..) }
     }
 
-    pub(super) async fn send(&self, report: &Report) -> Result<()> {
-        let report = serde_json::to_string(report).expect("plain data");
-        let args = ("send", KEPT.as_millis() as u64, MAX_HOSTS, self.host, report);
-        self.l2.redis.eval(&SCRIPT, &self.keys, args).await
+    /// Stores this host's report and its brief, and returns the other live hosts' briefs.
+    pub(super) async fn exchange(&self, report: &Report, brief: &Report) -> Result<Vec<Report>> {
+        let [report, brief] =
+            [report, brief].map(|r| serde_json::to_string(r).expect("plain data"));
+        let [live, kept] = [LIVE, KEPT].map(|age| age.as_millis() as u64);
+        self.call(("send", live, MAX_HOSTS, self.host, kept, report, brief)).await
     }
 
     /// The other hosts' reports, newest first.
     pub(super) async fn read(&self, max_age: Duration) -> Result<Vec<Report>> {
-        let args = ("read", max_age.as_millis() as u64, MAX_HOSTS, self.host);
+        self.call(("read", max_age.as_millis() as u64, MAX_HOSTS, self.host)).await
+    }
+
+    async fn call(&self, args: impl redis::ToRedisArgs) -> Result<Vec<Report>> {
         let reports: Vec<Vec<u8>> = self.l2.redis.eval(&SCRIPT, &self.keys, args).await?;
         Ok(reports.iter().filter_map(|report| serde_json::from_slice(report).ok()).collect())
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::vitals::Heartbeat;
 use crate::cache::{Event, Key, Rule};
 use crate::clock::unix_ms;
 use crate::db::{self, hot::RuleRow};
@@ -32,13 +33,16 @@ pub(crate) struct Rules {
     /// Keeps an earlier reading from being applied after a later one.
     reloading: tokio::sync::Mutex<()>,
     changed: Notify,
+    /// Reading the rules every second also shows whether the database answers.
+    pub(super) database: Heartbeat,
 }
 
 impl Rules {
     pub(super) async fn start(posts: Arc<Posts>) -> Result<Arc<Self>> {
         static FAILING: Trouble = Trouble::new("cannot read the pins and bars");
         let (standing, reloading) = Default::default();
-        let rules = Arc::new(Self { posts, standing, reloading, changed: Notify::new() });
+        let (changed, database) = (Notify::new(), Heartbeat::new());
+        let rules = Arc::new(Self { posts, standing, reloading, changed, database });
         rules.reload().await?;
         let kept = rules.clone();
         tokio::spawn(async move {
@@ -102,6 +106,7 @@ impl Rules {
     async fn reload(&self) -> Result<()> {
         let _in_order = self.reloading.lock().await;
         let rows = db::hot::rules(&mut self.posts.database.reader().await?, unix_ms()).await?;
+        self.database.beat();
         let standing = rows.into_iter().filter_map(|row| {
             Some(Standing {
                 key: Key::parse(&row.key)?,

@@ -1,8 +1,8 @@
 //! Who is calling.
 
 use constant_time_eq::constant_time_eq;
-use warp::http::HeaderMap;
 use warp::http::header::AUTHORIZATION;
+use warp::http::{HeaderMap, HeaderName};
 
 use super::reply::Problem;
 use crate::ids::UserId;
@@ -38,7 +38,7 @@ pub(super) enum Caller {
 impl Caller {
     /// Wrong credentials are refused even where none are needed, so that a mistake shows at once.
     pub(super) fn identify(headers: &HeaderMap, key: &ApiKey) -> Result<Self, Problem> {
-        let mut users = headers.get_all("x-user-id").into_iter();
+        let mut users = headers.get_all(const { HeaderName::from_static("x-user-id") }).into_iter();
         let user = users.next();
         let Some(authorization) = headers.get(AUTHORIZATION) else {
             return match user {

@@ -2,11 +2,10 @@
 
 use bytes::Bytes;
 use headers::{ETag, HeaderMapExt, IfNoneMatch};
-use warp::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, VARY};
+use warp::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, VARY, X_CONTENT_TYPE_OPTIONS};
 use warp::http::{HeaderMap, HeaderValue, StatusCode};
 use warp::reply::Response;
 
-use super::reply;
 use crate::cache::PostView;
 
 #[derive(Clone, Copy)]
@@ -42,20 +41,26 @@ pub(super) fn post(
     });
 
     let body = if is_unchanged { Bytes::new() } else { json };
-    let (size, mut response) = (body.len(), reply::bytes("application/json", body));
+    let (size, mut response) = (body.len(), Response::new(body.into()));
+    // This is the hot path, so the map is sized once and the values are checked when compiling.
+    let headers = response.headers_mut();
+    *headers = HeaderMap::with_capacity(6);
+    let control = match sharing {
+        Sharing::Hot => {
+            const { HeaderValue::from_static("public, max-age=1, stale-while-revalidate=1") }
+        }
+        Sharing::Cold => const { HeaderValue::from_static("no-cache") },
+        Sharing::Private => const { HeaderValue::from_static("private, no-cache") },
+        Sharing::Never => const { HeaderValue::from_static("private, no-store") },
+    };
+    headers.insert(CACHE_CONTROL, control);
+    headers.insert(VARY, const { HeaderValue::from_static("Authorization") });
+    headers.insert(X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
+    headers.insert(ETAG, HeaderValue::from_maybe_shared(tag).expect("hexadecimal in quotes"));
     if is_unchanged {
         *response.status_mut() = StatusCode::NOT_MODIFIED;
-        response.headers_mut().remove(CONTENT_TYPE);
+    } else {
+        headers.insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
     }
-    let control = match sharing {
-        Sharing::Hot => "public, max-age=1, stale-while-revalidate=1",
-        Sharing::Cold => "no-cache",
-        Sharing::Private => "private, no-cache",
-        Sharing::Never => "private, no-store",
-    };
-    reply::set(&mut response, CACHE_CONTROL, control);
-    reply::set(&mut response, VARY, "Authorization");
-    let tag = HeaderValue::from_maybe_shared(tag).expect("hexadecimal digits in quotes");
-    response.headers_mut().insert(ETAG, tag);
     (response, size)
 }

@@ -18,7 +18,7 @@ use crate::fleet::{HotKey, MAX_RULES, Scope, Standing};
 use crate::model::rfc3339;
 
 const PIN_SECONDS: u32 = 3_600;
-const MAX_SECONDS: usize = 30 * 86_400;
+const MAX_SECONDS: u32 = 30 * 86_400;
 
 #[derive(Serialize)]
 struct PerSecond {
@@ -64,9 +64,8 @@ pub(super) async fn list(app: &App, query: &str) -> Reply {
     }
     let measures = ["count", "reads", "writes", "bytes", "time"].into_iter().zip(Measure::ALL);
     let by = input::choice(query, "by", measures)?;
-    let scope = input::choice(query, "scope", [("fleet", Scope::Fleet), ("host", Scope::Host)])?;
-    let limit = input::number(query, "limit", Config::MAX_K)?.unwrap_or(100);
-    let ranking = app.fleet.rank(by, scope, limit).await;
+    let limit = input::number(query, "limit", 1..=Config::MAX_K)?.unwrap_or(100);
+    let ranking = app.fleet.rank(by, scope(query)?, limit).await;
     let keys = ranking.keys.into_iter().map(|HotKey { key, count, rates, cached, title }| {
         let rule = Key::parse(&key).and_then(|key| app.posts.l1.rule(key)).map(Rule::name);
         Row { key, count, rates: rates.into(), cached, title, rule }
@@ -76,6 +75,10 @@ pub(super) async fn list(app: &App, query: &str) -> Reply {
         total: ranking.total.into(),
         hosts: ranking.hosts,
     }))
+}
+
+pub(super) fn scope(query: &str) -> Result<Scope, Problem> {
+    input::choice(query, "scope", [("fleet", Scope::Fleet), ("host", Scope::Host)])
 }
 
 /// Holds the secret seed.
@@ -101,7 +104,7 @@ pub(super) async fn act(
     let (name, done) = (key.name(), StatusCode::NO_CONTENT.into_response());
     match (Rule::parse(action), method) {
         (Some(rule), "PUT") => {
-            let seconds = input::number(query, "seconds", MAX_SECONDS)?.map(|n| n as u32);
+            let seconds = input::number(query, "seconds", 1..=MAX_SECONDS)?;
             let seconds = seconds.or((rule == Rule::Pin).then_some(PIN_SECONDS));
             let Some(standing) = app.fleet.rules.set(key, rule, seconds).await? else {
                 let detail = format!("{MAX_RULES} keys are pinned or barred already");

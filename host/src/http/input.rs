@@ -1,6 +1,9 @@
 //! Bodies and query strings, within their limits.
 
 use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
@@ -58,11 +61,15 @@ pub(super) fn parameter<'a>(query: &'a str, name: &str) -> impl Iterator<Item = 
     form_urlencoded::parse(query.as_bytes()).filter(move |(key, _)| key == name).map(|(_, v)| v)
 }
 
-/// A number from 1 to `max`.
-pub(super) fn number(query: &str, name: &str, max: usize) -> Result<Option<usize>, Problem> {
+pub(super) fn number<T: FromStr + PartialOrd + Display>(
+    query: &str,
+    name: &str,
+    range: RangeInclusive<T>,
+) -> Result<Option<T>, Problem> {
     let number = parameter(query, name).next().map(|text| {
-        let number = text.parse().ok().filter(|number| (1..=max).contains(number));
-        number.ok_or_else(|| Problem::bad_request(format!("{name} must be 1 to {max}")))
+        let (min, max) = (range.start(), range.end());
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| Problem::bad_request(format!("{name} must be {min} to {max}")))
     });
     number.transpose()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use governor::{DefaultKeyedRateLimiter, Quota};
 use ipnet::IpNet;
-use warp::http::HeaderMap;
+use warp::http::{HeaderMap, HeaderName};
 
 use crate::error::{Error, Result};
 use crate::ids::UserId;
@@ -77,7 +77,8 @@ impl Limits {
     pub(super) fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let is_proxy = |ip: IpAddr| self.proxies.iter().any(|network| network.contains(&ip));
         let mut client = peer.to_canonical();
-        let lines = headers.get_all("x-forwarded-for").into_iter().rev();
+        let lines =
+            headers.get_all(const { HeaderName::from_static("x-forwarded-for") }).into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
         while is_proxy(client)
             && let Some(hop) = hops.next().and_then(address)

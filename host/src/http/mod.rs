@@ -5,6 +5,7 @@
 
 mod auth;
 mod caching;
+mod dashboard;
 mod hot;
 mod input;
 mod likes;
@@ -16,7 +17,7 @@ mod status;
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 use warp::Filter;
@@ -30,6 +31,7 @@ use self::limits::Limits;
 use self::reply::{Problem, Reply};
 use self::server::Bounds;
 use crate::app::App;
+use crate::metrics::METRICS;
 use crate::settings::Admission;
 
 /// File descriptors for the back ends, and for whatever else is not a client.
@@ -61,8 +63,12 @@ pub(crate) async fn serve(
             .then(move |method: Method, path: FullPath, query: String, headers: HeaderMap, body| {
                 let api = api.clone();
                 async move {
-                    let reply = api.route(peer, &method, path.as_str(), &query, &headers, body);
-                    reply.await.unwrap_or_else(Problem::into_response)
+                    let (start, path) = (Instant::now(), path.as_str());
+                    let reply = api.route(peer, &method, path, &query, &headers, body).await;
+                    if path.starts_with("/v1/") && !path.starts_with("/v1/hot") {
+                        METRICS.latency.observe(start.elapsed().as_secs_f64());
+                    }
+                    reply.unwrap_or_else(Problem::into_response)
                 }
             })
             // Only taking the body twice is rejected.
@@ -110,27 +116,36 @@ impl Api {
 
         let Some(path) = path.strip_prefix("/v1/") else {
             return match (path, thumbup_web::asset(path)) {
-                (_, Some(asset)) => only_get().map(|()| status::dashboard(asset)),
+                (_, Some(asset)) => only_get().map(|()| dashboard::file(path, asset, headers)),
                 ("/healthz", _) => only_get().map(|()| status::healthy()),
                 ("/metrics", _) => only_get().map(|()| status::metrics()),
                 ("/readyz", _) => {
                     only_get()?;
                     Box::pin(status::ready(app)).await
                 }
-                _ => Err(unknown()),
+                _ => {
+                    let name = path.strip_prefix("/dashboard/").ok_or_else(unknown)?;
+                    caller?.require_key()?;
+                    dashboard::route(app, method, name, query).ok_or_else(unknown)?
+                }
             };
         };
 
         let caller = caller?;
         caller.user().map_or(Ok(()), |user| self.limits.check_user(user))?;
-        let segments: Vec<&str> = path.splitn(4, '/').collect();
-        match (&segments[..], method) {
+        let (mut segments, mut count) = ([""; 4], 0);
+        for (slot, segment) in segments.iter_mut().zip(path.splitn(4, '/')) {
+            (*slot, count) = (segment, count + 1);
+        }
+        // All but the hot route are boxed, to keep small the future that every request moves about.
+        match (&segments[..count], method) {
             (["posts", id], "GET") => posts::get(app, caller, id.parse()?, headers).await,
             (["posts", id], "PUT") => Box::pin(posts::put(app, caller, id.parse()?, body)).await,
             (["posts", id], "DELETE") => Box::pin(posts::delete(app, caller, id.parse()?)).await,
             (["posts", _], _) => Err(Problem::wrong_method("GET, PUT, DELETE")),
-            (["posts", id, "like"], "PUT") => likes::set(app, caller, id.parse()?, true).await,
-            (["posts", id, "like"], "DELETE") => likes::set(app, caller, id.parse()?, false).await,
+            (["posts", id, "like"], "PUT" | "DELETE") => {
+                Box::pin(likes::set(app, caller, id.parse()?, method == "PUT")).await
+            }
             (["posts", _, "like"], _) => Err(Problem::wrong_method("PUT, DELETE")),
             (["likes"], "GET") => Box::pin(likes::lookup(app, caller, query)).await,
             (["likes"], _) => Err(Problem::wrong_method("GET")),
@@ -138,14 +153,13 @@ impl Api {
                 caller.require_key()?;
                 Box::pin(hot::act(app, client, method, [key, action], query)).await
             }
-            (report @ (["hot" | "stats"] | ["hot", "snapshot" | "rules"]), _) => {
+            (report @ (["hot"] | ["hot", "snapshot" | "rules"]), _) => {
                 only_get()?;
                 caller.require_key()?;
                 match report {
                     ["hot"] => Box::pin(hot::list(app, query)).await,
                     ["hot", "snapshot"] => hot::snapshot(app),
-                    ["hot", _] => hot::rules(app),
-                    _ => status::stats(app),
+                    _ => hot::rules(app),
                 }
             }
             _ => Err(unknown()),

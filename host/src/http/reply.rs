@@ -40,15 +40,14 @@ pub(super) fn set(response: &mut Response, name: HeaderName, value: &'static str
 
 /// Says where a read came from (RFC 9211), and counts it.
 pub(super) fn from_tier(mut response: Response, tier: Tier) -> Response {
-    const CACHE_STATUS: HeaderName = HeaderName::from_static("cache-status");
     METRICS.reads[tier as usize].inc();
     let status = match tier {
-        Tier::L1 => "thumbup; hit; detail=l1",
-        Tier::L2 => "thumbup; hit; detail=l2",
-        Tier::Database => "thumbup; fwd=miss",
-        Tier::Stale => "thumbup; hit; detail=stale",
+        Tier::L1 => const { HeaderValue::from_static("thumbup; hit; detail=l1") },
+        Tier::L2 => const { HeaderValue::from_static("thumbup; hit; detail=l2") },
+        Tier::Database => const { HeaderValue::from_static("thumbup; fwd=miss") },
+        Tier::Stale => const { HeaderValue::from_static("thumbup; hit; detail=stale") },
     };
-    set(&mut response, CACHE_STATUS, status);
+    response.headers_mut().insert(const { HeaderName::from_static("cache-status") }, status);
     response
 }
 

@@ -83,6 +83,8 @@ pub(crate) async fn run<F>(
     let mut http = http1::Builder::new();
     // The sweep stands in for hyper's timeout, which misses a client that does not read.
     http.header_read_timeout(None).max_buf_size(MAX_HEAD_BYTES);
+    // Replies are small: copying one behind its head is cheaper than a vectored write.
+    http.writev(false);
     let (graceful, mut tasks, mut open) =
         (GracefulShutdown::new(), JoinSet::new(), Open::default());
     let (mut sweeps, mut may_make_room) = (tokio::time::interval(SWEEP_PERIOD), true);

@@ -26,6 +26,9 @@ use crate::model::Like;
 use crate::trouble::Trouble;
 
 const PERIOD: Duration = Duration::from_millis(100);
+/// An empty journal gets a glance each period, which is a sixth of a round's commands, and a round
+/// only this often, to notice that Redis has changed.
+const QUIET_PERIOD: Duration = Duration::from_millis(500);
 /// Roughly the most that one round takes from one partition.
 const LIKES_PER_PAGE: usize = 400;
 
@@ -43,6 +46,8 @@ pub(crate) struct Flusher {
     /// up only the partitions that have a like of it.
     wary: bool,
     last_beat: Instant,
+    /// When a round last found nothing to do, unless there has been something since.
+    quiet_since: Option<Instant>,
 }
 
 #[derive(Clone, Default)]
@@ -83,6 +88,7 @@ impl Flusher {
             on_counts,
             wary: false,
             last_beat: Instant::now(),
+            quiet_since: None,
         }
     }
 
@@ -92,7 +98,9 @@ impl Flusher {
         let mut stop = std::pin::pin!(stop);
         loop {
             let started = Instant::now();
-            let pause = match self.round().await {
+            let is_quiet = self.quiet_since.is_some_and(|since| since.elapsed() < QUIET_PERIOD)
+                && self.store.is_empty().await;
+            let pause = match if is_quiet { Ok(false) } else { self.round().await } {
                 Ok(true) => Duration::ZERO,
                 Ok(false) => PERIOD.saturating_sub(started.elapsed()),
                 Err(error) => {
@@ -105,7 +113,7 @@ impl Flusher {
             tokio::select! {
                 biased;
                 () = &mut stop => return self.drain().await,
-                () = self.progress.hurry.notified() => {}
+                () = self.progress.hurry.notified() => self.quiet_since = None,
                 () = tokio::time::sleep(pause) => {}
             }
         }
@@ -142,8 +150,12 @@ impl Flusher {
             pages.map(|(partition, page)| page.map(|page| (partition, page))).partition_result();
         let oldest = pages.values().filter_map(|page| likes(&page.entries).next());
         let oldest = oldest.map(|like| like.unix_seconds).min();
-        METRICS.oldest_seconds.set(oldest.map_or(0, |oldest| (unix_seconds() - oldest).max(0)));
-        METRICS.backlog.set(pages.values().map(|page| page.tail.seq - page.flushed).sum());
+        let is_quiet = |page: &Page| page.intact && page.entries.is_empty();
+        self.quiet_since = (errors.is_empty() && pages.values().all(is_quiet)).then(Instant::now);
+        if errors.is_empty() {
+            METRICS.oldest_seconds.set(oldest.map_or(0, |at| (unix_seconds() - at).max(0)));
+            METRICS.backlog.set(pages.values().map(|page| page.tail.seq - page.flushed).sum());
+        }
 
         if self.last_beat.elapsed() >= PULSE {
             self.last_beat = Instant::now();

@@ -146,6 +146,16 @@ impl Store {
         replies.ok_or_else(|| Error::redis("the like script gave an unknown reply"))
     }
 
+    /// False if in doubt.
+    pub(super) async fn is_empty(&self) -> bool {
+        let glances = (0..self.keys.partitions()).map(async |partition| {
+            let journal = self.keys.name(partition, "journal");
+            let first = redis::cmd("XRANGE").arg((&journal, "-", "+", "COUNT", 1)).clone();
+            self.redis.query::<Vec<redis::Value>>(&journal, first).await
+        });
+        join_all(glances).await.into_iter().all(|entries| entries.is_ok_and(|e| e.is_empty()))
+    }
+
     /// The state of every partition, without entries.
     pub(super) async fn read_all(&self) -> Vec<Result<Page>> {
         join_all((0..self.keys.partitions()).map(|p| self.read(p, 0, Position::default()))).await

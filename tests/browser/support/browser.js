@@ -1,29 +1,12 @@
-/** The system's Chromium, driven by Playwright. */
+/** Tests with a page, and what they look for in it. */
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
-import { chromium } from "playwright-core";
+import axe from "axe-core";
+import { browser } from "./chromium.js";
 
 const WAIT_MS = 20_000;
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .map((dir) => join(dir, "chromium"))
-  .find(existsSync);
-assert.ok(executablePath, "chromium is not on PATH; `cargo xtask test` installs it");
-
-const browser = await chromium.launch({
-  executablePath,
-  args: [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--disable-quic",
-  ],
-});
 after(() => browser.close());
 
 /**
@@ -59,4 +42,25 @@ export function status(page, text) {
 /** The row of the Top-K for exactly this key. */
 export function row(page, key) {
   return page.getByRole("row").filter({ has: page.getByText(key, { exact: true }) });
+}
+
+/** Waits until a verdict has this headline. */
+export function verdict(page, id, headline) {
+  return page.locator(`#${id}-headline`).getByText(headline, { exact: true }).waitFor();
+}
+
+/** The value under a name in a list of facts. */
+export function fact(page, name) {
+  const term = page.getByRole("term").getByText(name, { exact: true });
+  return page.locator("dl > div").filter({ has: term }).getByRole("definition");
+}
+
+/** No serious finding by axe, and no sideways scrolling. */
+export async function assertUsable(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => axe.run());
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  const findings = serious.flatMap(({ nodes }) => nodes.map((n) => n.html + n.failureSummary));
+  assert.deepEqual(findings, []);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), 0);
 }

@@ -7,11 +7,14 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 /** Holds characters that a careless reading of the link would change. */
 export const API_KEY = "browser+tests/key=0123456789";
 
-const BINARY = resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/thumbup");
+const BINARY =
+  process.env.TEST_THUMBUP ?? resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/thumbup");
+const HUNDRED = Array.from({ length: 100 }, (_, index) => String(101 + index));
 const START_TIMEOUT_MS = 30_000;
 
 export class Host {
@@ -22,10 +25,16 @@ export class Host {
   #args;
   #dir;
   #child;
+  #hundred;
 
   /** `thumbup serve` on an empty SQLite database, until the test `t` ends. */
-  static serve(t) {
-    return Host.#launch(t, (dir) => ["serve", "--database", `sqlite://${join(dir, "test.db")}`]);
+  static serve(t, ...flags) {
+    return Host.#launch(t, (dir) => ["serve", `--database=sqlite://${dir}/test.db`, ...flags]);
+  }
+
+  /** Another host on the same back ends. */
+  twin(t) {
+    return Host.#launch(t, () => this.#args);
   }
 
   /** `thumbup demo` with the key that it generates, until the test `t` ends. */
@@ -88,10 +97,49 @@ export class Host {
     for (let sent = 0; sent < times; sent += 1) await this.#send("GET", `/v1/posts/${id}`);
   }
 
-  async #send(method, path, body) {
-    const headers = { Authorization: `Bearer ${API_KEY}`, "Content-Type": "application/json" };
+  like(user, post) {
+    return this.#send("PUT", `/v1/posts/${post}/like`, undefined, { "X-User-Id": user });
+  }
+
+  /** Repeats `visit` until the returned function is called or the test ends. It may fail. */
+  keep(t, visit, pauseMs = 10) {
+    let isOver = false;
+    const visits = (async () => {
+      for (let round = 0; !isOver; round += 1) {
+        await visit(round).catch(() => {});
+        await sleep(pauseMs);
+      }
+    })();
+    const stop = () => {
+      isOver = true;
+      return visits;
+    };
+    t.after(stop);
+    return stop;
+  }
+
+  /** Creates a post, and keeps reading it. */
+  async heat(t, id, title, pauseMs) {
+    await this.createPost(id, title);
+    return this.keep(t, () => this.readPost(id, 1), pauseMs);
+  }
+
+  /** Asks about 100 of a user's likes, which makes 100 keys. */
+  async scan(user) {
+    this.#hundred ??= Promise.all(HUNDRED.map((id) => this.createPost(id, `Post ${id}`)));
+    await this.#hundred;
+    return this.#send("GET", `/v1/likes?posts=${HUNDRED}`, undefined, { "X-User-Id": user });
+  }
+
+  async get(path) {
+    return JSON.parse(await this.#send("GET", path));
+  }
+
+  async #send(method, path, body, more = {}) {
+    const headers = { Authorization: `Bearer ${API_KEY}`, ...more };
     const reply = await fetch(this.url + path, { method, headers, body });
     const text = await reply.text();
     assert.ok(reply.ok, `${method} ${path} answered ${reply.status}: ${text}`);
+    return text;
   }
 }

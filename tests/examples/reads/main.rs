@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release -p thumbup-tests --example reads`
 
+mod viewers;
 mod wrk;
 
 use std::process::Command;
@@ -105,7 +106,7 @@ async fn warm_feed(stack: &Stack, host: &Host) {
 
 /// Each new user asks about 100 posts, which makes 100 new keys, and for one post that is made up.
 async fn distinct_keys(host: &Host) {
-    for users in [0..10_000, 10_000..100_000] {
+    for users in [0..10_000, 10_000..100_000, 100_000..200_000] {
         let keys = users.end * 100;
         let visits = stream::iter(users).for_each_concurrent(16, async |user| {
             host.as_user(1_000 + user, "GET", &feed(1 + user * 100 % POSTS, 100)).await.ok();
@@ -130,6 +131,7 @@ async fn main() {
 
     println!("| Measure | Result |\n|---|--:|");
     hot_reads(&stack, &host).await;
+    viewers::cost(&host).await;
     turning_viral(&host).await;
     warm_feed(&stack, &host).await;
     distinct_keys(&host).await;

@@ -1,82 +1,82 @@
-/** The host's HTTP API, as far as the dashboard uses it. */
+/** Requests to the host. An error's message is a sentence for the viewer. */
 
 const TIMEOUT_MS = 4000;
-
-export type Tier = "l1" | "l2" | "database" | "stale";
-
-/** Counters since the host started, and how it is set up. */
-export interface Stats {
-  reads: Record<Tier, number>;
-  likes: number;
-  dropped_samples: number;
-  ack: "database" | "journal";
-  database: "sqlite" | "mysql";
-  redis: boolean;
-}
-
-/** What the host knows about a hot key beyond its count. */
-export interface HotKey {
-  key: string;
-  per_second: number;
-  cached: boolean;
-  title?: string;
-}
-
-export interface Reading {
-  snapshot: Uint8Array;
-  hot: HotKey[];
-  stats: Stats;
-  /** When `stats` arrived, in milliseconds since 1970. */
-  atMs: number;
-}
+/** Polling waits until what was received has been paid off at this rate. */
+const BYTES_PER_MS = 80;
+const HEADER_BYTES = 400;
 
 /** The host does not accept the key. Asking again will not help. */
 export class KeyRefused extends Error {}
 
-/** Fetches everything that one redraw needs. An error's message is a sentence for the viewer. */
-export async function read(apiKey: string, hotLimit: number): Promise<Reading> {
-  const headers = authorization(apiKey);
-  const [snapshot, hot, { stats, atMs }] = await Promise.all([
-    get("v1/hot/snapshot", headers, async (reply) => new Uint8Array(await reply.arrayBuffer())),
-    get<{ keys: HotKey[] }>(`v1/hot?limit=${hotLimit}`, headers, (reply) => reply.json()),
-    get("v1/stats", headers, async (reply) => ({ stats: await reply.json(), atMs: Date.now() })),
-  ]);
-  return { snapshot, hot: hot.keys, stats, atMs };
+export interface Request {
+  method?: "PUT" | "POST" | "DELETE";
+  query?: Record<string, string | number | undefined>;
+  user?: string;
+  timeoutMs?: number;
 }
 
-/** Fetches a file of the dashboard itself. */
-export function asset(name: string): Promise<ArrayBuffer> {
-  return get(`assets/${name}`, new Headers(), (reply) => reply.arrayBuffer());
-}
+export class Api {
+  readonly #apiKey: string;
+  #paidOffMs = 0;
 
-function authorization(apiKey: string): Headers {
-  try {
-    return new Headers({ Authorization: `Bearer ${apiKey}` });
-  } catch {
+  constructor(apiKey: string) {
+    this.#apiKey = apiKey;
+  }
+
+  /** How long to wait so as to stay within the viewer's bandwidth. */
+  get debtMs(): number {
+    return this.#paidOffMs - performance.now();
+  }
+
+  async json<T>(path: string, request: Request = {}): Promise<T> {
+    const bytes = await this.bytes(path, request);
+    try {
+      return JSON.parse(new TextDecoder().decode(bytes));
+    } catch (cause) {
+      throw new Error("The host's answer cannot be read.", { cause });
+    }
+  }
+
+  async bytes(path: string, request: Request = {}): Promise<Uint8Array<ArrayBuffer>> {
+    const { method, query = {}, user, timeoutMs = TIMEOUT_MS } = request;
     // What no header can carry is nobody's key.
-    throw new KeyRefused();
+    if (!/^[\x21-\x7e]+$/.test(this.#apiKey)) throw new KeyRefused();
+    const headers = new Headers({ Authorization: `Bearer ${this.#apiKey}` });
+    if (user) headers.set("X-User-Id", user);
+    const url = new URL(path, location.href);
+    for (const [name, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    const bytes = await download(url, { method, headers }, timeoutMs);
+    // An export is asked for, and must not hold up the live view.
+    if (request.timeoutMs === undefined) {
+      const costMs = (bytes.length + HEADER_BYTES) / BYTES_PER_MS;
+      this.#paidOffMs = Math.max(this.#paidOffMs, performance.now()) + costMs;
+    }
+    return bytes;
   }
 }
 
-async function get<T>(
-  path: string,
-  headers: Headers,
-  parse: (reply: Response) => Promise<T>,
-): Promise<T> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const explain = (message: string) => (cause: unknown) => {
-    const late = `The host took more than ${TIMEOUT_MS / 1000} s to answer.`;
-    throw new Error(signal.aborted ? late : message, { cause });
+export async function download(
+  url: URL,
+  init: RequestInit = {},
+  timeoutMs = TIMEOUT_MS,
+): Promise<Uint8Array<ArrayBuffer>> {
+  const signal = AbortSignal.timeout(timeoutMs);
+  const explain = (cause: unknown) => {
+    const late = `The host took more than ${timeoutMs / 1000} s to answer.`;
+    throw new Error(signal.aborted ? late : "The host cannot be reached.", { cause });
   };
-
-  const reply = await fetch(path, { headers, signal, cache: "no-store" }).catch(
-    explain("The host cannot be reached."),
-  );
-  if (reply.status === 401) throw new KeyRefused();
+  const reply = await fetch(url, { ...init, signal, cache: "no-store" }).catch(explain);
+  if (reply.status === 401) throw new KeyRefused("The host did not accept the key.");
   if (!reply.ok) {
     const problem = await reply.json().catch(() => null);
     const detail = typeof problem?.detail === "string" ? `: ${problem.detail}` : "";
     throw new Error(`The host answered ${reply.status}${detail.replace(/\.$/, "")}.`);
   }
-  return parse(reply).catch(explain("The host's answer cannot be read."));
+  return new Uint8Array(await reply.arrayBuffer().catch(explain));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }

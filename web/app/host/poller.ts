@@ -8,6 +8,8 @@ export interface Task<T> {
   /** If this throws, the round counts as failed. */
   onResult(result: T): void;
   onFailure(error: unknown): void;
+  /** The least time before the next round. */
+  restMs(): number;
 }
 
 export class Poller<T> {
@@ -56,7 +58,8 @@ export class Poller<T> {
     if (round !== this.#round) return;
 
     const periodMs = Math.min(INTERVAL_MS * 1.5 ** this.#failures, LONGEST_WAIT_MS);
-    const waitMs = Math.max(periodMs - (performance.now() - startedMs), INTERVAL_MS / 4);
+    const leftMs = periodMs - (performance.now() - startedMs);
+    const waitMs = Math.max(leftMs, INTERVAL_MS / 4, task.restMs());
     this.#timer = setTimeout(() => {
       if (!document.hidden) this.refresh();
     }, waitMs);

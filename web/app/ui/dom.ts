@@ -24,3 +24,54 @@ export function byId(id: string, type: new () => HTMLElement = HTMLElement): HTM
 export function setText(target: Element, text: string): void {
   if (target.textContent !== text) target.textContent = text;
 }
+
+/** Puts exactly these children in this order. Those in place stay, and keep focus and selection. */
+export function arrange(parent: Element, children: Element[]): void {
+  const focused = document.activeElement;
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) {
+    if (!wanted.has(child)) child.remove();
+  }
+  children.forEach((child, index) => {
+    const occupant = parent.children[index] ?? null;
+    if (occupant !== child) parent.insertBefore(child, occupant);
+  });
+  if (focused instanceof HTMLElement && focused !== document.activeElement) {
+    focused.focus({ preventScroll: true });
+  }
+}
+
+export function button(label: string, onClick: () => void): HTMLButtonElement {
+  const made = element("button", "", label);
+  made.type = "button";
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+export type Tone = "good" | "warning" | "bad" | "plain";
+
+/** A plain answer, and the figures behind it. */
+export interface Verdict {
+  tone: Tone;
+  headline: string;
+  detail: string;
+}
+
+export function showVerdict(id: string, { tone, headline, detail }: Verdict): void {
+  byId(id).dataset.tone = tone;
+  setText(byId(`${id}-headline`), headline);
+  setText(byId(`${id}-detail`), detail);
+}
+
+/** Fills a `<dl>`. Each call must give the same names. */
+export function showFacts(id: string, facts: [name: string, value: string, tone?: Tone][]): void {
+  const list = byId(id);
+  facts.forEach(([name, value, tone = "plain"], index) => {
+    const pair =
+      list.children[index] ??
+      list.appendChild(element("div", "", element("dt", "", name), element("dd", "")));
+    const figure = pair.lastElementChild as HTMLElement;
+    setText(figure, value);
+    figure.dataset.tone = tone;
+  });
+}

@@ -1,12 +1,17 @@
 /** What the page shows in each state of its link to the host. */
 
-import { byId, setText } from "../ui/dom";
-import * as format from "../ui/format";
+import type { Setup } from "../host/types";
+import { byId, element, setText } from "./dom";
+import * as format from "./format";
 
 export type Connection =
   | { state: "signed-out"; refused: boolean }
   | { state: "loading" }
   | { state: "live" }
+  /** The viewer holds a past moment. */
+  | { state: "paused" }
+  /** The page in view needs no host. */
+  | { state: "local" }
   /** Requests fail, and the board shows the last good reading. */
   | { state: "old"; cause: string; sinceMs: number }
   /** Requests fail, and there is nothing to show. */
@@ -16,6 +21,8 @@ const LABELS: Record<Connection["state"], string> = {
   "signed-out": "Signed out",
   loading: "Connecting",
   live: "Live",
+  paused: "Paused",
+  local: "In this browser",
   old: "Reconnecting",
   error: "No data",
 };
@@ -41,14 +48,20 @@ export class ConnectionView {
     byId("retry").addEventListener("click", actions.retry);
   }
 
+  showSetup({ ack, database, redis }: Setup): void {
+    const names = [database === "mysql" ? "MySQL" : "SQLite", redis ? "Redis" : "No Redis"];
+    byId("setup").replaceChildren(...[...names, `Ack: ${ack}`].map((n) => element("li", "", n)));
+  }
+
   show(connection: Connection): void {
     const { state } = connection;
     document.body.dataset.state = state;
     setText(byId("status"), LABELS[state]);
     byId("board").hidden = state === "signed-out" || state === "error";
     byId("board").ariaBusy = String(state === "loading");
+    byId("board").inert = state === "loading";
     byId("sign-in").hidden = state !== "signed-out";
-    byId("sign-out").hidden = state === "signed-out";
+    byId("sign-out").hidden = state === "signed-out" || state === "local";
     byId("failure").hidden = state !== "error";
     byId("old-data").hidden = state !== "old";
     clearInterval(this.#ageTimer);

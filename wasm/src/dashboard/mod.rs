@@ -1,0 +1,9 @@
+//! What only the dashboard needs.
+
+mod excerpt;
+mod lab;
+
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str = include_str!("types.d.ts");

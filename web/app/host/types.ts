@@ -1,0 +1,96 @@
+/** What the host sends. `host/src/dashboard` has the same shapes. Times are in ms since 1970. */
+
+export interface Setup {
+  ack: "database" | "journal";
+  database: "sqlite" | "mysql";
+  redis: boolean;
+  demo: boolean;
+}
+
+export type Measure = "requests" | "reads" | "writes" | "bytes" | "time";
+export type Scope = "fleet" | "host";
+export type Rule = "pin" | "bar";
+
+/** Rates are per second. */
+export type Point = [
+  at: number,
+  l1: number,
+  l2: number,
+  database: number,
+  stale: number,
+  likes: number,
+  errors: number,
+  p99Ms: number | null,
+];
+
+export interface Name {
+  key: string;
+  title?: string;
+}
+
+export interface Row extends Name {
+  requests: number;
+  /** By the measure that ranks, as are `share` and `trend`. Time is in microseconds. */
+  rate: number;
+  share: number;
+  /** The last minute, oldest first, in hundredths of its highest. */
+  trend: number[];
+  cached: boolean;
+  rule?: Rule;
+}
+
+export interface Safety {
+  hosts: number;
+  most_hosts: number;
+  /** How many hosts cannot reach it. */
+  redis_down: number;
+  database_down: number;
+  backlog: number;
+  oldest_seconds: number;
+  dropped_samples: number;
+  recovered_at: number | null;
+  dead_letter_at: number | null;
+}
+
+export interface Change extends Name {
+  at: number;
+  change: "entered" | "expelled" | "cooled";
+}
+
+export interface Moment {
+  at: number;
+  traffic: Point;
+  hottest: Row | null;
+  keys: Row[];
+  safety: Safety;
+  events: Change[];
+  entered: number;
+  left: number;
+}
+
+export interface Overview {
+  points: Point[];
+  moment: Moment | null;
+}
+
+export interface Standing {
+  key: string;
+  rule: Rule;
+  until: string | null;
+}
+
+export interface Sketch {
+  k: number;
+  width: number;
+  depth: number;
+  min_count: number;
+  /** The count at which one more key would be hot. */
+  bar: number;
+  hot: number;
+  highest: number;
+  used_cells: number;
+  full_buckets: number;
+  crowded_buckets: number;
+  takeovers: number;
+  fades_in_seconds: number;
+}

@@ -1,0 +1,87 @@
+/** Pinning, barring and purging. Rows move under the pointer, so a dialog names the key first. */
+
+import { type Api, messageOf, type Request } from "../host/api";
+import type { Session } from "../host/page";
+import type { Name, Rule, Standing } from "../host/types";
+import { button, byId, element, setText } from "../ui/dom";
+import * as format from "../ui/format";
+import { toast } from "../ui/toast";
+
+const PERIOD_MS = 5000;
+const DONE = { pin: "pinned", bar: "barred" };
+
+export class RulesView {
+  readonly #session: Session;
+  readonly #dialog = byId("act", HTMLDialogElement);
+  #standing: Standing[] = [];
+  #dueMs = 0;
+  #key = "";
+
+  constructor(session: Session, showInBuckets: (key: string) => void) {
+    this.#session = session;
+    for (const rule of ["pin", "bar"] as const) {
+      byId(`act-${rule}`).addEventListener("click", () => {
+        if (this.#ruleOf(this.#key) === rule) return this.#lift(this.#key, rule);
+        const query = { seconds: byId("act-seconds", HTMLSelectElement).value };
+        return this.#send(this.#key, rule, { method: "PUT", query }, DONE[rule]);
+      });
+    }
+    byId("act-purge").addEventListener("click", () => {
+      void this.#send(this.#key, "purge", { method: "POST" }, "purged");
+    });
+    byId("act-close").addEventListener("click", () => this.#dialog.close());
+    byId("act-find").addEventListener("click", () => {
+      this.#dialog.close();
+      showInBuckets(this.#key);
+    });
+  }
+
+  async read(api: Api): Promise<void> {
+    if (performance.now() < this.#dueMs) return;
+    const { rules } = await api.json<{ rules: Standing[] }>("v1/hot/rules");
+    this.#dueMs = performance.now() + PERIOD_MS;
+    if (JSON.stringify(rules) === JSON.stringify(this.#standing)) return;
+    this.#standing = rules;
+    byId("rules-panel").hidden = rules.length === 0;
+    byId("rules").replaceChildren(...rules.map((standing) => this.#item(standing)));
+  }
+
+  open({ key, title = "" }: Name): void {
+    this.#key = key;
+    setText(byId("act-key"), format.keyLabel(key));
+    setText(byId("act-title"), title);
+    setText(byId("act-pin"), this.#ruleOf(key) === "pin" ? "Unpin" : "Pin");
+    setText(byId("act-bar"), this.#ruleOf(key) === "bar" ? "Unbar" : "Bar");
+    setText(byId("act-failure"), "");
+    this.#dialog.showModal();
+  }
+
+  #ruleOf(key: string): Rule | undefined {
+    return this.#standing.find((standing) => standing.key === key)?.rule;
+  }
+
+  #item({ key, rule, until }: Standing): HTMLLIElement {
+    const lift = button(`Un${rule}`, () => void this.#lift(key, rule));
+    lift.ariaLabel = `Un${rule} ${key}`;
+    const end = until && new Date(until).toLocaleString("en", { hourCycle: "h23" });
+    const text = `${DONE[rule]} ${end ? `until ${end}` : "until lifted"}`;
+    return element("li", "", element("code", "key", key), element("span", "title", text), lift);
+  }
+
+  #lift(key: string, rule: Rule): Promise<void> {
+    return this.#send(key, rule, { method: "DELETE" }, `un${DONE[rule]}`);
+  }
+
+  async #send(key: string, action: string, request: Request, done: string): Promise<void> {
+    try {
+      await this.#session.api().bytes(`v1/hot/${encodeURIComponent(key)}/${action}`, request);
+      this.#dialog.close();
+      toast(`${format.keyLabel(key)} is ${done} on all hosts.`);
+      this.#dueMs = 0;
+      this.#session.refresh();
+    } catch (error) {
+      if (this.#dialog.open) setText(byId("act-failure"), messageOf(error));
+      else toast(messageOf(error));
+    }
+  }
+}

@@ -1,0 +1,107 @@
+/** The three answers at the top of the overview, and the facts behind the last. */
+
+import type { Moment, Setup } from "../host/types";
+import type { Tone, Verdict } from "../ui/dom";
+import * as format from "../ui/format";
+
+/** A key with this share of all requests, at this rate, is worth a look. */
+const VIRAL = { share: 0.25, perSecond: 100 };
+/** Flushing takes a tenth of a second. */
+const LATE_SECONDS = 5;
+/** How long a possible loss stays the headline. */
+const NEWS_MS = 15 * 60_000;
+
+const NO_RECORD: Verdict = { tone: "plain", headline: format.UNKNOWN, detail: "No record yet." };
+
+export function hottestVerdict(moment: Moment | undefined): Verdict {
+  if (!moment) return NO_RECORD;
+  if (!moment.hottest) return { tone: "plain", headline: "None", detail: "No key is in use." };
+  const { key, title, requests, share } = moment.hottest;
+  const load = `${format.rate(requests)} a second, ${format.percent(share, 1)} of traffic`;
+  return {
+    tone: share >= VIRAL.share && requests >= VIRAL.perSecond ? "warning" : "plain",
+    headline: format.keyLabel(key),
+    detail: title ? `${load}: ${title}` : `${load}.`,
+  };
+}
+
+export function cacheVerdict(moment: Moment | undefined): Verdict {
+  if (!moment) return NO_RECORD;
+  const { hottest } = moment;
+  const [, l1, l2, database, stale, likes, errors] = moment.traffic;
+  const reads = l1 + l2 + database + stale;
+  const detail = `${format.percent(l1 + l2, reads)} of reads come from a cache. The database answers ${format.rate(database)} a second.`;
+
+  if (errors > 0.01 * (reads + likes)) {
+    const refused = `${format.rate(errors)} requests a second get 429 or 503.`;
+    return { tone: "bad", headline: "Refusing requests", detail: refused };
+  }
+  if (stale > 0) {
+    const old = `${format.percent(stale, reads)} of reads get an old value, since a back end fails or is slow.`;
+    return { tone: "warning", headline: "Serving stale data", detail: old };
+  }
+  if (reads === 0) return { tone: "plain", headline: "Idle", detail: "Nobody is reading." };
+  if (hottest?.cached) return { tone: "good", headline: "Absorbing it", detail };
+  if (hottest && hottest.requests >= VIRAL.perSecond) {
+    const headline = hottest.rule === "bar" ? "It is barred from L1" : "It is not in L1";
+    return { tone: "warning", headline, detail };
+  }
+  return { tone: "plain", headline: "Nothing to absorb", detail };
+}
+
+export function likesVerdict(moment: Moment | undefined, { ack }: Setup): Verdict {
+  if (!moment) return NO_RECORD;
+  const { safety } = moment;
+  const say = (tone: Tone, headline: string, detail: string) => ({ tone, headline, detail });
+  const isNews = (atMs: number | null): atMs is number => moment.at - (atMs ?? 0) < NEWS_MS;
+  const waiting = `${format.some(safety.backlog, "like")} in Redis, the oldest for ${format.duration(1000 * safety.oldest_seconds)}`;
+
+  if (ack === "journal" && safety.redis_down > 0) {
+    return say("bad", "Refused", "Redis is down. Unflushed likes depend on what it has kept.");
+  }
+  if (safety.database_down > 0) {
+    return ack === "journal"
+      ? say("bad", "Waiting for the database", `It is down. ${waiting}.`)
+      : say("bad", "Refused", "The database is down. No acknowledged like is lost.");
+  }
+  if (isNews(safety.recovered_at)) {
+    const when = `Redis restarted or failed over at ${format.time(safety.recovered_at)}.`;
+    return say("warning", "Some may be lost", `${when} Only likes unflushed then are at risk.`);
+  }
+  if (isNews(safety.dead_letter_at)) {
+    const when = `At ${format.time(safety.dead_letter_at)} a journal entry could not be read.`;
+    return say("warning", "Some were set aside", `${when} See thumbup_dead_letter.`);
+  }
+  if (safety.oldest_seconds >= LATE_SECONDS)
+    return say("warning", "Flushing is late", `${waiting}.`);
+  const how = ack === "journal" ? "the database is keeping up" : "each committed before its reply";
+  return say("good", "Safe", `${format.rate(moment.traffic[5])} a second, ${how}.`);
+}
+
+export function safetyFacts(moment: Moment | undefined, setup: Setup): [string, string, Tone][] {
+  const safety = moment?.safety;
+  const fact = (name: string, value: string, tone: Tone): [string, string, Tone] =>
+    safety ? [name, value, tone] : [name, format.UNKNOWN, "plain"];
+  const { hosts = 0, most_hosts = 0, redis_down = 0, database_down = 0 } = safety ?? {};
+  const { backlog = 0, oldest_seconds = 0, dropped_samples = 0 } = safety ?? {};
+
+  const state = (name: string, down: number) => {
+    const forWhom = down < hosts ? ` for ${format.some(down, "host")}` : "";
+    return down > 0 ? fact(name, `Down${forWhom}`, "bad") : fact(name, "Up", "good");
+  };
+  const journal = (name: string, value: string) => {
+    if (setup.ack !== "journal") return fact(name, "No journal", "plain");
+    if (redis_down > 0) return fact(name, "Unknown", "warning");
+    return fact(name, value, oldest_seconds >= LATE_SECONDS ? "warning" : "plain");
+  };
+  return [
+    journal("Unflushed likes", format.count(backlog)),
+    journal("Oldest", backlog > 0 ? format.duration(1000 * oldest_seconds) : "None"),
+    setup.redis ? state("Redis", redis_down) : fact("Redis", "Not in use", "plain"),
+    state("Database", database_down),
+    hosts < most_hosts
+      ? fact("Hosts seen", `${hosts}, was ${most_hosts}`, "warning")
+      : fact("Hosts seen", String(hosts), "plain"),
+    fact("Samples dropped", format.count(dropped_samples), dropped_samples ? "warning" : "plain"),
+  ];
+}
