@@ -38,14 +38,27 @@ impl Hasher {
             (0, 0)
         };
         let secret = |index: usize| u64::from_le_bytes(self.0[index]);
-        let product = u128::from(first ^ secret(0)) * u128::from(last ^ secret(1 + key.len()));
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(SPREAD) | MARK
+        fold(first ^ secret(0), last ^ secret(1 + key.len())).wrapping_mul(SPREAD) | MARK
     }
 
     #[inline(never)]
     fn hash_long(&self, key: &[u8]) -> u64 {
         xxh3_64_with_secret(key, self.0.as_flattened()) | MARK
     }
+}
+
+/// The two halves of the whole product, combined.
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    // wasm has no wide multiply, and would call a library for one.
+    if cfg!(target_arch = "wasm32") {
+        let halves = |word: u64| (word >> 32, word & 0xffff_ffff);
+        let ((a_high, a_low), (b_high, b_low)) = (halves(a), halves(b));
+        let (carry, middle) = halves(a_high * b_low + ((a_low * b_low) >> 32));
+        return a.wrapping_mul(b) ^ (a_high * b_high + carry + ((a_low * b_high + middle) >> 32));
+    }
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
 }
 
 #[cfg(test)]

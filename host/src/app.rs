@@ -12,6 +12,7 @@ use crate::dashboard::Dashboard;
 use crate::db::Shield;
 use crate::db::setup::{self, Adoption};
 use crate::deployment::Deployment;
+use crate::edge::Edge;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::journal::{Flusher, Journal, Store};
@@ -24,6 +25,7 @@ pub(crate) struct App {
     pub(crate) likes: Likes,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) dashboard: Arc<Dashboard>,
+    pub(crate) edge: Edge,
     /// Anyone may ask, so those who ask together share one look at the back ends.
     readiness: Batcher<(), ()>,
 }
@@ -59,11 +61,12 @@ impl App {
         let likes = Likes::new(posts.clone(), journal);
         let fleet = Fleet::join(posts.clone(), caching.warm_posts as usize).await?;
         let dashboard = Dashboard::start(posts.clone(), fleet.clone());
+        let edge = Edge::new(posts.clone(), fleet.clone());
         let checked = posts.clone();
         let readiness = Batcher::spawn(usize::from(u16::MAX), move |callers| {
             check_ready(checked.clone(), store.clone()).map_ok(|()| callers)
         });
-        Ok((Arc::new(Self { posts, likes, fleet, dashboard, readiness }), flusher))
+        Ok((Arc::new(Self { posts, likes, fleet, dashboard, edge, readiness }), flusher))
     }
 
     /// Whether this host can take a like now.

@@ -1,7 +1,8 @@
 //! The ThumbUp server and command line.
 //!
-//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard` -> `fleet`
-//! and `likes` -> `posts` and `deployment` -> `journal` and `cache` -> `redis` and `db`.
+//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard` and
+//! `edge` -> `fleet` and `likes` -> `posts` and `deployment` -> `journal` and `cache` -> `redis` and
+//! `db`.
 
 mod app;
 mod batcher;
@@ -12,6 +13,7 @@ mod commands;
 mod dashboard;
 mod db;
 mod deployment;
+mod edge;
 mod error;
 mod fleet;
 mod http;

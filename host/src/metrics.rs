@@ -19,6 +19,7 @@ pub(crate) static METRICS: LazyLock<Metrics> =
 pub(crate) struct Metrics {
     /// Indexed by [`Tier`](crate::model::Tier).
     pub(crate) reads: [IntCounter; 4],
+    pub(crate) edge_reads: IntCounter,
     pub(crate) likes: IntCounter,
     pub(crate) latency: Histogram,
     pub(crate) redis_down: IntGauge,
@@ -43,6 +44,7 @@ impl Metrics {
         )?;
         Ok(Self {
             reads: ["l1", "l2", "database", "stale"].map(|tier| reads.with_label_values(&[tier])),
+            edge_reads: register_int_counter!("thumbup_edge_reads_total", "Reads that edge workers answered, by their reports to this host")?,
             likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
             latency: register_histogram!(
                 "thumbup_request_seconds",

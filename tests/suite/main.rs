@@ -22,6 +22,7 @@ macro_rules! on_every_stack {
 
 mod bad_requests;
 mod clients;
+mod edge;
 mod faults;
 mod freshness;
 mod hot_keys;

@@ -19,9 +19,9 @@ const RECORD: &str = "web/dist/digests.txt";
 /// The sources, and the recipe that turns them into `web/dist`.
 const INPUTS: [&str; 6] = [
     "core/src",
-    "wasm/src",
+    "wasm/src/dashboard",
     SOURCES,
-    "web/tsconfig.json",
+    "tsconfig.base.json",
     "xtask/src/assets.rs",
     "xtask/src/wasm.rs",
 ];
@@ -98,7 +98,7 @@ fn of_tree(root: &Path) -> Result<String> {
 fn linked_crates() -> Result<String> {
     let tree = command("cargo tree --quiet --locked --package thumbup-wasm --prefix none")
         .args(["--edges", "normal,no-proc-macro", "--target", TARGET])
-        .args(["--no-dedupe", "--format", "{f};{p}"])
+        .args(["--features=dashboard", "--no-dedupe", "--format", "{f};{p}"])
         .read()?;
     Ok(without_locations(&tree))
 }

@@ -3,26 +3,31 @@
 mod assets;
 mod digests;
 mod node;
+mod packages;
 mod process;
+mod python;
 mod system;
 mod wasm;
 
 use std::env;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 
 use crate::node::Node;
-use crate::process::{Run, command};
+use crate::process::{Run, command, target_dir};
+use crate::python::Python;
 use crate::wasm::Toolchain;
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   test             install what is missing, then run every test
-  test --web       only the tests of the wasm bindings and the dashboard
-  lint             rustfmt, clippy, Biome, tsc and `assets --check`
+  test --web       only the tests of the npm package, the edge worker and the dashboard
+  lint             the formatters, linters and type checkers, and `assets --check`
+  wasm             build the npm package and the component into wasm/dist
+  bench-wasm       measure both against their peers
   assets           build the wasm core and the dashboard into web/dist
   assets --check   fail if web/dist was not built from the current sources";
 
@@ -46,6 +51,8 @@ fn run(args: &[&str]) -> Result<()> {
         ["test"] => test(Suite::Everything),
         ["test", "--web"] => test(Suite::Web),
         ["lint"] => lint(),
+        ["wasm"] => build_wasm(&Toolchain::get()?, &Node::get()?),
+        ["bench-wasm"] => bench_wasm(),
         ["assets"] => assets::build(&Toolchain::get()?, &Node::get()?),
         ["assets", "--check"] => digests::check(),
         [] | ["help" | "--help" | "-h"] => {
@@ -70,13 +77,15 @@ fn test(suite: Suite) -> Result<()> {
         Suite::Web => &[system::REDIS, system::CHROMIUM],
     })?;
     let node = Node::get()?;
-    Toolchain::get()?.build()?;
+    build_wasm(&Toolchain::get()?, &node)?;
 
     command("cargo build --locked --package thumbup").run()?;
     if suite == Suite::Everything {
         command("cargo test --locked --workspace").run()?;
+        in_rust_example("cargo test --locked")?.run()?;
+        Python::get()?.module("unittest").run()?;
     }
-    node.test("wasm/tests")?.run()?;
+    node.test("tests/runtimes")?.run()?;
     node.test("tests/browser")?.run()?;
 
     // The browser saw the checked-in files, so its verdict counts only if they are current.
@@ -84,15 +93,43 @@ fn test(suite: Suite) -> Result<()> {
 }
 
 fn lint() -> Result<()> {
-    let node = Node::get()?;
+    let (node, toolchain, python) = (Node::get()?, Toolchain::get()?, Python::get()?);
     command("cargo fmt --all --check").run()?;
+    in_rust_example("cargo fmt --check")?.run()?;
     node.command("npm run --silent lint")?.run()?;
+    // This checks the package's types, which the edge worker's depend on.
+    packages::build_npm(&toolchain, &node)?;
     node.command("npm run --silent typecheck")?.run()?;
+    python.module("ruff format --no-cache --check").run()?;
+    python.module("ruff check --no-cache").run()?;
+    python.module("mypy --strict --cache-dir=/dev/null hot_keys.py").run()?;
     digests::check()?;
+
     command("cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
-    Toolchain::get()?
+    in_rust_example("cargo clippy --locked --all-targets -- -D warnings")?.run()?;
+    toolchain
         .cargo("clippy")?
-        .args(["-p", "thumbup-core", "-p", "thumbup-wasm"])
-        .args(["--", "-D", "warnings"])
+        .args(["-p", "thumbup-core", "-p", "thumbup-wasm", "-p", "thumbup-bench-wasm"])
+        .args(["--all-features", "--", "-D", "warnings"])
         .run()
+}
+
+fn build_wasm(toolchain: &Toolchain, node: &Node) -> Result<()> {
+    packages::build_npm(toolchain, node)?;
+    packages::build_component(toolchain)
+}
+
+fn bench_wasm() -> Result<()> {
+    let (toolchain, node) = (Toolchain::get()?, Node::get()?);
+    build_wasm(&toolchain, &node)?;
+    wasm::bind(&toolchain.build("thumbup-bench-wasm", "")?, "bench/wasm/bindings".as_ref())?;
+    node.command("node --expose-gc bench/wasm/main.js")?.run()?;
+    in_rust_example("cargo bench --quiet --locked --bench batch")?.run()
+}
+
+/// It is a workspace of its own, but shares the target folder.
+fn in_rust_example(line: &str) -> Result<Command> {
+    let mut cargo = command(line);
+    cargo.current_dir("wasm/examples/rust").env("CARGO_TARGET_DIR", target_dir()?);
+    Ok(cargo)
 }

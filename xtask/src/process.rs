@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -70,4 +70,9 @@ pub(crate) fn path_with(first: &Path) -> Result<OsString> {
     let rest = env::var_os("PATH").unwrap_or_default();
     let dirs = std::iter::once(first.to_owned()).chain(env::split_paths(&rest));
     Ok(env::join_paths(dirs)?)
+}
+
+/// Cargo's output folder.
+pub(crate) fn target_dir() -> Result<PathBuf> {
+    Ok(path::absolute(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))?)
 }

@@ -36,20 +36,19 @@ pub(crate) fn install_missing(packages: &[Package]) -> Result<()> {
     if programs.is_empty() {
         return Ok(());
     }
-    let programs = programs.join(", ");
+    install(&names).with_context(|| format!("not on PATH: {}", programs.join(", ")))
+}
+
+pub(crate) fn install(packages: &[&str]) -> Result<()> {
+    let names = packages.join(", ");
     ensure!(
         is_installed("apt-get"),
-        "not on PATH: {programs}. Only apt is used automatically; \
-         install them with this system's package manager and run this command again"
+        "only apt is used automatically; install what Debian calls {names} \
+         with this system's package manager, and run this command again"
     );
-
-    eprintln!("Installing with apt: {}", names.join(", "));
+    eprintln!("Installing with apt: {names}");
     apt_get()?.arg("update").run()?;
-    apt_get()?
-        .args(["install", "--yes", "--no-install-recommends"])
-        .args(names)
-        .run()
-        .with_context(|| format!("cannot install {programs}"))
+    apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(packages).run()
 }
 
 fn apt_get() -> Result<Command> {

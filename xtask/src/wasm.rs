@@ -1,13 +1,13 @@
 //! Compiling `thumbup-wasm` and generating its JavaScript bindings.
 
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use wasm_bindgen_cli_support::Bindgen;
 
-use crate::process::{Run, command, is_installed, path_with};
+use crate::process::{Run, command, is_installed, path_with, target_dir};
 use crate::system;
 
 pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
@@ -59,35 +59,37 @@ impl Toolchain {
         Ok(cargo)
     }
 
-    /// Builds `core.js`, `core.d.ts` and `core_bg.wasm`, and returns their folder.
-    pub(crate) fn build(&self) -> Result<PathBuf> {
+    /// Returns the module's path, which the package's next build overwrites.
+    pub(crate) fn build(&self, package: &str, features: &str) -> Result<PathBuf> {
         self.cargo("build")?
-            .args(["--release", "--package", "thumbup-wasm"])
+            .args(["--release", "--package", package, &format!("--features={features}")])
             .env("CARGO_PROFILE_RELEASE_LTO", "fat")
             .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")
             .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
+            .env("CARGO_PROFILE_RELEASE_STRIP", "debuginfo")
             .run()?;
-
-        let output = output_dir()?;
-        let bindings = output.join("bindings");
-        Bindgen::new()
-            .input_path(output.join(TARGET).join("release/thumbup_wasm.wasm"))
-            .out_name("core")
-            .web(true)?
-            .typescript(true)
-            .omit_default_module_path(true)
-            .remove_name_section(true)
-            .remove_producers_section(true)
-            .generate(&bindings)?;
-        // Lets Node import core.js wherever the target folder is.
-        fs::write(bindings.join("package.json"), r#"{"type": "module"}"#)?;
-        Ok(bindings)
+        let module = output_dir()?.join(TARGET).join("release").join(package.replace('-', "_"));
+        Ok(module.with_extension("wasm"))
     }
 }
 
-fn output_dir() -> Result<PathBuf> {
-    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    Ok(path::absolute(target)?.join("wasm"))
+/// Writes `core.js`, `core.d.ts` and `core_bg.wasm` into a folder.
+pub(crate) fn bind(module: &Path, folder: &Path) -> Result<()> {
+    Bindgen::new()
+        .input_path(module)
+        .out_name("core")
+        .web(true)?
+        .typescript(true)
+        .omit_default_module_path(true)
+        .remove_name_section(true)
+        .remove_producers_section(true)
+        .generate(folder)?;
+    // The folder may be outside any package of modules.
+    Ok(fs::write(folder.join("package.json"), r#"{"type": "module"}"#)?)
+}
+
+pub(crate) fn output_dir() -> Result<PathBuf> {
+    Ok(target_dir()?.join("wasm"))
 }
 
 fn rustflags() -> Vec<String> {

@@ -64,7 +64,7 @@ impl Counter {
             }
             self.detectors.add(measure, &self.name, weight.into());
             if matches!(measure, Measure::Reads | Measure::Writes) {
-                hot = self.detectors.add(Measure::Accesses, &self.name, 1);
+                hot = self.detectors.add(Measure::Accesses, &self.name, weight.into());
             }
         }
         hot
@@ -118,6 +118,12 @@ impl HotKeys {
     /// answer is no: a key that really is hot will ask again in a moment.
     pub(crate) fn count_and_check(&self, key: Key, access: Access) -> bool {
         self.note(Sample::of(key, access), 1)
+    }
+
+    /// Counts reads that were answered elsewhere.
+    pub(crate) fn count_reads(&self, key: Key, reads: u64) {
+        let weight = reads.try_into().unwrap_or(u32::MAX);
+        self.note(Sample { key, measure: Measure::Reads, weight }, DRAIN_AT);
     }
 
     pub(crate) fn count_bytes(&self, key: Key, bytes: usize) {

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use itertools::Either;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
 use super::api_key;
 use crate::app::App;
-use crate::http::{self, ApiKey};
+use crate::http::{self, ApiKey, Keys};
 use crate::journal::Flusher;
 use crate::settings::{Admission, BackEnds, Caching};
 
@@ -33,6 +33,9 @@ pub(super) struct Args {
     /// Where the key is kept if none is given; a missing file is created with a new key
     #[arg(long, value_name = "FILE", default_value = "thumbup.key")]
     api_key_file: PathBuf,
+    /// The key that edge workers send with their reports; without it, none are taken
+    #[arg(long, value_name = "KEY")]
+    edge_key: Option<String>,
     #[command(flatten)]
     back_ends: BackEnds,
     #[command(flatten)]
@@ -47,6 +50,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         Some(key) => Some(ApiKey::new(key.trim())?),
         None => api_key::read(&args.api_key_file)?,
     };
+    let edge = args.edge_key.as_ref().map(|key| ApiKey::new(key.trim())).transpose();
+    let edge = edge.context("bad --edge-key")?;
+    if let (Some(edge), Some(key)) = (&edge, &known_key) {
+        ensure!(edge.reveal() != key.reveal(), "--edge-key must differ from the API key");
+    }
     let key = match known_key {
         Some(key) => Either::Left(key),
         None => Either::Right(api_key::NewKey::prepare(&args.api_key_file)?),
@@ -64,7 +72,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         announce(address, std::io::stdout().is_terminal().then_some(&key));
         let _ = writeln!(std::io::stdout(), "The API key is in {}", args.api_key_file.display());
     }
-    serve(listener, app, flusher, key, &args.admission, stop).await
+    serve(listener, app, flusher, Keys { api: key, edge }, &args.admission, stop).await
 }
 
 pub(super) async fn bind(address: &str) -> anyhow::Result<TcpListener> {
@@ -101,14 +109,14 @@ pub(super) async fn serve(
     listener: TcpListener,
     app: Arc<App>,
     flusher: Option<Flusher>,
-    key: ApiKey,
+    keys: Keys,
     admission: &Admission,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let (served, no_more_likes) = oneshot::channel::<()>();
     let flushing =
         flusher.map(|flusher| tokio::spawn(flusher.run(async { drop(no_more_likes.await) })));
-    http::serve(listener, app, key, admission, stop).await;
+    http::serve(listener, app, keys, admission, stop).await;
     drop(served);
     let Some(flushing) = flushing else { return Ok(()) };
     match tokio::time::timeout(FLUSH_DEADLINE, flushing).await {

@@ -32,9 +32,10 @@ pub(crate) struct Overview {
     moment: Option<Moment>,
 }
 
-/// The time; reads a second from L1, L2, the database and stale; likes; errors; the p99 in ms.
+/// The time; reads a second from L1, L2, the database and stale; likes; errors; the p99 in ms;
+/// reads that edge workers answered.
 #[derive(Serialize)]
-struct Point(i64, f32, f32, f32, f32, f32, f32, Option<f32>);
+struct Point(i64, f32, f32, f32, f32, f32, f32, Option<f32>, f32);
 
 #[derive(Serialize)]
 struct Moment {
@@ -155,7 +156,7 @@ fn point(at: i64, seconds: &[&Second]) -> Point {
     let mean = |sum: f64| round(sum / seconds.len() as f64, 10.0);
     let [l1, l2, database, stale] = sum.reads.map(mean);
     let p99_ms = sum.p99_seconds().map(|seconds| round(seconds * 1_000.0, 100.0));
-    Point(at, l1, l2, database, stale, mean(sum.likes), mean(sum.errors), p99_ms)
+    Point(at, l1, l2, database, stale, mean(sum.likes), mean(sum.errors), p99_ms, mean(sum.edge_reads))
 }
 
 /// `seconds` runs back in time.

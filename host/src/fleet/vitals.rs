@@ -19,6 +19,8 @@ pub(crate) struct Vitals {
     /// A second, indexed by [`Tier`](crate::model::Tier).
     pub(crate) reads: [f64; 4],
     /// A second.
+    pub(crate) edge_reads: f64,
+    /// A second.
     pub(crate) likes: f64,
     /// Replies of 429 and 503, a second.
     pub(crate) errors: f64,
@@ -43,6 +45,7 @@ impl Vitals {
         let latency = self.latency.iter().zip_longest(&other.latency);
         Self {
             reads: std::array::from_fn(|tier| self.reads[tier] + other.reads[tier]),
+            edge_reads: self.edge_reads + other.edge_reads,
             likes: self.likes + other.likes,
             errors: self.errors + other.errors,
             latency: latency
@@ -92,6 +95,7 @@ impl Heartbeat {
 struct Counts {
     at: Instant,
     reads: [u64; 4],
+    edge_reads: u64,
     likes: u64,
     errors: u64,
     latency: Vec<u64>,
@@ -107,6 +111,7 @@ impl Counts {
         Self {
             at: Instant::now(),
             reads: METRICS.reads.each_ref().map(|reads| reads.get()),
+            edge_reads: METRICS.edge_reads.get(),
             likes: METRICS.likes.get(),
             errors: METRICS.refused.get() + METRICS.limited.get(),
             latency: buckets.chain([latency.get_sample_count()]).collect(),
@@ -143,6 +148,7 @@ impl Meter {
         METRICS.database_down.set(database_down.into());
         Vitals {
             reads: std::array::from_fn(|tier| rate(now.reads[tier], before.reads[tier])),
+            edge_reads: rate(now.edge_reads, before.edge_reads),
             likes: rate(now.likes, before.likes),
             errors: rate(now.errors, before.errors),
             latency: now.latency.iter().zip(before.latency).map(|(now, old)| now - old).collect(),

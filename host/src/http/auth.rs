@@ -26,6 +26,15 @@ impl ApiKey {
     pub(crate) fn reveal(&self) -> &str {
         &self.0
     }
+
+    fn is(&self, token: &str) -> bool {
+        constant_time_eq(token.as_bytes(), self.0.as_bytes())
+    }
+}
+
+pub(crate) struct Keys {
+    pub(crate) api: ApiKey,
+    pub(crate) edge: Option<ApiKey>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,11 +42,13 @@ pub(super) enum Caller {
     Anonymous,
     /// Has the API key, and may act for a user.
     BackEnd(Option<UserId>),
+    /// Has the edge key, and may only report.
+    Edge,
 }
 
 impl Caller {
     /// Wrong credentials are refused even where none are needed, so that a mistake shows at once.
-    pub(super) fn identify(headers: &HeaderMap, key: &ApiKey) -> Result<Self, Problem> {
+    pub(super) fn identify(headers: &HeaderMap, keys: &Keys) -> Result<Self, Problem> {
         let mut users = headers.get_all(const { HeaderName::from_static("x-user-id") }).into_iter();
         let user = users.next();
         let Some(authorization) = headers.get(AUTHORIZATION) else {
@@ -50,7 +61,11 @@ impl Caller {
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or_else(|| Problem::unauthorized(NEEDS_KEY))?;
-        if !constant_time_eq(token.trim_start().as_bytes(), key.0.as_bytes()) {
+        let token = token.trim_start();
+        if keys.edge.as_ref().is_some_and(|key| key.is(token)) {
+            return Ok(Self::Edge);
+        }
+        if !keys.api.is(token) {
             return Err(Problem::unauthorized("the API key is wrong"));
         }
         if users.next().is_some() {
@@ -62,15 +77,22 @@ impl Caller {
 
     pub(super) fn user(self) -> Option<UserId> {
         match self {
-            Self::Anonymous => None,
+            Self::Anonymous | Self::Edge => None,
             Self::BackEnd(user) => user,
         }
     }
 
     pub(super) fn require_key(self) -> Result<(), Problem> {
         match self {
-            Self::Anonymous => Err(Problem::unauthorized(NEEDS_KEY)),
+            Self::Anonymous | Self::Edge => Err(Problem::unauthorized(NEEDS_KEY)),
             Self::BackEnd(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn require_edge(self) -> Result<(), Problem> {
+        match self {
+            Self::Edge => Ok(()),
+            _ => Err(Problem::unauthorized("this needs the header Authorization: Bearer <edge key>")),
         }
     }
 

@@ -28,8 +28,7 @@ impl<S: Stream<Item = Result<B, warp::Error>> + Send, B: Buf + Send> Body for S 
 
 /// Reads a body that holds one JSON object.
 pub(super) async fn json<T: DeserializeOwned>(body: impl Body) -> Result<T, Problem> {
-    let late = Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over 10 seconds to arrive");
-    let bytes = tokio::time::timeout(BODY_DEADLINE, read(body)).await.map_err(|_| late)??;
+    let bytes = bytes(body, MAX_BODY_BYTES).await?;
     // Some editors start a file with a byte-order mark, which RFC 8259 lets a parser ignore.
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     // serde would also take an array as the fields in order.
@@ -42,13 +41,18 @@ pub(super) async fn json<T: DeserializeOwned>(body: impl Body) -> Result<T, Prob
     })
 }
 
-async fn read(body: impl Body) -> Result<Vec<u8>, Problem> {
+pub(super) async fn bytes(body: impl Body, max_bytes: usize) -> Result<Vec<u8>, Problem> {
+    let late = Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over 10 seconds to arrive");
+    tokio::time::timeout(BODY_DEADLINE, read(body, max_bytes)).await.map_err(|_| late)?
+}
+
+async fn read(body: impl Body, max_bytes: usize) -> Result<Vec<u8>, Problem> {
     let mut body = std::pin::pin!(body);
     let mut bytes = Vec::new();
     while let Some(chunk) = body.next().await {
         let chunk = chunk.map_err(|_| Problem::bad_request("the body was cut short"))?;
-        if bytes.len() + chunk.remaining() > MAX_BODY_BYTES {
-            let detail = format!("a body may have {MAX_BODY_BYTES} bytes");
+        if bytes.len() + chunk.remaining() > max_bytes {
+            let detail = format!("this body may have {max_bytes} bytes");
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
         bytes.put(chunk);

@@ -6,6 +6,7 @@
 mod auth;
 mod caching;
 mod dashboard;
+mod edge;
 mod hot;
 mod input;
 mod likes;
@@ -24,7 +25,7 @@ use warp::Filter;
 use warp::http::{HeaderMap, Method, StatusCode};
 use warp::path::FullPath;
 
-pub(crate) use self::auth::ApiKey;
+pub(crate) use self::auth::{ApiKey, Keys};
 use self::auth::Caller;
 use self::input::Body;
 use self::limits::Limits;
@@ -39,18 +40,18 @@ const SPARE_FILES: u64 = 128;
 
 struct Api {
     app: Arc<App>,
-    key: ApiKey,
+    keys: Keys,
     limits: Limits,
 }
 
 pub(crate) async fn serve(
     listener: TcpListener,
     app: Arc<App>,
-    key: ApiKey,
+    keys: Keys,
     admission: &Admission,
     shutdown: impl Future<Output = ()>,
 ) {
-    let api = Arc::new(Api { app, key, limits: Limits::new(admission) });
+    let api = Arc::new(Api { app, keys, limits: Limits::new(admission) });
     let routes = |peer: IpAddr| {
         // Each request clones the filter. Counting that here keeps the threads off one cache line.
         let api = Arc::new(api.clone());
@@ -109,8 +110,8 @@ impl Api {
         let unknown = || Problem::new(StatusCode::NOT_FOUND, "there is no such route");
 
         let (client, caller) =
-            (self.limits.client(peer, headers), Caller::identify(headers, &self.key));
-        if !matches!(caller, Ok(Caller::BackEnd(_))) && path != "/healthz" {
+            (self.limits.client(peer, headers), Caller::identify(headers, &self.keys));
+        if !matches!(caller, Ok(Caller::BackEnd(_) | Caller::Edge)) && path != "/healthz" {
             self.limits.check_address(client)?;
         }
 
@@ -149,6 +150,8 @@ impl Api {
             (["posts", _, "like"], _) => Err(Problem::wrong_method("PUT, DELETE")),
             (["likes"], "GET") => Box::pin(likes::lookup(app, caller, query)).await,
             (["likes"], _) => Err(Problem::wrong_method("GET")),
+            (["edge", "reports", id], "PUT") => Box::pin(edge::report(app, caller, id, body)).await,
+            (["edge", "reports", _], _) => Err(Problem::wrong_method("PUT")),
             (["hot", key, action @ ("pin" | "bar" | "purge")], _) => {
                 caller.require_key()?;
                 Box::pin(hot::act(app, client, method, [key, action], query)).await

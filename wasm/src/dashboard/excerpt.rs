@@ -4,7 +4,7 @@ use js_sys::{Array, Float64Array, Object, Uint16Array};
 use thumbup_core::excerpt::{self, Place};
 use wasm_bindgen::prelude::*;
 
-use crate::values::{key_to_js, number, object, set};
+use super::values::{key_to_js, number, object, set};
 
 /// Some buckets of a detector, and its seed.
 #[wasm_bindgen]

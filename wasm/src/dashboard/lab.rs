@@ -2,12 +2,11 @@
 
 use hashbrown::HashTable;
 use js_sys::{Array, Object};
-use thumbup_core::TopK;
+use thumbup_core::{Config, TopK};
 use wasm_bindgen::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::options;
-use crate::values::{key_to_js, number, object};
+use super::values::{key_to_js, number, object};
 
 const MAX_LINES: usize = 50_000_000;
 const MAX_DISTINCT: usize = 12_000_000;
@@ -82,11 +81,8 @@ impl Lab {
 
     /// Runs a new detector over the stream. Throws if an option is out of range.
     #[wasm_bindgen(unchecked_return_type = "Score")]
-    pub fn run(
-        &self,
-        #[wasm_bindgen(unchecked_param_type = "Options")] options: &JsValue,
-    ) -> Result<Object, JsError> {
-        let mut top = TopK::new(options::parse(options)?)?;
+    pub fn run(&self, k: usize, memory: usize, decay: f64) -> Result<Object, JsError> {
+        let mut top = TopK::new(Config::new(k).memory(memory).decay(decay))?;
         for ids in self.stream.chunks(BATCH) {
             top.add_all(&ids.iter().map(|&id| self.keys.get(id)).collect::<Vec<_>>())?;
         }

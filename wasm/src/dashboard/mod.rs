@@ -2,6 +2,7 @@
 
 mod excerpt;
 mod lab;
+mod values;
 
 use wasm_bindgen::prelude::*;
 

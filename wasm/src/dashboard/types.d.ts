@@ -1,3 +1,6 @@
+/** A key is bytes only if it is not UTF-8. */
+export type Key = string | Uint8Array;
+
 /** A key in the ledger, where it is counted exactly. */
 export interface Tracked {
   /** Only the top K keep their text. */

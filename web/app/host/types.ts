@@ -21,6 +21,7 @@ export type Point = [
   likes: number,
   errors: number,
   p99Ms: number | null,
+  edge: number,
 ];
 
 export interface Name {

@@ -1,6 +1,12 @@
 /** What the lab's page and its worker tell each other. */
 
-import type { Options, Score, Tally } from "thumbup-wasm";
+import type { Score, Tally } from "thumbup-wasm";
+
+export interface Options {
+  k: number;
+  memory: number;
+  decay: number;
+}
 
 export interface Recipe {
   shape: "zipf" | "shifting" | "flat";

@@ -1,9 +1,9 @@
 /** The detector on a stream of the viewer's choice, scored against exact counts. */
 
-import type { Options, Score, Tally } from "thumbup-wasm";
+import type { Score, Tally } from "thumbup-wasm";
 import { byId, element, setText, showFacts } from "../ui/dom";
 import * as format from "../ui/format";
-import type { News, Recipe, Task } from "./messages";
+import type { Options, News, Recipe, Task } from "./messages";
 
 const MOST_ROWS = 100;
 
@@ -108,7 +108,7 @@ export class LabPage {
   }
 
   #showSettings(): void {
-    const { memory = 0, decay = 0 } = this.#options();
+    const { memory, decay } = this.#options();
     setText(byId("lab-memory-value"), format.bytes(memory));
     byId("lab-memory").ariaValueText = format.bytes(memory);
     setText(byId("lab-decay-value"), decay.toFixed(2));

@@ -33,7 +33,8 @@ addEventListener("message", async ({ data: task }: MessageEvent<Task>) => {
     if ("load" in task) await load(task.load);
     else if (lab) {
       const startMs = performance.now();
-      tell({ score: lab.run(task.run), ms: performance.now() - startMs });
+      const { k, memory, decay } = task.run;
+      tell({ score: lab.run(k, memory, decay), ms: performance.now() - startMs });
     }
   } catch (error) {
     tell({ failure: messageOf(error) });

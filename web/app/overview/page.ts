@@ -118,9 +118,9 @@ export class OverviewPage implements LivePage {
 
   #exportView(): void {
     const timeline = this.#series.points.map(
-      ([at, l1, l2, database, stale, likes, errors, p99]) => {
+      ([at, l1, l2, database, stale, likes, errors, p99, edge]) => {
         const time = new Date(at).toISOString();
-        return { time, l1, l2, database, stale, likes, errors, p99_ms: p99 };
+        return { time, edge, l1, l2, database, stale, likes, errors, p99_ms: p99 };
       },
     );
     const { by, scope, moment } = this.#shown ?? {};

@@ -12,10 +12,11 @@ const SHORTEST_SPAN_MS = 60_000;
 /** Points further apart than this have a gap between them. */
 const GAP_MS = 5000;
 
-const [L1, L2, DATABASE, STALE, ERRORS, P99] = [1, 2, 3, 4, 6, 7] as const;
+const [L1, L2, DATABASE, STALE, ERRORS, P99, EDGE] = [1, 2, 3, 4, 6, 7, 8] as const;
 /** From the top down. The database lies on the axis, where it is easiest to read. */
-const STACK = [L1, L2, STALE, DATABASE];
+const STACK = [EDGE, L1, L2, STALE, DATABASE];
 const LEGEND = [
+  { column: EDGE, colour: "edge", name: "Edge" },
   { column: L1, colour: "l1", name: "L1" },
   { column: L2, colour: "l2", name: "L2" },
   { column: DATABASE, colour: "database", name: "Database" },
@@ -56,6 +57,7 @@ export class Timeline {
       point[0] - (points[index - 1] ?? point)[0] > GAP_MS ? [undefined, point] : [point],
     );
     [this.#current, this.#heldMs, this.#hasRedis] = [current, heldMs, redis];
+    byId("legend").classList.toggle("has-edge", points.some((point) => point[EDGE] > 0));
     this.#plot.setData(columns(this.#points));
     this.#showLegend();
   }
@@ -125,7 +127,7 @@ export class Timeline {
       ],
       series: [
         {},
-        ...["l1", "l2", "stale", "database"].map(layer),
+        ...["edge", "l1", "l2", "stale", "database"].map(layer),
         line("bad", 2),
         { ...line("text", 1), scale: "ms" },
       ],

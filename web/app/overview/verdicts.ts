@@ -28,9 +28,9 @@ export function hottestVerdict(moment: Moment | undefined): Verdict {
 export function cacheVerdict(moment: Moment | undefined): Verdict {
   if (!moment) return NO_RECORD;
   const { hottest } = moment;
-  const [, l1, l2, database, stale, likes, errors] = moment.traffic;
-  const reads = l1 + l2 + database + stale;
-  const detail = `${format.percent(l1 + l2, reads)} of reads come from a cache. The database answers ${format.rate(database)} a second.`;
+  const [, l1, l2, database, stale, likes, errors, , edge] = moment.traffic;
+  const reads = edge + l1 + l2 + database + stale;
+  const detail = `${format.percent(edge + l1 + l2, reads)} of reads come from a cache. The database answers ${format.rate(database)} a second.`;
 
   if (errors > 0.01 * (reads + likes)) {
     const refused = `${format.rate(errors)} requests a second get 429 or 503.`;

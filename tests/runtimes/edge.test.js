@@ -1,0 +1,155 @@
+/** The edge worker in workerd, in front of a real host. */
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pageTest, row } from "../browser/support/browser.js";
+import { API_KEY, Host } from "../browser/support/host.js";
+import { project } from "./support/project.js";
+import { bundle, start } from "./support/workerd.js";
+
+const EDGE_KEY = "a-key-for-the-edge";
+const POST = "/v1/posts/1";
+const worker = await bundle(await project({ "tsconfig.json": "{}" }, "wasm/edge"));
+
+/** A host with post 1, and isolates that reach it through a proxy that notes each request. */
+async function edge(t, isolates = 1) {
+  const host = await Host.serve(t, `--edge-key=${EDGE_KEY}`, "--user-rate=0");
+  await host.createPost("1", "Viral");
+  const origin = { seen: [], losesReplies: 0 };
+  const proxy = createServer((incoming, outgoing) => {
+    const { method, url, headers } = incoming;
+    origin.seen.push(`${method} ${url}`);
+    const forwarded = request(host.url + url, { method, headers }, (reply) => {
+      if (url.startsWith("/v1/edge") && origin.losesReplies-- > 0) return outgoing.destroy();
+      outgoing.writeHead(reply.statusCode, { ...reply.headers, "set-cookie": "sticky=1" });
+      reply.pipe(outgoing);
+    });
+    incoming.pipe(forwarded).on("error", () => outgoing.destroy());
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  const bindings = { ORIGIN: `http://127.0.0.1:${proxy.address().port}`, EDGE_KEY };
+  const asks = await start(t, ...Array(isolates).fill({ ...worker, bindings }));
+  t.after(() => proxy.close().closeAllConnections());
+  return { host, origin, asks, ask: asks[0] };
+}
+
+async function read(ask, path = POST, init = {}) {
+  const reply = await ask(path, init);
+  const { status, headers } = reply;
+  const [text, cache] = [await reply.text(), headers.get("cache-status") ?? ""];
+  return { status, headers, cache, body: text && JSON.parse(text), isEdge: /edge/.test(cache) };
+}
+
+async function until(what, holds) {
+  for (const end = Date.now() + 30_000; !(await holds()); await sleep(20)) {
+    assert.ok(Date.now() < end, `never: ${what}`);
+  }
+}
+
+const heat = (ask) => until("it is cached", async () => /edge; hit/.test((await read(ask)).cache));
+const as = (user) => ({ Authorization: `Bearer ${API_KEY}`, "X-User-Id": user });
+
+async function edgeReads(host) {
+  const metrics = await (await fetch(`${host.url}/metrics`)).text();
+  return Number(/^thumbup_edge_reads_total (\d+)/m.exec(metrics)[1]);
+}
+
+test("the origin sees under 5% of a viral post's requests, and counts each read once", async (t) => {
+  const { host, origin, asks } = await edge(t, 4);
+  const [readers, each] = [16, 375];
+  const crowd = Array.from({ length: readers }, async (_, reader) => {
+    for (let sent = 0; sent < each; sent += 1) {
+      if (reader === 0 && sent === 20) origin.losesReplies = 2;
+      assert.equal((await read(asks[reader % asks.length])).body.title, "Viral");
+    }
+  });
+  await Promise.all(crowd);
+  const unseen = () => readers * each - origin.seen.filter((line) => line === `GET ${POST}`).length;
+  await until("all is reported", async () => (await edgeReads(host)) >= unseen());
+  await sleep(1500);
+  assert.equal(await edgeReads(host), unseen());
+  const reports = origin.seen.filter((line) => line.startsWith("PUT /v1/edge"));
+  assert.equal(reports.length - new Set(reports).size, 2, "reports sent again");
+  t.diagnostic(`the origin saw ${origin.seen.length} of ${readers * each}, reports included`);
+  assert.ok(origin.seen.length <= 0.05 * readers * each);
+});
+
+test("no user's reply is served to another", async (t) => {
+  const { ask } = await edge(t);
+  const liked = await read(ask, `${POST}/like`, { method: "PUT", headers: as("7") });
+  assert.deepEqual(liked.body, { liked: true, changed: true });
+  await heat(ask);
+  const crowd = [as("7"), as("8"), {}, { Cookie: "other=1" }].map(async (headers, who) => {
+    for (const end = Date.now() + 2500; Date.now() < end; ) {
+      const reply = await read(ask, POST, { headers });
+      assert.equal(reply.body.liked, [true, false][who]);
+      assert.equal(reply.isEdge, who >= 2);
+      assert.equal(reply.headers.has("set-cookie"), who < 2);
+    }
+  });
+  await Promise.all(crowd);
+  assert.equal((await read(ask, POST, { headers: { "X-User-Id": "7" } })).status, 401);
+  assert.equal((await read(ask, POST, { headers: { Cookie: "thumbup_login=1" } })).isEdge, false);
+});
+
+test("a scan is not cached, and other requests pass as they are", async (t) => {
+  const { origin, ask } = await edge(t);
+  for (let id = 2; id < 12; id += 1) {
+    const [path, body] = [`/v1/posts/${id}`, JSON.stringify({ title: `é ${id}` })];
+    assert.equal((await read(ask, path, { method: "PUT", headers: as("7"), body })).status, 201);
+    const { isEdge, body: post } = await read(ask, path);
+    assert.deepEqual([isEdge, post.title], [false, `é ${id}`]);
+  }
+  assert.equal((await read(ask, "/v1/likes?posts=1,2")).body.items.length, 2);
+  assert.equal((await read(ask, "//127.0.0.1/x")).status, 404);
+  assert.equal(origin.seen.at(-1), "GET //127.0.0.1/x");
+});
+
+test("a new isolate follows the fleet's hot list and its bars", async (t) => {
+  const { host, origin, ask } = await edge(t);
+  await host.createPost("2", "Barred");
+  await Promise.all([host.readPost("1", 20), host.readPost("2", 20)]);
+  await fetch(`${host.url}/v1/hot/post:2/bar`, { method: "PUT", headers: as("7") });
+  await read(ask, "/v1/posts/3");
+  await until("it has asked", () => origin.seen.some((line) => line.includes("/v1/edge")));
+  await sleep(1000);
+  assert.match((await read(ask)).cache, /edge; fwd=miss/);
+  for (let sent = 0; sent < 10; sent += 1) {
+    assert.equal((await read(ask, "/v1/posts/2")).isEdge, false);
+  }
+});
+
+test("a cached post follows edits and deletion, and outlives its host", async (t) => {
+  const { host, ask } = await edge(t);
+  await heat(ask);
+  await host.createPost("1", "Edited");
+  await sleep(1600);
+  const { body, headers } = await read(ask);
+  assert.equal(body.title, "Edited");
+  const known = { "If-None-Match": `W/${headers.get("etag")}` };
+  assert.equal((await read(ask, POST, { headers: known })).status, 304);
+
+  await host.kill();
+  await sleep(1600);
+  const stale = await read(ask);
+  assert.deepEqual([stale.body.title, stale.headers.get("cache-control")], ["Edited", "private, no-store"]);
+  assert.match(stale.cache, /edge; hit; detail=stale$/);
+  assert.equal((await read(ask, "/v1/posts/2")).status, 503);
+
+  await host.start();
+  await read(ask, POST, { method: "DELETE", headers: as("7") });
+  await until("it is gone", async () => (await read(ask)).status === 410);
+  await host.kill();
+  assert.equal((await read(ask)).status, 503);
+});
+
+pageTest("edge traffic shows on the dashboard", {}, async (page, t) => {
+  const { host, ask } = await edge(t);
+  host.keep(t, () => read(ask), 1);
+  await page.goto(host.link);
+  await row(page, "post:1").waitFor();
+  await page.locator(".legend > .edge").getByText(/[1-9]\d/).waitFor();
+});

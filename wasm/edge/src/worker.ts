@@ -1,0 +1,66 @@
+/** A Cloudflare Worker that answers hot anonymous reads of posts, and passes on everything else. */
+
+import { type Copy, type Env, load, pass } from "./origin";
+import { find, hasFailed, policy, refresh } from "./posts";
+import { Traffic } from "./traffic";
+
+const POST = /^\/v1\/posts\/([1-9]\d{0,18})$/;
+/** How long a reader waits for the hosts when there is an old copy. */
+const PATIENCE_MS = 400;
+
+let traffic: Traffic | undefined;
+
+export default {
+  async fetch(request, env, context): Promise<Response> {
+    const { origin, pathname } = new URL(request.url);
+    const id = POST.exec(pathname)?.[1];
+    if (id === undefined || request.method !== "GET" || !isAnonymous(request.headers)) {
+      return pass(env, request);
+    }
+    traffic ??= new Traffic(env, `${origin}/advice`);
+    const key = `post:${id}`;
+    const heat = traffic.count(key, context);
+    if (heat === "barred") return pass(env, request);
+
+    // A reply's CORS headers depend on the page that asks.
+    const page = request.headers.get("Origin");
+    const url = `${origin}${pathname}?page=${encodeURIComponent(page ?? "")}`;
+    const { copy, freshness } = await find(url);
+    if (copy && freshness === "fresh") {
+      traffic.answered(key, context);
+      return answer(request, copy, "hit");
+    }
+    if (!policy.stores({ hot: heat === "hot", present: copy !== undefined })) {
+      return pass(env, request);
+    }
+
+    const loading = refresh(url, () => load(env, pathname, page), context);
+    if (loading.joined) traffic.answered(key, context);
+    if (copy && freshness === "refresh") return answer(request, copy, "hit");
+    const forwarded = `fwd=${copy ? "stale" : "miss"}${loading.joined ? "; collapsed" : ""}`;
+    if (!copy) return answer(request, await loading.copy, forwarded);
+
+    const loaded = await Promise.race([loading.copy, scheduler.wait(PATIENCE_MS)]);
+    if (loaded && !hasFailed(loaded)) return answer(request, loaded, forwarded);
+    const stale = answer(request, copy, "hit; detail=stale");
+    stale.headers.set("Cache-Control", "private, no-store");
+    return stale;
+  },
+} satisfies ExportedHandler<Env>;
+
+/** Other sites' and scripts' cookies say nothing to the hosts. */
+function isAnonymous(headers: Headers): boolean {
+  const hasLogin = /thumbup/i.test(headers.get("Cookie") ?? "");
+  return !(hasLogin || headers.has("Authorization") || headers.has("X-User-Id"));
+}
+
+function answer(request: Request, copy: Copy, status: string): Response {
+  const headers = new Headers(copy.headers);
+  headers.append("Cache-Status", `thumbup-edge; ${status}`);
+  const known = request.headers.get("If-None-Match")?.split(",") ?? [];
+  const strong = (tag: string | null) => tag?.trim().replace(/^W\//, "");
+  const isUnchanged = known.some((tag) => strong(tag) === strong(headers.get("ETag")));
+  return isUnchanged
+    ? new Response(null, { status: 304, headers })
+    : new Response(copy.body, { status: copy.status, headers });
+}

@@ -1,0 +1,53 @@
+//! The npm package and the component, built into `wasm/dist`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use wit_component::ComponentEncoder;
+
+use crate::node::Node;
+use crate::process::Run;
+use crate::wasm::{Toolchain, bind};
+
+const PACKAGE: &str = "wasm/npm";
+const DIST: &str = "wasm/dist";
+
+pub(crate) fn build_npm(toolchain: &Toolchain, node: &Node) -> Result<()> {
+    let (bindings, dist) = (Path::new(PACKAGE).join("bindings"), Path::new(PACKAGE).join("dist"));
+    bind(&toolchain.build("thumbup-wasm", "npm")?, &bindings)?;
+    fs::rename(bindings.join("core_bg.wasm"), bindings.join("thumbup.wasm"))?;
+    if dist.exists() {
+        fs::remove_dir_all(&dist)?;
+    }
+
+    // workerd compiles only what is imported as a file. Everywhere else the bytes go in the script.
+    for (file, format, wasm) in
+        [("index.mjs", "esm", "binary"), ("index.cjs", "cjs", "binary"), ("workerd.mjs", "esm", "copy")]
+    {
+        node.command("npx --no-install esbuild --bundle --target=es2022 --log-level=warning")?
+            .args(["--asset-names=[name]", "--platform=neutral", "src/index.ts"])
+            .args([format!("--format={format}"), format!("--loader:.wasm={wasm}")])
+            .arg(format!("--outfile=dist/{file}"))
+            .current_dir(PACKAGE)
+            .run()?;
+    }
+    node.command("npx --no-install tsc -p")?.arg(PACKAGE).run()?;
+    fs::write(dist.join("index.d.mts"), "export * from \"./types/index.js\";\n")?;
+    // In Node, `import` and `require` share one module, so that their detectors can merge.
+    let shared = "import thumbup from \"./index.cjs\";\nexport const { CachePolicy, TopK } = thumbup;\n";
+    fs::write(dist.join("node.mjs"), shared)?;
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        fs::copy(licence, dist.join(licence))?;
+    }
+
+    fs::create_dir_all(DIST)?;
+    node.command("npm pack --silent --pack-destination ../dist")?.current_dir(PACKAGE).run()
+}
+
+pub(crate) fn build_component(toolchain: &Toolchain) -> Result<()> {
+    let module = fs::read(toolchain.build("thumbup-wasm", "component")?)?;
+    let component = ComponentEncoder::default().module(&module)?.validate(true).encode()?;
+    fs::create_dir_all(DIST)?;
+    Ok(fs::write(Path::new(DIST).join("thumbup.component.wasm"), component)?)
+}
