@@ -20,7 +20,6 @@ fn the_stream_gives_the_stored_bytes() {
     first.merge(&second).unwrap();
     assert!(first.to_bytes() == REPLAYED);
     first.merge(&TopK::from_bytes(REPLAYED).unwrap()).unwrap();
-    std::fs::write("tests/data/format-1-doubled.snapshot", first.to_bytes()).unwrap(); // TEMP
     assert!(first.to_bytes() == DOUBLED);
 }
 

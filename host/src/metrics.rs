@@ -44,7 +44,10 @@ impl Metrics {
         )?;
         Ok(Self {
             reads: ["l1", "l2", "database", "stale"].map(|tier| reads.with_label_values(&[tier])),
-            edge_reads: register_int_counter!("thumbup_edge_reads_total", "Reads that edge workers answered, by their reports to this host")?,
+            edge_reads: register_int_counter!(
+                "thumbup_edge_reads_total",
+                "Reads that edge workers answered, by their reports to this host"
+            )?,
             likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
             latency: register_histogram!(
                 "thumbup_request_seconds",

@@ -62,8 +62,7 @@ async fn only_the_edge_key_reports_and_it_does_nothing_else() {
         assert_eq!(send(host, key, id, body).await.status, status, "{key} {id}");
     }
     assert_eq!(host.metric("thumbup_edge_reads_total").await, 0);
-    for (method, path) in
-        [("GET", "/v1/hot"), ("PUT", "/v1/posts/1"), ("PUT", "/v1/posts/1/like")]
+    for (method, path) in [("GET", "/v1/hot"), ("PUT", "/v1/posts/1"), ("PUT", "/v1/posts/1/like")]
     {
         let request = host.anonymous(method, path).bearer_auth(EDGE_KEY).header("x-user-id", 7);
         assert_eq!(Reply::of(request.body("{}")).await.status, 401, "{path}");

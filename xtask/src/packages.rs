@@ -22,9 +22,11 @@ pub(crate) fn build_npm(toolchain: &Toolchain, node: &Node) -> Result<()> {
     }
 
     // workerd compiles only what is imported as a file. Everywhere else the bytes go in the script.
-    for (file, format, wasm) in
-        [("index.mjs", "esm", "binary"), ("index.cjs", "cjs", "binary"), ("workerd.mjs", "esm", "copy")]
-    {
+    for (file, format, wasm) in [
+        ("index.mjs", "esm", "binary"),
+        ("index.cjs", "cjs", "binary"),
+        ("workerd.mjs", "esm", "copy"),
+    ] {
         node.command("npx --no-install esbuild --bundle --target=es2022 --log-level=warning")?
             .args(["--asset-names=[name]", "--platform=neutral", "src/index.ts"])
             .args([format!("--format={format}"), format!("--loader:.wasm={wasm}")])
@@ -35,7 +37,8 @@ pub(crate) fn build_npm(toolchain: &Toolchain, node: &Node) -> Result<()> {
     node.command("npx --no-install tsc -p")?.arg(PACKAGE).run()?;
     fs::write(dist.join("index.d.mts"), "export * from \"./types/index.js\";\n")?;
     // In Node, `import` and `require` share one module, so that their detectors can merge.
-    let shared = "import thumbup from \"./index.cjs\";\nexport const { CachePolicy, TopK } = thumbup;\n";
+    let shared =
+        "import thumbup from \"./index.cjs\";\nexport const { CachePolicy, TopK } = thumbup;\n";
     fs::write(dist.join("node.mjs"), shared)?;
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         fs::copy(licence, dist.join(licence))?;

@@ -21,7 +21,8 @@ impl Python {
     /// Installs what is missing or out of date.
     pub(crate) fn get() -> Result<Self> {
         let folder = target_dir()?.join("python");
-        let (python, record) = (Self { program: folder.join("bin/python") }, folder.join("installed"));
+        let (python, record) =
+            (Self { program: folder.join("bin/python") }, folder.join("installed"));
         let requirements = path::absolute(EXAMPLE)?.join("requirements.txt");
         let wanted = fs::read_to_string(&requirements)? + &LINTERS.join("\n");
         if fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {

@@ -41,7 +41,15 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         stop.await;
         visitors.abort();
     };
-    serve::serve(listener, app, flusher, crate::http::Keys { api: key, edge: None }, &defaults()?, stop).await
+    serve::serve(
+        listener,
+        app,
+        flusher,
+        crate::http::Keys { api: key, edge: None },
+        &defaults()?,
+        stop,
+    )
+    .await
 }
 
 fn defaults<T: clap::Args + FromArgMatches>() -> Result<T, clap::Error> {

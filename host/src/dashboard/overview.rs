@@ -156,7 +156,17 @@ fn point(at: i64, seconds: &[&Second]) -> Point {
     let mean = |sum: f64| round(sum / seconds.len() as f64, 10.0);
     let [l1, l2, database, stale] = sum.reads.map(mean);
     let p99_ms = sum.p99_seconds().map(|seconds| round(seconds * 1_000.0, 100.0));
-    Point(at, l1, l2, database, stale, mean(sum.likes), mean(sum.errors), p99_ms, mean(sum.edge_reads))
+    Point(
+        at,
+        l1,
+        l2,
+        database,
+        stale,
+        mean(sum.likes),
+        mean(sum.errors),
+        p99_ms,
+        mean(sum.edge_reads),
+    )
 }
 
 /// `seconds` runs back in time.

@@ -92,7 +92,9 @@ impl Caller {
     pub(super) fn require_edge(self) -> Result<(), Problem> {
         match self {
             Self::Edge => Ok(()),
-            _ => Err(Problem::unauthorized("this needs the header Authorization: Bearer <edge key>")),
+            _ => {
+                Err(Problem::unauthorized("this needs the header Authorization: Bearer <edge key>"))
+            }
         }
     }
 

@@ -25,8 +25,8 @@ use warp::Filter;
 use warp::http::{HeaderMap, Method, StatusCode};
 use warp::path::FullPath;
 
-pub(crate) use self::auth::{ApiKey, Keys};
 use self::auth::Caller;
+pub(crate) use self::auth::{ApiKey, Keys};
 use self::input::Body;
 use self::limits::Limits;
 use self::reply::{Problem, Reply};
