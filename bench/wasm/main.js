@@ -3,8 +3,19 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import bloomFilters from "bloom-filters";
-import { TopK } from "../../wasm/npm/dist/node.mjs";
 import { initSync, race } from "./bindings/core.js";
+
+// The package keeps its memory to itself, so it is noted as the module starts.
+const { Instance } = WebAssembly;
+let memory;
+WebAssembly.Instance = class extends Instance {
+  constructor(...parameters) {
+    super(...parameters);
+    memory = this.exports.memory;
+  }
+};
+const { TopK } = await import("../../wasm/npm/dist/node.mjs");
+WebAssembly.Instance = Instance;
 
 const K = 100;
 const KEYS = 1_000_000;
@@ -89,8 +100,10 @@ function time(ids, names) {
       const keys = texts(ids);
       gc();
       const start = performance.now();
-      CONTENDERS[name](keys);
-      return (1e6 * (performance.now() - start)) / ids.length;
+      const result = CONTENDERS[name](keys);
+      const nanoseconds = (1e6 * (performance.now() - start)) / ids.length;
+      result.free?.();
+      return nanoseconds;
     }),
   );
   return names.map((_, who) => median(all.map((times) => times[who])));
@@ -114,7 +127,7 @@ function againstBloomFilters() {
   row("Of the true top 100, ours and theirs found", found.join(" and "));
 }
 
-function againstMap(moduleBytes) {
+function againstMap() {
   // Every key once, among twice as many events of Zipf 1.0.
   const ids = zipf(1, 3 * KEYS).map((id, index) => (index % 3 === 0 ? 1 + index / 3 : id));
   const [add, addAll, map] = time(ids, ["add", "addAll", "map"]);
@@ -127,20 +140,14 @@ function againstMap(moduleBytes) {
   };
   const before = used();
   const counts = CONTENDERS.map(texts(ids));
-  const mapBytes = used() - before;
+  const [moduleBytes, mapBytes] = [memory.buffer.byteLength, used() - before];
   const figures = [moduleBytes, mapBytes].map((bytes) => `${(bytes / 1e6).toFixed(1)} MB`);
   const share = `${((100 * moduleBytes) / mapBytes).toFixed(1)}% (${figures.join(", ")})`;
   row(`The module's whole memory, against that \`Map\` of ${counts.size}`, share);
 }
 
-// All that lies outside the JavaScript heap so far: the module's memory, and a little of Node's own.
-const detector = CONTENDERS.add(texts(zipf(1, 1000)));
-gc();
-const moduleBytes = process.memoryUsage().external - process.memoryUsage().arrayBuffers;
-detector.free();
-
 console.log("| Measure | Result |\n|---|--:|");
 sizes();
 insideWasm();
 againstBloomFilters();
-againstMap(moduleBytes);
+againstMap();
