@@ -46,7 +46,8 @@ function texts(ids) {
 }
 
 function sizes() {
-  const kilobytes = (file) => (gzipSync(read(`../../wasm/npm/dist/${file}`)).length / 1000).toFixed(1);
+  const kilobytes = (file) =>
+    (gzipSync(read(`../../wasm/npm/dist/${file}`)).length / 1000).toFixed(1);
   row("The package's wasm, gzipped", `${kilobytes("thumbup.wasm")} KB`);
   row("Its script with the wasm inside, gzipped", `${kilobytes("index.mjs")} KB`);
 }

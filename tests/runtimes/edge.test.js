@@ -135,7 +135,10 @@ test("a cached post follows edits and deletion, and outlives its host", async (t
   await host.kill();
   await sleep(1600);
   const stale = await read(ask);
-  assert.deepEqual([stale.body.title, stale.headers.get("cache-control")], ["Edited", "private, no-store"]);
+  assert.deepEqual(
+    [stale.body.title, stale.headers.get("cache-control")],
+    ["Edited", "private, no-store"],
+  );
   assert.match(stale.cache, /edge; hit; detail=stale$/);
   assert.equal((await read(ask, "/v1/posts/2")).status, 503);
 
@@ -151,5 +154,8 @@ pageTest("edge traffic shows on the dashboard", {}, async (page, t) => {
   host.keep(t, () => read(ask), 1);
   await page.goto(host.link);
   await row(page, "post:1").waitFor();
-  await page.locator(".legend > .edge").getByText(/[1-9]\d/).waitFor();
+  await page
+    .locator(".legend > .edge")
+    .getByText(/[1-9]\d/)
+    .waitFor();
 });

@@ -34,7 +34,13 @@ export async function project(files = {}, template = undefined) {
 /** Runs a program, from this repository's packages or the system's, and returns its output. */
 export async function run(cwd, program, ...args) {
   const PATH = `${resolve("node_modules/.bin")}:${process.env.PATH}`;
-  const env = { ...process.env, ...QUIET, PATH, WRANGLER_LOG_PATH: cwd, NODE_TEST_CONTEXT: undefined };
+  const env = {
+    ...process.env,
+    ...QUIET,
+    PATH,
+    WRANGLER_LOG_PATH: cwd,
+    NODE_TEST_CONTEXT: undefined,
+  };
   const done = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });

@@ -3,7 +3,7 @@
 import type { Score, Tally } from "thumbup-wasm";
 import { byId, element, setText, showFacts } from "../ui/dom";
 import * as format from "../ui/format";
-import type { Options, News, Recipe, Task } from "./messages";
+import type { News, Options, Recipe, Task } from "./messages";
 
 const MOST_ROWS = 100;
 

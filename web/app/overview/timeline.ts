@@ -57,7 +57,10 @@ export class Timeline {
       point[0] - (points[index - 1] ?? point)[0] > GAP_MS ? [undefined, point] : [point],
     );
     [this.#current, this.#heldMs, this.#hasRedis] = [current, heldMs, redis];
-    byId("legend").classList.toggle("has-edge", points.some((point) => point[EDGE] > 0));
+    byId("legend").classList.toggle(
+      "has-edge",
+      points.some((point) => point[EDGE] > 0),
+    );
     this.#plot.setData(columns(this.#points));
     this.#showLegend();
   }
