@@ -2,7 +2,7 @@
 //!
 //! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard` and
 //! `edge` -> `fleet` and `likes` -> `posts` and `deployment` -> `journal` and `cache` -> `redis` and
-//! `db`.
+//! `db`. Apart from the service: `commands` -> `watch` and `simulation` -> `ranking` -> `logs`.
 
 mod app;
 mod batcher;
@@ -20,13 +20,18 @@ mod http;
 mod ids;
 mod journal;
 mod likes;
+mod logs;
 mod maintenance;
 mod metrics;
 mod model;
 mod posts;
+mod ranking;
 mod redis;
 mod settings;
+mod simulation;
+mod terminal;
 mod trouble;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -36,7 +41,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     commands::run().unwrap_or_else(|error| {
-        eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " "));
+        terminal::note(format!("error: {error:#}"));
         ExitCode::from(2)
     })
 }

@@ -2,7 +2,7 @@
 //! configuration file.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
@@ -155,12 +155,7 @@ impl BackEnds {
     }
 
     pub(crate) fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
-        ensure!(self.redis_ca.is_none() || url.is_tls(), "--redis-ca needs a rediss URL");
-        let read = |file: &PathBuf| {
-            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
-        };
-        let ca_pem = self.redis_ca.as_ref().map(read).transpose()?;
-        Ok(Endpoint::new(url, ca_pem, self.sentinel_login.as_deref()))
+        redis_endpoint(url, self.redis_ca.as_deref(), self.sentinel_login.as_deref())
     }
 
     pub(crate) fn limits(&self) -> Limits {
@@ -175,4 +170,16 @@ impl Caching {
             .depth(self.hot_depth);
         shape.decay(self.hot_decay).min_count(self.hot_min_count)
     }
+}
+
+pub(crate) fn redis_endpoint(
+    url: RedisUrl,
+    ca: Option<&Path>,
+    sentinel_login: Option<&str>,
+) -> anyhow::Result<Endpoint> {
+    ensure!(ca.is_none() || url.is_tls(), "--redis-ca needs a rediss URL");
+    let read = |file: &Path| {
+        std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+    };
+    Ok(Endpoint::new(url, ca.map(read).transpose()?, sentinel_login))
 }

@@ -11,11 +11,14 @@ import { OverviewPage } from "./overview/page";
 import { ConnectionView } from "./ui/connection";
 import { byId } from "./ui/dom";
 import { watchTheme } from "./ui/theme";
+import { WatchPage } from "./watch/page";
 
 const TITLES = { overview: "Overview", buckets: "Buckets", lab: "Lab" };
 type PageName = keyof typeof TITLES;
 
 let api: Api | undefined;
+/** The server is `thumbup watch`, whose one page stands in for the overview and the buckets. */
+let isWatch = false;
 /** When each page last drew the host's data. */
 const drawnMs = new Map<PageName, number>();
 
@@ -42,6 +45,7 @@ const overview = new OverviewPage(session, (key) => {
   location.hash = "buckets";
 });
 const lab = new LabPage();
+const watch = new WatchPage();
 
 function signIn(apiKey: string): void {
   rememberKey(apiKey);
@@ -54,9 +58,11 @@ function showPage(): void {
   const name = names.find((name) => location.hash === `#${name}`) ?? "overview";
   document.title = `${TITLES[name]} · ThumbUp`;
   for (const each of names) {
-    byId(`${each}-page`).hidden = each !== name;
+    byId(`${each}-page`).hidden = each !== name || (isWatch && each !== "lab");
     byId(`${each}-link`).ariaCurrent = each === name ? "page" : null;
   }
+  byId("watch-page").hidden = !isWatch || name === "lab";
+  byId("buckets-link").hidden = isWatch;
   poller.stop();
   if (name === "lab") {
     connection.show({ state: "local" });
@@ -67,14 +73,19 @@ function showPage(): void {
 
 function poll(host: Api, name: "overview" | "buckets"): void {
   // After a failure it is read again: the host may have come back differently.
-  let setup: Setup | undefined;
+  let setup: Setup | { watch: true } | undefined;
   connection.show({ state: "loading" });
   poller.start({
     async request() {
       if (!setup) {
-        setup = await host.json<Setup>("dashboard/setup");
-        connection.showSetup(setup);
+        setup = await host.json<Setup | { watch: true }>("dashboard/setup");
+        if (!("watch" in setup)) connection.showSetup(setup);
       }
+      if ("watch" in setup !== isWatch) {
+        isWatch = !isWatch;
+        return showPage;
+      }
+      if ("watch" in setup) return watch.read(host);
       return { overview, buckets }[name].read(host, setup);
     },
     onResult(draw) {

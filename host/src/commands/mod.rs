@@ -5,9 +5,12 @@ mod api_key;
 mod check;
 mod config_file;
 mod demo;
+mod replay;
 mod serve;
 mod switch;
+mod top;
 mod traffic;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,6 +44,12 @@ enum Command {
     Switch(switch::Args),
     /// Take over a stopped Java ThumbUP deployment
     Adopt(adopt::Args),
+    /// List the most frequent keys of a log
+    Top(top::Args),
+    /// Show the hot keys of a running Redis
+    Watch(watch::Args),
+    /// Show what each cache policy would save on a trace
+    Replay(replay::Args),
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
@@ -58,10 +67,18 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
             Command::Check(args) => return check::run(args).await,
             Command::Switch(args) => switch::run(args).await?,
             Command::Adopt(args) => return adopt::run(args).await,
+            Command::Top(args) => return top::run(args).await,
+            Command::Watch(args) => watch::run(args).await?,
+            Command::Replay(args) => return replay::run(args).await,
         }
         Ok(ExitCode::SUCCESS)
     });
     // A statement that is stuck must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
+}
+
+/// A shell gives 130 for a command that Ctrl-C ended.
+fn exit_code(was_interrupted: bool) -> ExitCode {
+    ExitCode::from(if was_interrupted { 130 } else { 0 })
 }

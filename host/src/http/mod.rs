@@ -15,6 +15,7 @@ mod posts;
 mod reply;
 mod server;
 mod status;
+mod watch;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -31,6 +32,7 @@ use self::input::Body;
 use self::limits::Limits;
 use self::reply::{Problem, Reply};
 use self::server::Bounds;
+pub(crate) use self::watch::serve_watch;
 use crate::app::App;
 use crate::metrics::METRICS;
 use crate::settings::Admission;

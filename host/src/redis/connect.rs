@@ -58,7 +58,10 @@ impl Endpoint {
     }
 
     /// Asks all Sentinels at once, so that a dead one delays nothing.
-    async fn find_master(&self, name: &str) -> RedisResult<((String, u16), MultiplexedConnection)> {
+    pub(super) async fn find_master(
+        &self,
+        name: &str,
+    ) -> RedisResult<((String, u16), MultiplexedConnection)> {
         let attempts = self.url.nodes.iter().map(|node| Box::pin(self.open_master(node, name)));
         Ok(futures_util::future::select_ok(attempts).await?.0)
     }
@@ -82,7 +85,7 @@ impl Endpoint {
         Ok((address, master))
     }
 
-    async fn open(
+    pub(super) async fn open(
         &self,
         node: &(String, u16),
         login: &Login,
@@ -94,7 +97,12 @@ impl Endpoint {
         self.client(node, login, db)?.get_multiplexed_async_connection_with_config(&config).await
     }
 
-    fn client(&self, node: &(String, u16), login: &Login, db: i64) -> RedisResult<Client> {
+    pub(super) fn client(
+        &self,
+        node: &(String, u16),
+        login: &Login,
+        db: i64,
+    ) -> RedisResult<Client> {
         let info = self.info(node, login, db)?;
         match self.certificates() {
             Some(certificates) => Client::build_with_tls(info, certificates),

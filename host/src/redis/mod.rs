@@ -2,6 +2,7 @@
 
 mod connect;
 mod keys;
+mod nodes;
 mod subscribe;
 mod url;
 
@@ -18,6 +19,7 @@ use tokio::time::timeout;
 use self::connect::Connection;
 pub(crate) use self::connect::Endpoint;
 pub(crate) use self::keys::Keys;
+pub(crate) use self::nodes::{Address, Primaries};
 pub(crate) use self::url::RedisUrl;
 use crate::error::{Error, Result};
 

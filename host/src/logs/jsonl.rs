@@ -1,0 +1,86 @@
+//! One JSON object on each line. A number stays the text that it is, so no id is rounded.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::batch::{Fault, Sink};
+use super::fields::{self, is_alike};
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+type Object<'a> = BTreeMap<Text<'a>, &'a RawValue>;
+
+pub(super) struct Paths {
+    key: String,
+    weight: Option<String>,
+}
+
+impl Paths {
+    pub(super) fn new(key: &str, weight: Option<&str>) -> Self {
+        // As jq and JSONPath write them: `.a[0]` and `$.a[0]`.
+        let plain = |path: &str| {
+            let path = path.strip_prefix("$.").or(path.strip_prefix('.')).unwrap_or(path);
+            path.replace('[', ".").replace(']', "")
+        };
+        Self { key: plain(key), weight: weight.map(plain) }
+    }
+
+    pub(super) fn parse(&self, line: &[u8], out: &mut impl Sink) -> Result<(), Fault> {
+        let object: Object = serde_json::from_slice(line).map_err(|_| "is not a JSON object")?;
+        let weight = match &self.weight {
+            Some(path) => fields::weight(scalar(&object, path)?.as_bytes())?,
+            None => 1,
+        };
+        out.add(scalar(&object, &self.key)?.as_bytes(), weight, false)
+    }
+}
+
+fn scalar<'a>(object: &Object<'a>, path: &str) -> Result<Cow<'a, str>, Fault> {
+    let Some(json) = find(object, path).map(RawValue::get) else {
+        let names = object.keys().take(12).map(|name| format!("{:.40}", name.0)).join(", ");
+        return Err(format!("has no {path}, but {names}").into());
+    };
+    match json.as_bytes()[0] {
+        b'"' => match serde_json::from_str(json) {
+            Ok(Text(text)) => Ok(text),
+            Err(_) => Err(format!("has half of a surrogate pair in {path}").into()),
+        },
+        b'n' => Err(format!("has null in {path}").into()),
+        b'{' | b'[' => Err(format!("has more than one value in {path}; name one of them").into()),
+        _ => Ok(json.into()),
+    }
+}
+
+/// A name may have dots of its own, as `http.url` has in many logs.
+fn find<'a>(object: &Object<'a>, path: &str) -> Option<&'a RawValue> {
+    let member = |name: &str| {
+        let exact = object.iter().find(|(known, _)| known.0 == name);
+        let alike = || {
+            let is_match =
+                |known: &str| known.contains('.') == name.contains('.') && is_alike(known, name);
+            object.iter().filter(|(known, _)| is_match(&known.0)).exactly_one().ok()
+        };
+        exact.or_else(alike).map(|(_, value)| *value)
+    };
+    member(path).or_else(|| {
+        let mut dots = path.match_indices('.');
+        dots.find_map(|(at, _)| descend(member(&path[..at])?, &path[at + 1..]))
+    })
+}
+
+fn descend<'a>(value: &'a RawValue, path: &str) -> Option<&'a RawValue> {
+    if !value.get().starts_with('[') {
+        return find(&serde_json::from_str(value.get()).ok()?, path);
+    }
+    let items: Vec<&RawValue> = serde_json::from_str(value.get()).ok()?;
+    let item = |index: &str| items.get(index.parse::<usize>().ok()?).copied();
+    match path.split_once('.') {
+        Some((index, rest)) => descend(item(index)?, rest),
+        None => item(path),
+    }
+}

@@ -1,0 +1,171 @@
+//! Reads the keys out of logs: one thread parses, and the caller gets them in batches.
+
+mod access;
+mod batch;
+mod commands;
+mod csv;
+mod fields;
+mod input;
+mod jsonl;
+mod monitor;
+mod skipped;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use self::batch::Batcher;
+pub(crate) use self::batch::{Batch, Event, Sink};
+use self::input::Input;
+pub(crate) use self::monitor::Monitor;
+use self::skipped::Skipped;
+use crate::terminal;
+
+/// After Ctrl-C, how long the program that writes to the pipe has to end too.
+const GRACE: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    /// One key on each line
+    Lines,
+    /// The output of Redis's MONITOR
+    Monitor,
+    /// A common or combined log of nginx or Apache
+    Access,
+    /// A table with a header, separated by commas, semicolons, tabs or bars
+    Csv,
+    /// One JSON object on each line
+    Jsonl,
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct Source {
+    /// Plain or gzipped; none, or -, is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// What the files hold
+    #[arg(long, value_name = "FORMAT", ignore_case = true, default_value = "lines")]
+    pub(crate) format: Format,
+    /// The key's column in csv, its path in jsonl (user.id), or in access: path (the default), url,
+    /// ip, user, method, status, bytes, referer or agent
+    #[arg(long, value_name = "NAME")]
+    field: Option<String>,
+}
+
+/// How the reading ended.
+pub(crate) struct Outcome {
+    pub(crate) skipped: u64,
+    pub(crate) was_interrupted: bool,
+}
+
+impl Source {
+    /// Gives every event to `take`, until the input ends or the user interrupts. Then it tells the
+    /// user what could not be read.
+    pub(crate) async fn read(
+        &self,
+        weight: Option<&str>,
+        mut take: impl FnMut(&Batch) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Outcome> {
+        let (parser, inputs) = (self.parser(weight)?, Input::list(&self.files)?);
+        let progress = terminal::progress(Input::total_bytes(&inputs));
+        let skipped = Arc::new(Mutex::new(Skipped::default()));
+        let (sender, mut batches) = mpsc::channel(4);
+        let (mut batcher, spares) = Batcher::new(sender, skipped.clone());
+        let bar = progress.clone();
+        let parsing = std::thread::spawn(move || {
+            inputs.iter().try_for_each(|input| {
+                parser.read(input, &bar, &mut batcher).with_context(|| input.name())
+            })
+        });
+
+        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+        let mut grace = std::pin::pin!(tokio::time::sleep(GRACE));
+        let mut was_interrupted = false;
+        let counted = loop {
+            let batch = tokio::select! {
+                biased;
+                _ = &mut interrupt, if !was_interrupted => {
+                    was_interrupted = true;
+                    grace.set(tokio::time::sleep(GRACE));
+                    continue;
+                }
+                () = &mut grace, if was_interrupted => break Ok(()),
+                batch = batches.recv() => batch,
+            };
+            let Some(batch) = batch else {
+                let parsed = parsing.join().expect("the parser does not panic");
+                // What was cut off in the middle is no fault of the input.
+                break if was_interrupted { Ok(()) } else { parsed };
+            };
+            if let Err(error) = take(&batch) {
+                break Err(error);
+            }
+            let _ = spares.send(batch);
+        };
+        progress.finish_and_clear();
+        counted?;
+        if was_interrupted {
+            terminal::note("interrupted: this covers what was read so far");
+        }
+        let skipped = skipped.lock().report(self.format)?;
+        Ok(Outcome { skipped, was_interrupted })
+    }
+
+    fn parser(&self, weight: Option<&str>) -> anyhow::Result<Parser> {
+        let field = self.field.as_deref();
+        if matches!(self.format, Format::Lines | Format::Monitor) {
+            let formats = "need --format access, csv or jsonl";
+            ensure!(field.is_none() && weight.is_none(), "--field and --weight {formats}");
+        }
+        Ok(match (self.format, field) {
+            (Format::Lines, _) => Parser::Lines,
+            (Format::Monitor, _) => Parser::Monitor,
+            (Format::Access, _) => Parser::Access(access::Fields::new(field, weight)?),
+            (Format::Csv, _) => Parser::Csv(csv::Columns::new(field, weight)),
+            (Format::Jsonl, Some(field)) => Parser::Jsonl(jsonl::Paths::new(field, weight)),
+            (Format::Jsonl, None) => bail!("name the key's path with --field, such as user.id"),
+        })
+    }
+}
+
+enum Parser {
+    Lines,
+    Monitor,
+    Access(access::Fields),
+    Csv(csv::Columns),
+    Jsonl(jsonl::Paths),
+}
+
+impl Parser {
+    fn read(&self, input: &Input, progress: &ProgressBar, out: &mut Batcher) -> anyhow::Result<()> {
+        out.begin(input.name());
+        self.parse(input.open(progress)?, out)?;
+        Ok(out.flush()?)
+    }
+
+    fn parse(&self, text: impl std::io::Read, out: &mut Batcher) -> anyhow::Result<()> {
+        match self {
+            Self::Lines => input::each_line(text, out, |line, out| out.add(line, 1, false)),
+            Self::Access(fields) => {
+                input::each_line(text, out, |line, out| fields.parse(line, out))
+            }
+            Self::Jsonl(paths) => input::each_line(text, out, |line, out| paths.parse(line, out)),
+            Self::Csv(columns) => columns.parse(text, out),
+            Self::Monitor => {
+                let mut monitor = Monitor::default();
+                input::each_line(text, out, |line, out| monitor.parse(line, out))?;
+                monitor.end_script(out);
+                Ok(())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
