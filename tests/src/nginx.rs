@@ -14,7 +14,7 @@ const DOCUMENTED: &str = include_str!("../../deploy/nginx.conf");
 pub struct Nginx {
     pub client: Client,
     _process: Process,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Nginx {
@@ -31,7 +31,8 @@ impl Nginx {
         // One process, so that killing it leaves no workers behind.
         let main = "daemon off; master_process off; pid pid; error_log stderr; events {}";
         let user = if rustix::process::geteuid().is_root() { "user root;" } else { "" };
-        let config = format!("{user} {main} http {{ access_log off; {temporary}\n{site} }}");
+        let config =
+            format!("{user} {main} http {{ access_log access.log combined; {temporary}\n{site} }}");
         fs::write(folder.path().join("nginx.conf"), config).unwrap();
 
         let mut command = Command::new(program("TEST_NGINX", "nginx"));
@@ -43,6 +44,10 @@ impl Nginx {
             client.call("GET", "/healthz").await.status == 200
         })
         .await;
-        Self { client, _process: process, _folder: folder }
+        Self { client, _process: process, folder }
+    }
+
+    pub fn access_log(&self) -> Vec<u8> {
+        fs::read(self.folder.path().join("access.log")).unwrap()
     }
 }

@@ -1,5 +1,7 @@
 //! A real Redis server.
 
+use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use redis::{FromRedisValue, RedisResult};
@@ -18,13 +20,26 @@ impl RedisServer {
     /// Runs `redis-server`, or the program that `TEST_REDIS_SERVER` names, with these lines of
     /// configuration. By default it saves nothing.
     pub async fn start(config: &str) -> Self {
+        Self::start_program(program("TEST_REDIS_SERVER", "redis-server"), config).await
+    }
+
+    /// A Redis with HOTKEYS: the one that `cargo xtask test` installs, or `TEST_NEW_REDIS_SERVER`.
+    pub async fn start_new(config: &str) -> Self {
+        let home = || env::home_dir().unwrap().join(".cache");
+        let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
+        let installed = cache.join("thumbup/redis-8.8/bin/redis-server");
+        let program = env::var_os("TEST_NEW_REDIS_SERVER").map_or(installed, PathBuf::from);
+        Self::start_program(program, config).await
+    }
+
+    async fn start_program(program: PathBuf, config: &str) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let is_sentinel = config.starts_with("sentinel");
         let saving = if is_sentinel { "" } else { "save \"\"\nrepl-diskless-sync-delay 0" };
         let file = folder.path().join("redis.conf");
         std::fs::write(&file, format!("bind 127.0.0.1\nport {port}\n{saving}\n{config}\n"))
             .unwrap();
-        let mut command = Command::new(program("TEST_REDIS_SERVER", "redis-server"));
+        let mut command = Command::new(program);
         command.current_dir(folder.path()).arg(file).args(is_sentinel.then_some("--sentinel"));
         let server =
             Self { process: Process::start(command, folder.path().join("log")), port, folder };

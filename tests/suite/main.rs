@@ -34,3 +34,4 @@ mod recovery;
 mod security;
 mod shield;
 mod starting;
+mod top;

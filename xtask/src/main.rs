@@ -76,6 +76,9 @@ fn test(suite: Suite) -> Result<()> {
         }
         Suite::Web => &[system::REDIS, system::CHROMIUM],
     })?;
+    if suite == Suite::Everything {
+        system::install_new_redis()?;
+    }
     let node = Node::get()?;
     build_wasm(&Toolchain::get()?, &node)?;
 

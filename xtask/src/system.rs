@@ -51,6 +51,16 @@ pub(crate) fn install(packages: &[&str]) -> Result<()> {
     apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(packages).run()
 }
 
+/// Debian's Redis has no HOTKEYS. `tests/src/redis_server.rs` looks for this one.
+pub(crate) fn install_new_redis() -> Result<()> {
+    ensure!(
+        env::var_os("TEST_NEW_REDIS_SERVER").is_some()
+            || conda_environment("redis-8.8", "bin/redis-server", &["redis-server=8.8"])?.is_some(),
+        "put micromamba on PATH, or name a Redis 8.6 or later in TEST_NEW_REDIS_SERVER"
+    );
+    Ok(())
+}
+
 fn apt_get() -> Result<Command> {
     let line = "env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120";
     if command("id -u").read()? == "0" {

@@ -42,6 +42,11 @@ export class Host {
     return Host.#launch(t, () => ["demo"]);
   }
 
+  /** `thumbup watch` with its dashboard, until the test `t` ends. */
+  static watch(t, ...args) {
+    return Host.#launch(t, () => ["watch", ...args]);
+  }
+
   static async #launch(t, args) {
     const host = new Host();
     host.#dir = await mkdtemp(join(tmpdir(), "thumbup-browser-"));
@@ -56,12 +61,13 @@ export class Host {
 
   /** After `kill`, starts again on the same port and database. */
   async start() {
-    const isDemo = this.#args[0] === "demo";
+    const makesKey = this.#args[0] !== "serve";
+    const flag = this.#args[0] === "watch" ? "--dashboard" : "--listen";
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("THUMBUP_"));
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    this.#child = spawn(BINARY, [...this.#args, "--listen", listen], {
+    this.#child = spawn(BINARY, [...this.#args, `${flag}=${listen}`], {
       cwd: this.#dir,
-      env: { ...Object.fromEntries(inherited), ...(isDemo ? {} : { THUMBUP_API_KEY: API_KEY }) },
+      env: { ...Object.fromEntries(inherited), ...(makesKey ? {} : { THUMBUP_API_KEY: API_KEY }) },
       stdio: ["ignore", "pipe", "pipe"],
     });
     let log = "";
@@ -69,7 +75,7 @@ export class Host {
       log += chunk;
     });
 
-    const wanted = isDemo ? /^Dashboard: (\S+)/ : /^Listening on (\S+)/;
+    const wanted = makesKey ? /^Dashboard: (\S+)/ : /^Listening on (\S+)/;
     const address = await new Promise((resolve, reject) => {
       const fail = (why) => reject(new Error(`${BINARY} ${why}\n${log}`));
       createInterface(this.#child.stdout).on("line", (line) => {
@@ -81,7 +87,7 @@ export class Host {
       setTimeout(fail, START_TIMEOUT_MS, "printed no address").unref();
     });
     this.url = new URL(address).origin;
-    this.link = isDemo ? address : `${this.url}/#key=${API_KEY}`;
+    this.link = makesKey ? address : `${this.url}/#key=${API_KEY}`;
   }
 
   async kill() {

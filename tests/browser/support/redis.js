@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
 
 export class Redis {
@@ -19,8 +19,17 @@ export class Redis {
     return redis;
   }
 
+  get url() {
+    return `redis://127.0.0.1:${this.#port}`;
+  }
+
   get flag() {
-    return `--redis=redis://127.0.0.1:${this.#port}`;
+    return `--redis=${this.url}`;
+  }
+
+  /** Sends commands as one would type them, a line each. */
+  async send(...lines) {
+    await once(connect(this.#port, "127.0.0.1").end(`${lines.join("\r\n")}\r\n`).resume(), "close");
   }
 
   async start() {

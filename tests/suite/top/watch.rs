@@ -1,0 +1,146 @@
+//! `thumbup watch`
+
+use std::collections::HashMap;
+use std::process::Child;
+
+use itertools::Itertools;
+use redis::Value;
+use rustix::process::{Pid, Signal, kill_process};
+use thumbup_tests::{RedisGroup, RedisServer, Topology, eventually, free_port, sleep_ms};
+
+use super::{Ran, run, spawn};
+
+fn interrupt(child: Child) -> Ran {
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    Ran::of(child)
+}
+
+async fn is_monitored(redis: &RedisServer) -> bool {
+    redis.run::<String>("CLIENT LIST").await.contains("flags=O")
+}
+
+async fn until_watched(redis: &RedisServer) {
+    let tracks = async || redis.info("hotkeys-tracking-active").await == "1";
+    eventually("it is watched", async || is_monitored(redis).await || tracks().await).await;
+    // The first MONITOR only asks whether it may.
+    sleep_ms(1_500).await;
+}
+
+#[tokio::test]
+async fn hotkeys_covers_every_primary_and_leaves_no_trace() {
+    let (mut nodes, buses) = (Vec::new(), [free_port(), free_port()]);
+    for (index, bus) in buses.into_iter().enumerate() {
+        let node =
+            RedisServer::start_new(&format!("cluster-enabled yes\ncluster-port {bus}")).await;
+        node.run::<()>(&format!("CLUSTER ADDSLOTSRANGE {} {}", 8192 * index, 8192 * index + 8191))
+            .await;
+        nodes.push(node);
+    }
+    nodes[1].run::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[0].port, buses[0])).await;
+    for (node, key) in nodes.iter().zip(["b", "a"]) {
+        eventually("the cluster is up", async || node.try_args::<()>(&["GET", key]).await.is_ok())
+            .await;
+    }
+    let settings = async || nodes[0].run::<HashMap<String, String>>("CONFIG GET *").await;
+    let before = settings().await;
+
+    for (by, unit) in [("bytes", "bytes"), ("time", "microseconds")] {
+        let watch = spawn(&format!("watch {} --json --seconds 100 --by {by}", nodes[0].url()));
+        until_watched(&nodes[1]).await;
+        for _ in 0..20 {
+            nodes[1].run::<()>(&format!("LCS a a LEN IDX MINMATCHLEN {}", "1".repeat(9))).await;
+            nodes[0].run::<()>("GET b").await;
+        }
+        let ran = interrupt(watch);
+        let places = ran.each(|row| format!("{}@{}", row["slot"], row["node"].as_str().unwrap()));
+        let expected =
+            format!("a=15495@127.0.0.1:{} b=3300@127.0.0.1:{}", nodes[1].port, nodes[0].port);
+        assert_eq!(places.split(' ').sorted().join(" "), expected);
+        assert_eq!(ran.json()["unit"], unit);
+        for node in &nodes {
+            assert_eq!(node.run::<Value>("HOTKEYS GET").await, Value::Nil);
+            assert_eq!(node.info("rdb_changes_since_last_save").await, "0");
+        }
+    }
+    assert_eq!(settings().await, before);
+}
+
+#[tokio::test]
+async fn someone_elses_hotkeys_session_is_left_alone() {
+    let redis = RedisServer::start_new("").await;
+    let watch = format!("watch {} --seconds 1", redis.url());
+    redis.run::<()>("HOTKEYS START METRICS 1 NET").await;
+    run(&watch, "").fails_with("someone else is using HOTKEYS; --monitor");
+    assert_eq!(redis.info("hotkeys-tracking-active").await, "1");
+    redis.run::<()>("HOTKEYS STOP").await;
+    run(&watch, "").fails_with("HOTKEYS RESET");
+    assert_ne!(redis.run::<Value>("HOTKEYS GET").await, Value::Nil);
+    redis.run::<()>("HOTKEYS RESET").await;
+    assert!(run(&watch, "").out.starts_with("No keys."));
+}
+
+#[tokio::test]
+async fn a_missing_permission_is_named_with_a_rule_that_grants_it() {
+    let config = format!("cluster-enabled yes\ncluster-port {}", free_port());
+    let redis = RedisServer::start_new(&config).await;
+    redis.run::<()>("ACL SETUSER sre on >secret").await;
+    let url = redis.url().replace("//", "//sre:secret@");
+    for (flag, rule) in [("", "+cluster|slots"), ("", "+hotkeys"), ("--monitor", "+monitor")] {
+        let ran = run(&format!("watch {url} --seconds 1 {flag}"), "");
+        ran.fails_with(&format!("ACL SETUSER sre {rule}\n"));
+        assert!(!ran.err.contains("secret"));
+        redis.run::<()>(&format!("ACL SETUSER sre {rule}")).await;
+    }
+    for flag in ["", "--monitor"] {
+        assert_eq!(run(&format!("watch {url} --seconds 1 --json {flag}"), "").counts(), "");
+    }
+    run(&format!("watch {}", url.replace("secret", "wrong")), "")
+        .fails_with("refused the password");
+}
+
+#[tokio::test]
+async fn monitor_needs_its_flag_and_ends_by_itself() {
+    let redis = RedisServer::start_new("rename-command HOTKEYS \"\"").await;
+    let watch = |flags: &str| run(&format!("watch {} {flags}", redis.url()), "");
+    watch("").fails_with("no HOTKEYS, which came with Redis 8.6; --monitor");
+    watch("--monitor --seconds 301").fails_with("at most 300");
+    assert_eq!(redis.info("cmdstat_monitor").await, "");
+    assert_eq!(watch("--monitor --seconds 1").status, Some(0));
+    eventually("it has left", async || !is_monitored(&redis).await).await;
+    run(&format!("watch redis://127.0.0.1:{}", free_port()), "").fails_with("cannot reach Redis");
+}
+
+#[tokio::test]
+async fn monitor_covers_a_cluster_through_a_failover() {
+    let mut group = RedisGroup::start(Topology::Cluster).await;
+    let watch = spawn(&format!("watch {} --monitor --json --seconds 200", group.url()));
+    let (mut owners, keys) = (Vec::new(), ["a", "b", "c"]);
+    for key in keys {
+        owners.push(group.owner(key).await);
+        until_watched(&group.nodes[owners[owners.len() - 1]]).await;
+    }
+    for (key, &owner) in keys.iter().zip(&owners) {
+        group.nodes[owner].run::<()>(&format!("SET {{{key}}}1 secret")).await;
+    }
+    let replica = group.lag_replica(owners[0]).await;
+    group.nodes[owners[0]].process.kill();
+    group.finish_failover(owners[0], replica).await;
+    until_watched(&group.nodes[replica]).await;
+    group.nodes[replica].run::<()>("GET {a}1").await;
+    sleep_ms(200).await;
+
+    let ran = interrupt(watch);
+    let uses = ran.each(|row| format!("{}/{}", row["reads"], row["writes"]));
+    assert!(["{a}1=1/1", "{b}1=0/1", "{c}1=0/1"].iter().all(|it| uses.contains(it)), "{uses}");
+    assert!(ran.err.contains("could not be reached"), "{ran:?}");
+}
+
+#[tokio::test]
+async fn sentinel_leads_to_the_master() {
+    let group = RedisGroup::start(Topology::Sentinel).await;
+    let watch = spawn(&format!("watch {} --monitor --json --seconds 100 --prefix", group.url()));
+    until_watched(&group.nodes[0]).await;
+    group.nodes[0].run::<()>("MGET user:1 user:2").await;
+    sleep_ms(200).await;
+    assert_eq!(interrupt(watch).counts(), "user:*=2");
+}
