@@ -8,4 +8,4 @@ mod component;
 #[cfg(feature = "dashboard")]
 mod dashboard;
 #[cfg(feature = "npm")]
-mod npm;
+pub mod npm;

@@ -22,7 +22,7 @@ thread_local! {
 
 /// Where the inbox is in the module's memory.
 #[wasm_bindgen(js_name = inboxAddress)]
-pub(crate) fn inbox_address() -> *mut u8 {
+pub fn inbox_address() -> *mut u8 {
     INBOX.with(RefCell::as_ptr).cast()
 }
 
