@@ -48,7 +48,7 @@ impl Sandbox {
         let (mut bytes, mut lengths) = (Vec::new(), Vec::with_capacity(keys.len()));
         for key in keys {
             bytes.extend_from_slice(key.as_ref());
-            lengths.push(key.as_ref().len().try_into().context("a key is too long")?);
+            lengths.push(u16::try_from(key.as_ref().len()).context("a key is too long")?);
         }
         let (top_k, store) = self.top_k();
         top_k.call_add_all(store, top, &bytes, &lengths)?.map_err(Error::msg)
