@@ -13,7 +13,9 @@ pageTest("a Redis's keys show live, as text, through an outage", {}, async (page
   watch.keep(t, () => redis.send("GET hot", "SET hot secret", `MGET hot "${MARKUP}" "\\xff"`));
   await page.goto(watch.link);
   await verdict(page, "watch-hottest", "hot");
-  await row(page, "hot").getByText(/^33\.\d%$/).waitFor();
+  await row(page, "hot")
+    .getByText(/^33\.\d%$/)
+    .waitFor();
   await row(page, MARKUP).waitFor();
   await row(page, "\\xff").waitFor();
   assert.doesNotMatch(await page.locator("body").innerText(), /secret|Buckets/);

@@ -29,7 +29,12 @@ export class Redis {
 
   /** Sends commands as one would type them, a line each. */
   async send(...lines) {
-    await once(connect(this.#port, "127.0.0.1").end(`${lines.join("\r\n")}\r\n`).resume(), "close");
+    await once(
+      connect(this.#port, "127.0.0.1")
+        .end(`${lines.join("\r\n")}\r\n`)
+        .resume(),
+      "close",
+    );
   }
 
   async start() {

@@ -65,7 +65,9 @@ export class WatchPage {
     setText(byId("watch-trouble"), view.troubles.join(" "));
 
     const text = this.#filter.value.trim().toLowerCase();
-    const shown = [...view.keys.entries()].filter(([, it]) => it.label.toLowerCase().includes(text));
+    const shown = [...view.keys.entries()].filter(([, it]) =>
+      it.label.toLowerCase().includes(text),
+    );
     this.#rows = new Map(
       shown.map(([index, row]) => {
         const rowView = this.#rows.get(row.label) ?? new RowView(row.label);
