@@ -47,9 +47,8 @@ async fn hotkeys_covers_every_primary_and_leaves_no_trace() {
     for (by, unit) in [("bytes", "bytes"), ("time", "microseconds")] {
         let watch = spawn(&format!("watch {} --json --seconds 100 --by {by}", nodes[0].url()));
         until_watched(&nodes[1]).await;
-        for _ in 0..20 {
-            nodes[1].run::<()>(&format!("LCS a a LEN IDX MINMATCHLEN {}", "1".repeat(9))).await;
-            nodes[0].run::<()>("GET b").await;
+        for (node, key) in nodes.iter().zip(["b", "a"]) {
+            node.try_args::<()>(&["EVAL", "for i = 1, 1e5 do end", "1", key]).await.unwrap();
         }
         let ran = interrupt(watch);
         let places = ran.each(|row| format!("{}@{}", row["slot"], row["node"].as_str().unwrap()));
