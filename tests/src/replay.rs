@@ -27,7 +27,10 @@ pub async fn replay(stack: &Stack, posts: &[i64]) -> String {
     let mut tiers = BTreeMap::<String, usize>::new();
     visits
         .buffer_unordered(32)
-        .for_each(|tier| std::future::ready(*tiers.entry(tier).or_default() += 1))
+        .for_each(|tier| {
+            *tiers.entry(tier).or_default() += 1;
+            std::future::ready(())
+        })
         .await;
 
     let mut hottest: Vec<i64> = reads.keys().copied().collect();

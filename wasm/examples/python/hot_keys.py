@@ -14,6 +14,10 @@ FUEL_PER_CALL = 100_000_000
 BATCH_KEYS = 1_000
 
 
+class DetectorError(Exception):
+    """The component refused an argument."""
+
+
 class Sandbox:
     """One instance of the component, under limits on memory and fuel."""
 
@@ -36,7 +40,7 @@ class Sandbox:
         self._store.set_fuel(FUEL_PER_CALL)
         result = function(self._store, *arguments)
         if isinstance(result, str):
-            raise ValueError(result)
+            raise DetectorError(result)
         return getattr(result, "payload", result)
 
 
