@@ -3,6 +3,7 @@
 use anyhow::Context;
 use clap::{Command, FromArgMatches};
 
+use super::signals::{Stop, stop_signal};
 use super::{api_key, serve, traffic};
 use crate::app::App;
 use crate::settings::{BackEnds, Caching};
@@ -23,7 +24,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         None => api_key::generate()?,
     };
     let listener = serve::bind(&args.listen).await?;
-    let stop = serve::stop_signal(true)?;
+    let stop = stop_signal(Stop::AlsoHangUp)?;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let database = format!("sqlite://{}", folder.path().join("demo.db").display());
     // Only defaults, so that no variable can point the demo's traffic at real data.

@@ -7,6 +7,7 @@ mod config_file;
 mod demo;
 mod replay;
 mod serve;
+mod signals;
 mod switch;
 mod top;
 mod traffic;

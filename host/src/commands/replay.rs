@@ -56,7 +56,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let [reads, writes, keys, capacity] =
             [reads, events - reads, keys, args.capacity.into()].map(grouped);
         let summary =
-            format!("{reads} reads and {writes} writes of {keys} keys, {capacity} entries");
+            format!("reads: {reads}; writes: {writes}; keys: {keys}; capacity: {capacity}");
         terminal::print(&format!("{}\n{summary}\n", table(&scores)))?;
     }
     Ok(exit_code(outcome.was_interrupted))

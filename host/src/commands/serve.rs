@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
 use super::api_key;
+use super::signals::{Stop, stop_signal};
 use crate::app::App;
 use crate::http::{self, ApiKey, Keys};
 use crate::journal::Flusher;
@@ -63,7 +64,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let (app, flusher) = App::start(&args.back_ends, &args.caching).await?;
     let key = key.either(Ok, |new| new.keep(&args.api_key_file))?;
 
-    let stop = stop_signal(false)?;
+    let stop = stop_signal(Stop::Asked)?;
     let address = listener.local_addr()?;
     if args.api_key.is_some() {
         announce(address, None);
@@ -124,21 +125,4 @@ pub(super) async fn serve(
         Err(_) => Err(anyhow!("it took too long")),
     }
     .context("stopped without a last flush; the next host to run flushes what Redis holds")
-}
-
-/// Listens from the moment it is called. Listening for a hang-up defeats `nohup`.
-#[cfg(unix)]
-pub(super) fn stop_signal(on_hang_up: bool) -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let kinds = [SignalKind::terminate(), SignalKind::interrupt()];
-    let kinds = kinds.into_iter().chain(on_hang_up.then(SignalKind::hangup));
-    let mut signals = kinds.map(signal).collect::<std::io::Result<Vec<_>>>()?;
-    Ok(async move {
-        futures_util::future::select_all(signals.iter_mut().map(|s| Box::pin(s.recv()))).await;
-    })
-}
-
-#[cfg(not(unix))]
-pub(super) fn stop_signal(_: bool) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

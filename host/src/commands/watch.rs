@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::signals::{Stop, stop_signal};
 use super::{api_key, serve};
 use crate::ranking::{Prefix, Report, Unit};
 use crate::redis::RedisUrl;
@@ -90,7 +91,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         Some(address) => Some((serve::bind(address).await?, api_key::generate()?)),
         None => None,
     };
-    let stop = serve::stop_signal(true)?.shared();
+    let stop = stop_signal(Stop::AlsoSuspend)?.shared();
 
     let mut watch = Watch::start(endpoint, unit, args.prefix).await?;
     let (started, k) = (Instant::now(), args.k.into());
@@ -139,14 +140,20 @@ fn print(tally: &Tally, k: usize, length: Duration, as_json: bool) -> anyhow::Re
             grouped(tally.skipped)
         ));
     }
-    if tally.has_gaps {
-        terminal::note("a primary could not be reached for part of the time");
+    for (node, seconds) in &tally.gaps {
+        terminal::note(format!("{node} could not be reached for about {seconds} s"));
     }
     let (report, seconds) = (tally.whole(k), (10.0 * length.as_secs_f64()).round() / 10.0);
     if as_json {
         let Report { keys, total, unit } = report;
-        let skipped = tally.skipped;
-        let json = json!({"keys": keys, "total": total, "unit": unit, "seconds": seconds, "skipped": skipped});
+        let json = json!({
+            "keys": keys,
+            "total": total,
+            "unit": unit,
+            "seconds": seconds,
+            "skipped": tally.skipped,
+            "gaps": tally.gaps,
+        });
         return Ok(terminal::print_json(&json)?);
     }
     let subject = terminal::escape(tally.subject().as_bytes());

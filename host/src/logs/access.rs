@@ -58,7 +58,7 @@ impl Fields {
     pub(super) fn parse(&self, line: &[u8], out: &mut impl Sink) -> Result<(), Fault> {
         let entry = Entry::parse(line).ok_or("is not in the common or combined format")?;
         let weight = if self.weighs_bytes { fields::weight(entry.bytes)? } else { 1 };
-        out.add(&unescape(entry.get(self.key)?), weight, false)
+        out.read(&unescape(entry.get(self.key)?), weight)
     }
 }
 

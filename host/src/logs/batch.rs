@@ -17,11 +17,19 @@ const BATCH_BYTES: usize = 256 * 1024;
 /// Why a line cannot be read, in words that follow "line 3".
 pub(crate) type Fault = Cow<'static, str>;
 
+/// What an event does to its key. Only MONITOR knows more than reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Use {
+    Read,
+    Write,
+    Delete,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Event<'a> {
     pub(crate) key: &'a [u8],
     pub(crate) weight: u64,
-    pub(crate) is_write: bool,
+    pub(crate) kind: Use,
 }
 
 pub(crate) trait Sink {
@@ -29,9 +37,9 @@ pub(crate) trait Sink {
     fn push(&mut self, event: Event);
 
     #[inline(always)]
-    fn add(&mut self, key: &[u8], weight: u64, is_write: bool) -> Result<(), Fault> {
+    fn read(&mut self, key: &[u8], weight: u64) -> Result<(), Fault> {
         check_length(key)?;
-        self.push(Event { key, weight, is_write });
+        self.push(Event { key, weight, kind: Use::Read });
         Ok(())
     }
 }
@@ -51,8 +59,8 @@ pub(crate) struct Batch {
     /// End to end.
     keys: Vec<u8>,
     lengths: Vec<u16>,
-    /// The weight of each event, and whether it is a write. It ends before the last plain reads.
-    details: Vec<(u64, bool)>,
+    /// The weight and kind of each event. It ends before the last plain reads.
+    details: Vec<(u64, Use)>,
 }
 
 impl Batch {
@@ -71,8 +79,8 @@ impl Batch {
     }
 
     pub(crate) fn events(&self) -> impl Iterator<Item = Event<'_>> {
-        let details = self.details.iter().chain(std::iter::repeat(&(1, false)));
-        self.keys().zip(details).map(|(key, &(weight, is_write))| Event { key, weight, is_write })
+        let details = self.details.iter().chain(std::iter::repeat(&(1, Use::Read)));
+        self.keys().zip(details).map(|(key, &(weight, kind))| Event { key, weight, kind })
     }
 
     pub(crate) fn clear(&mut self) {
@@ -84,10 +92,10 @@ impl Batch {
 
 impl Sink for Batch {
     #[inline(always)]
-    fn push(&mut self, Event { key, weight, is_write }: Event) {
-        if weight != 1 || is_write {
-            self.details.resize(self.lengths.len(), (1, false));
-            self.details.push((weight, is_write));
+    fn push(&mut self, Event { key, weight, kind }: Event) {
+        if weight != 1 || kind != Use::Read {
+            self.details.resize(self.lengths.len(), (1, Use::Read));
+            self.details.push((weight, kind));
         }
         self.keys.extend_from_slice(key);
         self.lengths.push(key.len() as u16);

@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use self::Keys::{After, AllButLast, At, Counted, From, Streams};
+use super::Use::{self, Delete, Read, Write};
 
-const READ: bool = false;
-const WRITE: bool = true;
 const MAX_NAME_BYTES: usize = 32;
 
 /// Argument 0 is the command's name.
@@ -28,9 +27,9 @@ enum Keys {
 
 const SCRIPTS: &str = "eval eval_ro evalsha evalsha_ro fcall fcall_ro";
 
-const TABLE: &[(&[(Keys, bool)], &str)] = &[
+const TABLE: &[(&[(Keys, Use)], &str)] = &[
     (
-        &[(At(1), READ)],
+        &[(At(1), Read)],
         "arcount arget argetrange argrep arinfo arlastitems arlen armget arnext arop arscan bitcount \
          bitfield_ro bitpos digest dump expiretime geodist geohash geopos georadius_ro \
          georadiusbymember_ro geosearch get getbit getrange hexists hexpiretime hget hgetall hkeys \
@@ -41,43 +40,45 @@ const TABLE: &[(&[(Keys, bool)], &str)] = &[
          zrangebyscore zrank zrevrange zrevrangebylex zrevrangebyscore zrevrank zscan zscore",
     ),
     (
-        &[(At(1), WRITE)],
-        "append ardel ardelrange arinsert armset arring arseek arset bitfield decr decrby delex \
-         delifeq expire expireat geoadd getdel getex getset hdel hexpire hexpireat hgetdel hgetex \
+        &[(At(1), Write)],
+        "append ardel ardelrange arinsert armset arring arseek arset bitfield decr decrby \
+         expire expireat geoadd getex getset hdel hexpire hexpireat hgetdel hgetex \
          hincrby hincrbyfloat hmset hpersist hpexpire hpexpireat hset hsetex hsetnx incr incrby \
-         incrbyfloat increx linsert lpop lpush lpushx lrem lset ltrim move persist pexpire pexpireat \
+         incrbyfloat increx linsert lpop lpush lpushx lrem lset ltrim persist pexpire pexpireat \
          pfadd psetex restore restore-asking rpop rpush rpushx sadd set setbit setex setnx setrange \
          spop srem vadd vrem vsetattr xack xackdel xadd xautoclaim xcfgset xclaim xdel xdelex \
          xidmprecord xnack xsetid xtrim zadd zincrby zpopmax zpopmin zrem zremrangebylex \
          zremrangebyrank zremrangebyscore",
     ),
-    (&[(From(1, 1), READ)], "exists mget pfcount sdiff sinter sunion touch watch"),
-    (&[(From(1, 1), WRITE)], "del unlink"),
-    (&[(From(1, 2), WRITE)], "mset msetnx"),
-    (&[(AllButLast, WRITE)], "blpop brpop bzpopmax bzpopmin"),
-    (&[(Counted(1, 1), READ)], "sintercard zdiff zinter zintercard zunion"),
-    (&[(Counted(1, 1), WRITE)], "lmpop zmpop"),
-    (&[(Counted(1, 2), WRITE)], "msetex"),
-    (&[(Counted(2, 1), WRITE)], "blmpop bzmpop"),
-    (&[(Counted(2, 1), READ)], SCRIPTS),
-    (&[(Streams(1), READ)], "xread"),
-    (&[(Streams(4), WRITE)], "xreadgroup"),
-    (&[(At(1), READ), (At(2), READ)], "lcs"),
-    (&[(At(1), READ), (At(2), WRITE)], "copy"),
-    (&[(At(1), WRITE), (At(2), READ)], "geosearchstore zrangestore"),
-    (&[(At(1), WRITE), (At(2), WRITE)], "blmove brpoplpush lmove rename renamenx rpoplpush smove"),
-    (&[(At(1), WRITE), (From(2, 1), READ)], "pfmerge sdiffstore sinterstore sunionstore"),
-    (&[(At(1), WRITE), (Counted(2, 1), READ)], "zdiffstore zinterstore zunionstore"),
-    (&[(At(2), WRITE), (From(3, 1), READ)], "bitop"),
-    (&[(At(1), READ), (After("store", 2), WRITE)], "sort"),
-    (&[(At(1), READ), (After("store", 6), WRITE), (After("storedist", 6), WRITE)], "georadius"),
+    (&[(From(1, 1), Read)], "exists mget pfcount sdiff sinter sunion touch watch"),
+    (&[(From(1, 1), Delete)], "del unlink"),
+    (&[(At(1), Delete)], "delex delifeq getdel move"),
+    (&[(At(1), Delete), (At(2), Write)], "rename renamenx"),
+    (&[(From(1, 2), Write)], "mset msetnx"),
+    (&[(AllButLast, Write)], "blpop brpop bzpopmax bzpopmin"),
+    (&[(Counted(1, 1), Read)], "sintercard zdiff zinter zintercard zunion"),
+    (&[(Counted(1, 1), Write)], "lmpop zmpop"),
+    (&[(Counted(1, 2), Write)], "msetex"),
+    (&[(Counted(2, 1), Write)], "blmpop bzmpop"),
+    (&[(Counted(2, 1), Read)], SCRIPTS),
+    (&[(Streams(1), Read)], "xread"),
+    (&[(Streams(4), Write)], "xreadgroup"),
+    (&[(At(1), Read), (At(2), Read)], "lcs"),
+    (&[(At(1), Read), (At(2), Write)], "copy"),
+    (&[(At(1), Write), (At(2), Read)], "geosearchstore zrangestore"),
+    (&[(At(1), Write), (At(2), Write)], "blmove brpoplpush lmove rpoplpush smove"),
+    (&[(At(1), Write), (From(2, 1), Read)], "pfmerge sdiffstore sinterstore sunionstore"),
+    (&[(At(1), Write), (Counted(2, 1), Read)], "zdiffstore zinterstore zunionstore"),
+    (&[(At(2), Write), (From(3, 1), Read)], "bitop"),
+    (&[(At(1), Read), (After("store", 2), Write)], "sort"),
+    (&[(At(1), Read), (After("store", 6), Write), (After("storedist", 6), Write)], "georadius"),
     (
-        &[(At(1), READ), (After("store", 5), WRITE), (After("storedist", 5), WRITE)],
+        &[(At(1), Read), (After("store", 5), Write), (After("storedist", 5), Write)],
         "georadiusbymember",
     ),
-    (&[(At(2), READ)], "object xinfo"),
-    (&[(At(2), WRITE)], "pfdebug xgroup"),
-    (&[(After("usage", 1), READ)], "memory"),
+    (&[(At(2), Read)], "object xinfo"),
+    (&[(At(2), Write)], "pfdebug xgroup"),
+    (&[(After("usage", 1), Read)], "memory"),
     // MIGRATE moves keys for an operator, and is no part of their traffic.
     (
         &[],
@@ -90,28 +91,28 @@ const TABLE: &[(&[(Keys, bool)], &str)] = &[
     ),
     // The modules that come with Redis 8.
     (
-        &[(At(1), READ)],
+        &[(At(1), Read)],
         "bf.card bf.exists bf.info bf.mexists cf.count cf.exists cf.info cf.mexists cms.info \
          cms.query json.arrindex json.arrlen json.get json.objkeys json.objlen json.resp json.strlen \
          json.type tdigest.cdf tdigest.max tdigest.min tdigest.quantile tdigest.rank topk.count \
          topk.info topk.list topk.query ts.get ts.info ts.range ts.revrange",
     ),
     (
-        &[(At(1), WRITE)],
+        &[(At(1), Write)],
         "bf.add bf.insert bf.madd bf.reserve cf.add cf.addnx cf.del cf.insert cf.insertnx cf.reserve \
          cms.incrby json.arrappend json.arrinsert json.arrpop json.arrtrim json.clear json.del \
          json.forget json.merge json.numincrby json.nummultby json.set json.strappend json.toggle \
          tdigest.add tdigest.create topk.add topk.incrby topk.reserve ts.add ts.create ts.decrby \
          ts.del ts.incrby",
     ),
-    (&[(AllButLast, READ)], "json.mget"),
-    (&[(From(1, 3), WRITE)], "json.mset ts.madd"),
+    (&[(AllButLast, Read)], "json.mget"),
+    (&[(From(1, 3), Write)], "json.mset ts.madd"),
     (&[], "ft.aggregate ft.cursor ft.info ft.search ts.mget ts.mrange ts.mrevrange"),
 ];
 
 #[derive(Clone, Copy)]
 pub(super) struct Command {
-    keys: &'static [(Keys, bool)],
+    keys: &'static [(Keys, Use)],
     is_script: bool,
 }
 
@@ -136,15 +137,18 @@ impl Command {
         self.is_script
     }
 
-    /// Gives each key, and whether the command writes to it.
-    pub(super) fn keys<'a>(self, arguments: &[&'a [u8]], mut each: impl FnMut(&'a [u8], bool)) {
+    /// Gives each key, and what the command does to it.
+    pub(super) fn keys<'a>(self, arguments: &[&'a [u8]], mut each: impl FnMut(&'a [u8], Use)) {
         let from = |first: usize| arguments.get(first..).unwrap_or_default();
         let after = |word: &str, first: usize| {
-            let at = from(first).iter().position(|it| it.eq_ignore_ascii_case(word.as_bytes()));
-            at.map_or(&[][..], |at| from(first + at + 1))
+            let is = |at: usize, word: &str| arguments[at].eq_ignore_ascii_case(word.as_bytes());
+            // SORT's patterns can be any word.
+            let is_pattern = |at| at > first && (is(at - 1, "by") || is(at - 1, "get"));
+            let at = (first..arguments.len()).find(|&at| is(at, word) && !is_pattern(at));
+            at.map_or(&[][..], |at| from(at + 1))
         };
         let number = |at: usize| str::from_utf8(arguments.get(at)?).ok()?.parse().ok();
-        for &(keys, is_write) in self.keys {
+        for &(keys, kind) in self.keys {
             let (candidates, step, most) = match keys {
                 At(at) => (from(at), 1, 1),
                 From(first, step) => (from(first), step, usize::MAX),
@@ -153,7 +157,7 @@ impl Command {
                 After(word, first) => (after(word, first), 1, 1),
                 Streams(first) => (after("streams", first), 1, after("streams", first).len() / 2),
             };
-            candidates.iter().step_by(step).take(most).for_each(|key| each(key, is_write));
+            candidates.iter().step_by(step).take(most).for_each(|key| each(key, kind));
         }
     }
 }

@@ -5,11 +5,15 @@ use std::borrow::Cow;
 use super::batch::Fault;
 
 /// Whether two names are the same but for case, spaces and punctuation: `User ID` and `user_id`.
+/// `_id` and `@timestamp` are names of their own.
 pub(super) fn is_alike(name: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
     }
-    letters(name).next().is_some() && letters(name).eq(letters(other))
+    let is_marked = |name: &str| name.starts_with(['_', '@']);
+    is_marked(name) == is_marked(other)
+        && letters(name).next().is_some()
+        && letters(name).eq(letters(other))
 }
 
 /// A whole number, also as `12.0`, `1 200` or `1,200,000`. Logs write `-` for no bytes.

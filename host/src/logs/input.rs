@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
@@ -12,6 +12,13 @@ use indicatif::ProgressBar;
 use super::batch::{Batcher, Fault};
 
 const GZIP: [u8; 2] = [0x1f, 0x8b];
+/// The first bytes of other archives, and the program that unpacks each.
+const ARCHIVES: [(&[u8], &str); 4] = [
+    (b"\xfd7zXZ", "xzcat"),
+    (b"BZh91AY", "bzcat"),
+    (b"\x28\xb5\x2f\xfd", "zstdcat"),
+    (b"PK\x03\x04", "unzip -p"),
+];
 const CHUNK_BYTES: usize = 128 * 1024;
 /// A longer line is skipped without being kept.
 const MAX_LINE_BYTES: usize = 4 << 20;
@@ -55,26 +62,21 @@ impl Input {
     }
 
     /// Unzipped, and without a byte-order mark. UTF-16 that has one becomes UTF-8.
-    pub(super) fn open(&self, progress: &ProgressBar) -> io::Result<impl Read> {
+    pub(super) fn open(&self, progress: &ProgressBar) -> anyhow::Result<impl Read> {
         let raw: Box<dyn Read> = match self {
             Self::Standard => Box::new(io::stdin()),
             Self::File { path, .. } => Box::new(File::open(path)?),
         };
-        let (start, raw) = peek(progress.wrap_read(raw), GZIP.len())?;
+        let (mut raw, mut start) = (progress.wrap_read(raw), Vec::new());
+        raw.by_ref().take(8).read_to_end(&mut start)?;
+        if let Some((_, program)) = ARCHIVES.iter().find(|(magic, _)| start.starts_with(magic)) {
+            bail!("only gzip can be read; pipe this in through {program}");
+        }
+        let (is_gzip, raw) = (start.starts_with(&GZIP), io::Cursor::new(start).chain(raw));
         let plain: Box<dyn Read> =
-            if start == GZIP { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+            if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
         Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain))
     }
-}
-
-/// The first bytes, and a reader that still has them.
-pub(super) fn peek<R: Read>(
-    mut text: R,
-    bytes: usize,
-) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
-    let mut start = Vec::new();
-    text.by_ref().take(bytes as u64).read_to_end(&mut start)?;
-    Ok((start.clone(), io::Cursor::new(start).chain(text)))
 }
 
 /// Parses each line that is not blank, without its line ending.
@@ -97,7 +99,13 @@ pub(super) fn each_line(
         // The last line may lack its ending.
         let end = if read == 0 {
             buffer[kept] = b'\n';
-            kept + 1
+            if number == 0 && dropped == 0 {
+                // With no line feed at all, a carriage return ends a line.
+                buffer.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+                std::mem::take(&mut kept) + 1
+            } else {
+                kept + 1
+            }
         } else {
             kept + read
         };
@@ -111,11 +119,12 @@ pub(super) fn each_line(
                 out.skip(number, "is longer than 4 MiB", b"");
             } else if !line.iter().all(u8::is_ascii_whitespace) {
                 if is_first {
-                    // redis-cli prints this before MONITOR's first line.
+                    // redis-cli prints this before MONITOR's first line, so it tells nothing.
                     is_first = line == b"OK";
                     out.note_first_line(line);
                 }
                 match parse(line, out) {
+                    Ok(()) if is_first => {}
                     Ok(()) => out.note_readable(),
                     Err(fault) => out.skip(number, &fault, line),
                 }

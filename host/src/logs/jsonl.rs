@@ -31,13 +31,25 @@ impl Paths {
     }
 
     pub(super) fn parse(&self, line: &[u8], out: &mut impl Sink) -> Result<(), Fault> {
-        let object: Object = serde_json::from_slice(line).map_err(|_| "is not a JSON object")?;
+        let line = str::from_utf8(line).map_err(|_| "is not UTF-8, as JSON must be")?;
+        let object: Object =
+            serde_json::from_str(line).map_err(|_| match line.starts_with('[') {
+                true => "begins an array; jq -c '.[]' puts each object on a line",
+                false => "is not a JSON object",
+            })?;
         let weight = match &self.weight {
-            Some(path) => fields::weight(scalar(&object, path)?.as_bytes())?,
+            Some(path) => weight(&scalar(&object, path)?)?,
             None => 1,
         };
-        out.add(scalar(&object, &self.key)?.as_bytes(), weight, false)
+        out.read(scalar(&object, &self.key)?.as_bytes(), weight)
     }
+}
+
+/// In JSON a point is never a separator of thousands.
+fn weight(text: &str) -> Result<u64, Fault> {
+    let number =
+        text.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && (0.0..1e15).contains(it));
+    number.map_or_else(|| fields::weight(text.as_bytes()), |number| Ok(number as u64))
 }
 
 fn scalar<'a>(object: &Object<'a>, path: &str) -> Result<Cow<'a, str>, Fault> {

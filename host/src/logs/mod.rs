@@ -5,6 +5,7 @@ mod batch;
 mod commands;
 mod csv;
 mod fields;
+mod header;
 mod input;
 mod jsonl;
 mod monitor;
@@ -21,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use self::batch::Batcher;
-pub(crate) use self::batch::{Batch, Event, Sink};
+pub(crate) use self::batch::{Batch, Event, Sink, Use};
 use self::input::Input;
 pub(crate) use self::monitor::Monitor;
 use self::skipped::Skipped;
@@ -56,6 +57,9 @@ pub(crate) struct Source {
     /// ip, user, method, status, bytes, referer or agent
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
+    /// What separates the cells in csv, if that cannot be told from the file
+    #[arg(long, value_name = "CHARACTER", value_parser = header::separator)]
+    separator: Option<u8>,
 }
 
 /// How the reading ended.
@@ -127,7 +131,7 @@ impl Source {
             (Format::Lines, _) => Parser::Lines,
             (Format::Monitor, _) => Parser::Monitor,
             (Format::Access, _) => Parser::Access(access::Fields::new(field, weight)?),
-            (Format::Csv, _) => Parser::Csv(csv::Columns::new(field, weight)),
+            (Format::Csv, _) => Parser::Csv(header::Columns::new(field, weight, self.separator)),
             (Format::Jsonl, Some(field)) => Parser::Jsonl(jsonl::Paths::new(field, weight)),
             (Format::Jsonl, None) => bail!("name the key's path with --field, such as user.id"),
         })
@@ -138,7 +142,7 @@ enum Parser {
     Lines,
     Monitor,
     Access(access::Fields),
-    Csv(csv::Columns),
+    Csv(header::Columns),
     Jsonl(jsonl::Paths),
 }
 
@@ -151,12 +155,12 @@ impl Parser {
 
     fn parse(&self, text: impl std::io::Read, out: &mut Batcher) -> anyhow::Result<()> {
         match self {
-            Self::Lines => input::each_line(text, out, |line, out| out.add(line, 1, false)),
+            Self::Lines => input::each_line(text, out, |line, out| out.read(line, 1)),
             Self::Access(fields) => {
                 input::each_line(text, out, |line, out| fields.parse(line, out))
             }
             Self::Jsonl(paths) => input::each_line(text, out, |line, out| paths.parse(line, out)),
-            Self::Csv(columns) => columns.parse(text, out),
+            Self::Csv(columns) => csv::parse(columns, text, out),
             Self::Monitor => {
                 let mut monitor = Monitor::default();
                 input::each_line(text, out, |line, out| monitor.parse(line, out))?;

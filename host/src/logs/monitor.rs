@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::batch::{Event, Fault, Sink, check_length};
+use super::batch::{Event, Fault, Sink, Use, check_length};
 use super::commands::Command;
 use super::fields::{quoted, unescape};
 
@@ -16,8 +16,8 @@ const MAX_SCRIPT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(crate) struct Monitor {
-    /// The keys of the script that is running, and whether it has written to each.
-    script: BTreeMap<Vec<u8>, bool>,
+    /// The keys of the script that is running, and the most that it has done to each.
+    script: BTreeMap<Vec<u8>, Use>,
     script_bytes: usize,
     has_script_line: bool,
 }
@@ -38,11 +38,11 @@ impl Monitor {
         let command =
             Command::named(arguments[0]).ok_or("has a command whose keys are not known")?;
         let mut keys = SmallVec::<[_; 4]>::new();
-        command.keys(&arguments, |key, is_write| keys.push((unescape(key), is_write)));
+        command.keys(&arguments, |key, kind| keys.push((unescape(key), kind)));
         keys.iter().try_for_each(|(key, _)| check_length(key))?;
 
         if client == b"lua" {
-            keys.iter().for_each(|(key, is_write)| self.note(key, *is_write, out));
+            keys.iter().for_each(|(key, kind)| self.note(key, *kind, out));
         } else if command.is_script() {
             // Redis 6.2 shows a script after its calls.
             let comes_last = !self.has_script_line
@@ -51,14 +51,14 @@ impl Monitor {
                 self.end_script(out);
             }
             self.has_script_line = true;
-            keys.iter().for_each(|(key, _)| self.note(key, false, out));
+            keys.iter().for_each(|(key, _)| self.note(key, Use::Read, out));
             if comes_last {
                 self.end_script(out);
             }
         } else {
             self.end_script(out);
-            for (key, is_write) in &keys {
-                out.push(Event { key, weight: 1, is_write: *is_write });
+            for (key, kind) in &keys {
+                out.push(Event { key, weight: 1, kind: *kind });
             }
         }
         Ok(())
@@ -66,21 +66,21 @@ impl Monitor {
 
     /// Call it at the end too: only the next line tells that a script is over.
     pub(crate) fn end_script(&mut self, out: &mut impl Sink) {
-        for (key, is_write) in std::mem::take(self).script {
-            out.push(Event { key: &key, weight: 1, is_write });
+        for (key, kind) in std::mem::take(self).script {
+            out.push(Event { key: &key, weight: 1, kind });
         }
     }
 
-    fn note(&mut self, key: &[u8], is_write: bool, out: &mut impl Sink) {
-        if let Some(has_written) = self.script.get_mut(key) {
-            *has_written |= is_write;
+    fn note(&mut self, key: &[u8], kind: Use, out: &mut impl Sink) {
+        if let Some(most) = self.script.get_mut(key) {
+            *most = kind.max(*most);
             return;
         }
         if self.script_bytes > MAX_SCRIPT_BYTES {
             self.end_script(out);
         }
-        self.script_bytes += key.len() + size_of::<(Vec<u8>, bool)>();
-        self.script.insert(key.into(), is_write);
+        self.script_bytes += key.len() + size_of::<(Vec<u8>, Use)>();
+        self.script.insert(key.into(), kind);
     }
 }
 

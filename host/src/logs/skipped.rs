@@ -73,6 +73,7 @@ pub(super) fn likely_format(line: &[u8]) -> Format {
     match line.trim_ascii() {
         line if line == b"OK" || monitor::without_arguments(line).is_some() => Format::Monitor,
         [b'{', rest @ ..] if rest.trim_ascii_start().starts_with(b"\"") => Format::Jsonl,
+        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [] | [b'{', ..]) => Format::Jsonl,
         line if access::Entry::parse(line).is_some() => Format::Access,
         line if line.iter().any(|byte| b",;\t".contains(byte)) => Format::Csv,
         _ => Format::Lines,

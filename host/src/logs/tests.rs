@@ -55,7 +55,8 @@ fn parse(parser: &Parser, text: impl Read) -> Option<(Vec<String>, u64)> {
 #[test]
 fn any_bytes_give_the_same_result_however_they_arrive() {
     for (format, field, sample) in SAMPLES {
-        let source = Source { files: Vec::new(), format, field: field.map(Into::into) };
+        let source =
+            Source { files: Vec::new(), format, field: field.map(Into::into), separator: None };
         let parser = source.parser(field.map(|_| "bytes")).unwrap();
         assert!(!parse(&parser, sample.as_bytes()).unwrap().0.is_empty(), "{sample}");
         for seed in 0..1_500 {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use thumbup_core::{Config, TopK};
 
-use crate::logs::{Batch, Event};
+use crate::logs::{Batch, Event, Use};
 
 /// A list much longer than what is shown keeps the keys near its end exact.
 const SPARE_KEYS: usize = 400;
@@ -56,8 +56,8 @@ impl Counter {
             self.total = self.total.saturating_add(keys.len() as u64);
             return Ok(all.add_all(&keys)?);
         }
-        batch.events().try_for_each(|Event { key, weight, is_write }| {
-            self.add(key, weight, if is_write { weight } else { 0 })
+        batch.events().try_for_each(|Event { key, weight, kind }| {
+            self.add(key, weight, if kind == Use::Read { 0 } else { weight })
         })
     }
 

@@ -11,6 +11,7 @@ use super::refusal::{Failure, MONITOR_ADVICE, explain};
 use super::tally::Sample;
 use crate::ranking::{Ranked, Unit};
 use crate::redis::{Address, Endpoint};
+use crate::terminal;
 
 /// The most that Redis lists.
 const KEYS: u32 = 64;
@@ -22,6 +23,8 @@ pub(super) struct Hotkeys {
     connection: Option<MultiplexedConnection>,
     /// When our session began, by the server's clock.
     ours: Option<u64>,
+    /// We have asked for a session, and have yet to hear when it began.
+    is_starting: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +53,12 @@ impl Session {
 
 impl Hotkeys {
     pub(super) fn new(unit: Unit) -> Self {
-        Self { metric: if unit == Unit::Bytes { NET } else { CPU }, connection: None, ours: None }
+        Self {
+            metric: if unit == Unit::Bytes { NET } else { CPU },
+            connection: None,
+            ours: None,
+            is_starting: false,
+        }
     }
 
     pub(super) async fn sample(
@@ -64,7 +72,7 @@ impl Hotkeys {
             None => endpoint.open_node(node).await.map_err(failed)?,
         };
         let session = get(&mut connection).await.map_err(failed)?;
-        if let Some(theirs) = session.as_ref().filter(|it| Some(it.began()) != self.ours) {
+        if let Some(theirs) = session.as_ref().filter(|it| !self.owns(it)) {
             return Err(Failure::lasting(if theirs.field("tracking-active") {
                 format!("someone else is using HOTKEYS; {MONITOR_ADVICE}")
             } else {
@@ -86,9 +94,12 @@ impl Hotkeys {
             "DURATION",
             MAX_SECONDS,
         ));
-        start.exec_async(&mut connection).await.map_err(failed)?;
+        self.is_starting = true;
+        // A refusal is an answer, and means that we have no session.
+        let started = start.exec_async(&mut connection).await;
+        started.inspect_err(|error| self.is_starting = error.code().is_none()).map_err(failed)?;
         self.ours = get(&mut connection).await.map_err(failed)?.as_ref().map(Session::began);
-        self.connection = Some(connection);
+        (self.connection, self.is_starting) = (Some(connection), false);
 
         let Some(session) = session else { return Ok(Sample::default()) };
         let keys: Vec<(Vec<u8>, u64)> = session.field(self.metric.list);
@@ -97,13 +108,21 @@ impl Hotkeys {
         Ok(Sample { keys, total: session.field(self.metric.total), skipped: 0 })
     }
 
-    pub(super) async fn close(self) {
-        if let Some(mut connection) = self.connection
-            && let Ok(Some(session)) = get(&mut connection).await
-            && Some(session.began()) == self.ours
-        {
-            let _ = clear(&mut connection).await;
+    /// On a new connection, since the last may be what failed.
+    pub(super) async fn close(self, endpoint: &Endpoint, node: &Address) {
+        let closed = async {
+            let mut connection = endpoint.open_node(node).await?;
+            let is_ours = get(&mut connection).await?.is_some_and(|session| self.owns(&session));
+            if is_ours { clear(&mut connection).await } else { Ok(()) }
+        };
+        if (self.ours.is_some() || self.is_starting) && closed.await.is_err() {
+            let advice = "may still hold our session; HOTKEYS STOP and HOTKEYS RESET remove it";
+            terminal::note(format!("{} {advice}", super::name(node)));
         }
+    }
+
+    fn owns(&self, session: &Session) -> bool {
+        self.is_starting || Some(session.began()) == self.ours
     }
 }
 

@@ -36,9 +36,9 @@ impl Node {
         }
     }
 
-    async fn close(self) {
+    async fn close(self, endpoint: &Endpoint, address: Address) {
         if let Self::Hotkeys(node) = self {
-            node.close().await;
+            node.close(endpoint, &address).await;
         }
     }
 }
@@ -66,9 +66,9 @@ impl Watch {
         let mut watch =
             Self { endpoint, prefix, nodes: BTreeMap::new(), looked: Instant::now(), tally };
         watch.follow(primaries).await;
-        if let Some(failure) = watch.sample().await.1.into_iter().next() {
+        if let Some((node, failure)) = watch.sample().await.1.into_iter().next() {
             watch.close().await;
-            return Err(failure.error);
+            return Err(failure.error.context(node));
         }
         Ok(watch)
     }
@@ -76,10 +76,10 @@ impl Watch {
     /// Adds a second to the tally. A node that cannot be reached is noted there, and tried again.
     pub(crate) async fn advance(&mut self) -> anyhow::Result<()> {
         let (samples, failures) = self.sample().await;
-        let (lasting, passing): (Vec<_>, _) = failures.into_iter().partition(|it| it.is_lasting);
-        self.tally.record(samples, passing.iter().map(|it| format!("{:#}", it.error)).collect())?;
-        if let Some(failure) = lasting.into_iter().next() {
-            return Err(failure.error);
+        let (lasting, passing): (Vec<_>, _) = failures.into_iter().partition(|it| it.1.is_lasting);
+        self.tally.record(samples, &passing)?;
+        if let Some((node, failure)) = lasting.into_iter().next() {
+            return Err(failure.error.context(node));
         }
         if !passing.is_empty() || self.looked.elapsed() >= LOOK_AGAIN {
             self.looked = Instant::now();
@@ -92,12 +92,13 @@ impl Watch {
 
     /// Leaves every server as it was found.
     pub(crate) async fn close(&mut self) {
-        join_all(std::mem::take(&mut self.nodes).into_values().map(Node::close)).await;
+        let nodes = std::mem::take(&mut self.nodes).into_iter();
+        join_all(nodes.map(|(address, node)| node.close(&self.endpoint, address))).await;
     }
 
     async fn follow(&mut self, primaries: Primaries) {
         let gone = self.nodes.extract_if(.., |address, _| !primaries.contains_key(address));
-        join_all(gone.map(|(_, node)| node.close())).await;
+        join_all(gone.map(|(address, node)| node.close(&self.endpoint, address))).await;
         for address in primaries.keys() {
             self.nodes.entry(address.clone()).or_insert_with(|| match self.tally.unit {
                 Unit::Count => Node::Monitored(Monitored::new(self.prefix)),
@@ -107,10 +108,10 @@ impl Watch {
         self.tally.primaries = primaries;
     }
 
-    async fn sample(&mut self) -> (Vec<Sample>, Vec<Failure>) {
+    async fn sample(&mut self) -> (Vec<Sample>, Vec<(String, Failure)>) {
         let samples = self.nodes.iter_mut().map(async |(address, node)| {
             let sample = node.sample(&self.endpoint, address).await;
-            sample.map_err(|it| Failure { error: it.error.context(name(address)), ..it })
+            sample.map_err(|it| (name(address), it))
         });
         itertools::Itertools::partition_result(join_all(samples).await.into_iter())
     }

@@ -1,7 +1,8 @@
 //! What a watch has seen: in its last seconds, and in all.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
+use super::refusal::Failure;
 use crate::ranking::{self, Counter, Ranked, Report, Row, Unit};
 use crate::redis::Primaries;
 
@@ -22,8 +23,8 @@ pub(crate) struct Tally {
     pub(crate) primaries: Primaries,
     /// Why some primaries are missing from the last second.
     pub(crate) troubles: Vec<String>,
-    /// Whether any second has lacked one.
-    pub(crate) has_gaps: bool,
+    /// How many seconds each primary was missing from.
+    pub(crate) gaps: BTreeMap<String, u64>,
     pub(crate) seconds: u64,
     /// Commands whose keys are not known.
     pub(crate) skipped: u64,
@@ -39,7 +40,7 @@ impl Tally {
             is_by_prefix,
             primaries: Primaries::new(),
             troubles: Vec::new(),
-            has_gaps: false,
+            gaps: BTreeMap::new(),
             seconds: 0,
             skipped: 0,
             recent: VecDeque::new(),
@@ -51,11 +52,12 @@ impl Tally {
     pub(super) fn record(
         &mut self,
         samples: Vec<Sample>,
-        troubles: Vec<String>,
+        failures: &[(String, Failure)],
     ) -> anyhow::Result<()> {
         self.total += add(&mut self.whole, &samples)?;
         self.skipped += samples.iter().map(|sample| sample.skipped).sum::<u64>();
-        self.has_gaps |= !troubles.is_empty();
+        failures.iter().for_each(|(node, _)| *self.gaps.entry(node.clone()).or_default() += 1);
+        let troubles = failures.iter().map(|(node, it)| format!("{node}: {}", it.error)).collect();
         (self.seconds, self.troubles) = (self.seconds + 1, troubles);
         self.recent.push_front(samples);
         self.recent.truncate(RECENT_SECONDS);

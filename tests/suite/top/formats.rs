@@ -58,7 +58,20 @@ fn a_table_reads_the_same_however_it_was_saved() {
         let ran = top("--format CSV --field user_id --weight size", table);
         assert_eq!((ran.counts().as_str(), ran.err.as_str()), ("9007199254740993=6 a,b=2", ""));
     }
-    assert_eq!(top("--format csv --field 2 --weight 1", "3;a,b\n4;a,b").counts(), "a,b=7");
+}
+
+#[test]
+fn neither_a_title_nor_a_value_is_taken_for_the_header() {
+    for (args, table) in [
+        ("user", ",user,role\n0,a,admin\n1,a,admin\n2,b,user\n"),
+        ("user", "Filter:,user,,\n\nuser,n\na,1\na,1\nb,1"),
+        ("user", "User,,\nn,user,m\n1,a,1\n1,a,1\nN,User,M\n1,b,1"),
+        ("2024", "id,2024\n1,a\n2,a\n3,b"),
+        ("1", "a;1,5\na;1\nb;2"),
+        ("2 --separator ,", "1,a,x;y\n2,a,x;y\n3,b,x;y"),
+    ] {
+        assert_eq!(top(&format!("--format csv --field {args}"), table).counts(), "a=2 b=1");
+    }
 }
 
 #[test]
@@ -67,6 +80,10 @@ fn a_table_that_is_unclear_gets_a_message() {
     csv("", "Title\nid;size\n1;2").fails_with("--field: id, size");
     csv("--field key", "id;size\n1;2").fails_with("no column \"key\", but id, size");
     csv("--field id --weight w", "id;size\n1;2").fails_with("no column \"w\"");
+    csv("--field 1", "a,b;c\nd,e;f").fails_with("could be ',' or ';'; name it with --separator");
+    assert!(
+        csv("--field id", "id,a\n1,\"5\n2,b\n3,\"x\"").err.contains("quote in line 2 takes in")
+    );
     csv("--field id", "Id,ID\n1,2").fails_with("several columns");
     csv("--field id", "id,a\n1,2\n\n2,\"3\n4,5\n").fails_with("line 4 opens a quote");
 
@@ -94,6 +111,9 @@ fn json_paths_are_followed_and_ids_stay_exact() {
     for told in ["line 5 has null", "line 6 has no user.id, but n, name", "line 7 is not"] {
         assert!(ran.err.contains(told), "{}", ran.err);
     }
+    let marked = "{\"_id\": 1, \"n\": 1}\n{\"id\": 2, \"n\": 2e3}";
+    assert_eq!(top("--format jsonl --field id --weight n", marked).counts(), "2=2000");
+    top("--format jsonl --field a", "[{\"a\": 1}]").fails_with("jq -c");
     let deep = format!("{{\"a\": 1, \"b\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000));
     assert_eq!(top("--format jsonl --field a", deep).counts(), "1=1");
 }
@@ -113,6 +133,6 @@ fn a_wrong_format_fails_and_names_the_likely_one() {
         }
     }
     assert!(top("", APACHE).err.contains("looks like --format access"));
-    top("--format monitor", "a\nb").fails_with("looks like --format lines");
+    top("--format monitor", "OK\na\nb").fails_with("looks like --format lines");
     top("--weight bytes", "a").fails_with("need --format");
 }

@@ -37,6 +37,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
     {
         assert_eq!(top("", text).counts(), "é=2 b=1");
     }
+    assert_eq!(top("", "é\rb\ré\r").counts(), "é=2 b=1");
+    top("", b"\xfd7zXZ\0\0").fails_with("xzcat");
 }
 
 #[test]

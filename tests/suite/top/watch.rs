@@ -76,6 +76,13 @@ async fn someone_elses_hotkeys_session_is_left_alone() {
     assert_ne!(redis.run::<Value>("HOTKEYS GET").await, Value::Nil);
     redis.run::<()>("HOTKEYS RESET").await;
     assert!(run(&watch, "").out.starts_with("No keys."));
+
+    // Our own is removed even if the last sample fails.
+    let watch = spawn(&format!("watch {} --seconds 100", redis.url()));
+    until_watched(&redis).await;
+    redis.run::<()>("CLIENT KILL TYPE normal").await;
+    assert!(interrupt(watch).err.contains(&format!("{} could not be reached", redis.port)));
+    assert_eq!(redis.run::<Value>("HOTKEYS GET").await, Value::Nil);
 }
 
 #[tokio::test]

@@ -1,0 +1,29 @@
+//! The signals that end a command.
+
+/// Each includes those before it, and its value is its number of signals.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    /// SIGTERM and SIGINT.
+    Asked = 2,
+    /// Listening for a hang-up defeats `nohup`.
+    AlsoHangUp,
+    /// Redis would hold MONITOR's output for a suspended reader, without a limit.
+    AlsoSuspend,
+}
+
+/// Listens from the moment it is called.
+#[cfg(unix)]
+pub(super) fn stop_signal(stop: Stop) -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let numbers = &[libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGTSTP][..stop as usize];
+    let signals = numbers.iter().map(|&number| signal(SignalKind::from_raw(number)));
+    let mut signals = signals.collect::<std::io::Result<Vec<_>>>()?;
+    Ok(async move {
+        futures_util::future::select_all(signals.iter_mut().map(|s| Box::pin(s.recv()))).await;
+    })
+}
+
+#[cfg(not(unix))]
+pub(super) fn stop_signal(_: Stop) -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
