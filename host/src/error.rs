@@ -29,6 +29,17 @@ pub(crate) enum Error {
 }
 
 impl Error {
+    /// For a client. The whole cause can name addresses and tables, and goes only to the log.
+    pub(crate) fn summary(&self) -> &'static str {
+        match self {
+            Self::Database(_) | Self::Conflict(_) => "the database is unavailable",
+            Self::Redis(cause) if cause.contains("OOM") => "Redis is out of memory",
+            Self::Redis(_) | Self::Epoch => "Redis is unavailable",
+            Self::Setup(_) => "this host is configured differently from its database",
+            Self::Busy(what) | Self::Limited(what) => what,
+        }
+    }
+
     pub(crate) fn database(cause: impl ToString) -> Self {
         Self::Database(cause.to_string().into())
     }

@@ -11,7 +11,7 @@ use crate::cache::{Access, Key, Rule, Value};
 use crate::clock::unix_seconds;
 use crate::db::likes::Pair;
 use crate::db::{self, Demand, Shield};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::{PostId, UserId};
 use crate::journal::Journal;
 use crate::metrics::METRICS;
@@ -56,6 +56,19 @@ impl Likes {
         post: PostId,
         liked: bool,
     ) -> Result<Presence<bool>> {
+        let changed = self.write(user, post, liked).await;
+        match &changed {
+            Ok(Presence::Live(_)) => METRICS.likes.inc(),
+            Ok(_) | Err(Error::Limited(_)) => {}
+            Err(error) => {
+                METRICS.refused_likes.inc();
+                *METRICS.refusal.lock() = error.summary();
+            }
+        }
+        changed
+    }
+
+    async fn write(&self, user: UserId, post: PostId, liked: bool) -> Result<Presence<bool>> {
         let Posts { hot, known, .. } = &*self.posts;
         let key = Key::Like(user, post);
         hot.count(key, Access::Write);
@@ -75,10 +88,8 @@ impl Likes {
             Path::Journal(journal) => journal.set(user, post, liked).await.map(Presence::Live),
         };
         hot.count_time(Key::Post(post), start.elapsed());
-        let acknowledged = matches!(changed, Ok(Presence::Live(_)));
         // Dropped and not updated, since two changes may get here in another order than they were made.
         self.posts.l1.write(key, None);
-        METRICS.likes.inc_by(acknowledged.into());
         changed
     }
 

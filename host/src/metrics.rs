@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use prometheus::{
     Histogram, IntCounter, IntGauge, register_histogram, register_int_counter,
     register_int_counter_vec, register_int_gauge,
@@ -21,6 +22,9 @@ pub(crate) struct Metrics {
     pub(crate) reads: [IntCounter; 4],
     pub(crate) edge_reads: IntCounter,
     pub(crate) likes: IntCounter,
+    pub(crate) refused_likes: IntCounter,
+    /// Why the last of those was refused.
+    pub(crate) refusal: Mutex<&'static str>,
     pub(crate) latency: Histogram,
     pub(crate) redis_down: IntGauge,
     pub(crate) database_down: IntGauge,
@@ -49,6 +53,11 @@ impl Metrics {
                 "Reads that edge workers answered, by their reports to this host"
             )?,
             likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
+            refused_likes: register_int_counter!(
+                "thumbup_refused_likes_total",
+                "Likes and unlikes refused because of overload or a failing back end"
+            )?,
+            refusal: Mutex::default(),
             latency: register_histogram!(
                 "thumbup_request_seconds",
                 "How long requests for posts and likes took to answer",
@@ -89,7 +98,7 @@ impl Metrics {
             )?,
             recoveries: register_int_counter!(
                 "thumbup_journal_recoveries_total",
-                "Journal partitions restarted after Redis changed; unflushed likes may be lost"
+                "New epochs of journal partitions, after Redis changed; unflushed likes may be lost"
             )?,
             dead_letters: register_int_counter!(
                 "thumbup_journal_dead_letters_total",

@@ -126,5 +126,7 @@ test("the policy admits only hot keys, and ages entries", () => {
   assert.deepEqual(ages(0), ["fresh", "refresh", "stale", "expired"]);
   assert.deepEqual(ages(0.9), ["refresh", "refresh", "expired", "expired"]);
   assert.throws(() => new CachePolicy({ fresh: 1 }), /freshMs/);
+  assert.throws(() => new CachePolicy({ keepMs: 100 }), /rising order/);
+  assert.throws(() => policy.stores({ origin: "Write", present: false }), /origin/);
   assert.throws(() => policy.lifetime(Number.NaN), /nowMs/);
 });

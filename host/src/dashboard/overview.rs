@@ -8,11 +8,13 @@ use serde::Serialize;
 
 use super::history::{Change, DETAILED_FRAMES, Frame, History, KEYS, Second};
 use crate::cache::{Measure, Rates};
-use crate::fleet::Scope;
+use crate::fleet::{Scope, Vitals};
 
 /// A single second's rates would shuffle the rows too much to read.
 const SMOOTHING: usize = 3;
 const TREND_POINTS: usize = DETAILED_FRAMES / SMOOTHING;
+/// Longer than a like waits for a stuck back end, so that refusals show without a flicker.
+const REFUSAL_SECONDS: usize = 6;
 const EVENTS: usize = 30;
 /// A moment this long after the frame before it has no record.
 const GAP_MS: i64 = 5_000;
@@ -60,6 +62,10 @@ struct Safety {
     backlog: i64,
     oldest_seconds: i64,
     dropped_samples: u64,
+    /// A second, lately.
+    refused_likes: f32,
+    refused_reads: f32,
+    refusal: Option<String>,
     recovered_at: Option<i64>,
     dead_letter_at: Option<i64>,
 }
@@ -128,6 +134,8 @@ fn moment(past: &[&Frame], scope: Scope, by: Measure) -> Moment {
         changes.map(|(change, key)| Event { at: frame.at, change: *change, name: name(key) })
     });
     let turnover = |side: usize| past.iter().take(60).map(|frame| frame.turnover[side]).sum();
+    let lately = || seconds.iter().take(REFUSAL_SECONDS).map(|second| &second.vitals);
+    let mean = |rate: fn(&Vitals) -> f64| round(lately().map(rate).sum::<f64>() / lately().len() as f64, 10.0);
     let hosts = |frame: &&Frame| frame.of(Scope::Fleet).vitals.hosts;
     Moment {
         at,
@@ -142,6 +150,9 @@ fn moment(past: &[&Frame], scope: Scope, by: Measure) -> Moment {
             backlog: vitals.backlog,
             oldest_seconds: vitals.oldest_seconds,
             dropped_samples: vitals.dropped_samples,
+            refused_likes: mean(|vitals| vitals.refused_likes),
+            refused_reads: mean(|vitals| vitals.refused_reads),
+            refusal: lately().find_map(|vitals| vitals.refusal.clone()),
             recovered_at: vitals.recovered_at,
             dead_letter_at: vitals.dead_letter_at,
         },

@@ -24,6 +24,11 @@ pub(crate) struct Vitals {
     pub(crate) likes: f64,
     /// Replies of 429 and 503, a second.
     pub(crate) errors: f64,
+    /// Replies of 503 to likes, and to everything else, a second.
+    pub(crate) refused_likes: f64,
+    pub(crate) refused_reads: f64,
+    /// Why likes were refused, if any were.
+    pub(crate) refusal: Option<String>,
     /// How many requests took no longer than each of [`LATENCY_BOUNDS`], and then all of them.
     latency: Vec<u64>,
     pub(crate) hosts: u32,
@@ -48,6 +53,9 @@ impl Vitals {
             edge_reads: self.edge_reads + other.edge_reads,
             likes: self.likes + other.likes,
             errors: self.errors + other.errors,
+            refused_likes: self.refused_likes + other.refused_likes,
+            refused_reads: self.refused_reads + other.refused_reads,
+            refusal: self.refusal.or_else(|| other.refusal.clone()),
             latency: latency
                 .map(|pair| pair.map_any(|a| *a, |b| *b).reduce(|a, b| a + b))
                 .collect(),
@@ -97,7 +105,9 @@ struct Counts {
     reads: [u64; 4],
     edge_reads: u64,
     likes: u64,
-    errors: u64,
+    limited: u64,
+    refused: u64,
+    refused_likes: u64,
     latency: Vec<u64>,
     recoveries: u64,
     dead_letters: u64,
@@ -113,7 +123,9 @@ impl Counts {
             reads: METRICS.reads.each_ref().map(|reads| reads.get()),
             edge_reads: METRICS.edge_reads.get(),
             likes: METRICS.likes.get(),
-            errors: METRICS.refused.get() + METRICS.limited.get(),
+            limited: METRICS.limited.get(),
+            refused: METRICS.refused.get(),
+            refused_likes: METRICS.refused_likes.get(),
             latency: buckets.chain([latency.get_sample_count()]).collect(),
             recoveries: METRICS.recoveries.get(),
             dead_letters: METRICS.dead_letters.get(),
@@ -146,11 +158,16 @@ impl Meter {
         self.dead_letter_at = when(now.dead_letters > before.dead_letters).or(self.dead_letter_at);
         METRICS.redis_down.set(redis_down.into());
         METRICS.database_down.set(database_down.into());
+        let refused = rate(now.refused, before.refused);
+        let refused_likes = rate(now.refused_likes, before.refused_likes);
         Vitals {
             reads: std::array::from_fn(|tier| rate(now.reads[tier], before.reads[tier])),
             edge_reads: rate(now.edge_reads, before.edge_reads),
             likes: rate(now.likes, before.likes),
-            errors: rate(now.errors, before.errors),
+            errors: refused + rate(now.limited, before.limited),
+            refused_likes,
+            refused_reads: (refused - refused_likes).max(0.0),
+            refusal: (refused_likes > 0.0).then(|| (*METRICS.refusal.lock()).into()),
             latency: now.latency.iter().zip(before.latency).map(|(now, old)| now - old).collect(),
             hosts: 1,
             redis_down: redis_down.into(),

@@ -104,6 +104,10 @@ pub(super) async fn act(
     let (name, done) = (key.name(), StatusCode::NO_CONTENT.into_response());
     match (Rule::parse(action), method) {
         (Some(rule), "PUT") => {
+            // A misspelt limit must not make a bar last for ever.
+            if form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name != "seconds") {
+                return Err(Problem::bad_request("the only parameter here is seconds"));
+            }
             let seconds = input::number(query, "seconds", 1..=MAX_SECONDS)?;
             let seconds = seconds.or((rule == Rule::Pin).then_some(PIN_SECONDS));
             let Some(standing) = app.fleet.rules.set(key, rule, seconds).await? else {
@@ -120,11 +124,11 @@ pub(super) async fn act(
         }
         (Some(_), _) => Err(Problem::wrong_method("PUT, DELETE")),
         (None, "POST") => {
-            tracing::info!(key = %name, by = %client, "operator action: purge");
             match key {
                 Key::Post(post) => app.posts.purge(&[post]).await?,
                 Key::Like(user, post) => app.likes.purge(user, post).await?,
             }
+            tracing::info!(key = %name, by = %client, "operator action: purge");
             Ok(done)
         }
         (None, _) => Err(Problem::wrong_method("POST")),

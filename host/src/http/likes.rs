@@ -9,6 +9,7 @@ use super::reply::{self, Problem, Reply};
 use crate::app::App;
 use crate::ids::PostId;
 use crate::model::Tier;
+use crate::posts::Budget;
 
 const MAX_POSTS: usize = 100;
 
@@ -37,7 +38,8 @@ pub(super) async fn lookup(app: &App, caller: Caller, query: &str) -> Reply {
     }
 
     let mut ids = post_ids(query)?;
-    let (counts, mut tier) = app.posts.counts(&ids).await?;
+    let budget = if caller.require_key().is_ok() { Budget::BackEnd } else { Budget::Public };
+    let (counts, mut tier) = app.posts.counts(&ids, budget).await?;
     ids.retain(|id| counts.contains_key(id));
     let (liked, stale) = match caller.user() {
         Some(user) => app.likes.liked(user, &ids).await,

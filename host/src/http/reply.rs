@@ -110,7 +110,6 @@ impl From<BadId> for Problem {
     }
 }
 
-/// The cause goes to the log: it can name addresses and tables, which are not the client's business.
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         static REFUSING: Trouble = Trouble::new("refusing requests");
@@ -121,13 +120,7 @@ impl From<Error> for Problem {
         };
         trouble.report(&error);
         counter.inc();
-        let detail = match error {
-            Error::Database(_) | Error::Conflict(_) => "the database is unavailable",
-            Error::Redis(_) | Error::Epoch => "Redis is unavailable",
-            Error::Setup(_) => "this host is configured differently from its database",
-            Error::Busy(what) | Error::Limited(what) => what,
-        };
-        let problem = Self::new(status, detail);
+        let problem = Self::new(status, error.summary());
         Self { header: Some((RETRY_AFTER, "1")), ..problem }
     }
 }

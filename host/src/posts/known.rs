@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use crate::db::ids::Among;
-use crate::db::{self, Database, Demand};
+use crate::db::{self, Database};
 use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::trouble::Trouble;
@@ -45,9 +45,17 @@ pub(crate) struct KnownIds {
     room: AtomicUsize,
     /// It is full, or a row has appeared among those that were scanned.
     outdated: AtomicBool,
-    /// Indexed by [`Demand`], so that a flood of ids seen once cannot hide one that is in demand.
-    budgets: [Semaphore; 2],
+    /// Indexed by [`Budget`].
+    budgets: [Semaphore; 3],
     built: watch::Sender<bool>,
+}
+
+/// A flood of ids seen once can hide neither one that is in demand, nor spoil the back end's feeds.
+#[derive(Clone, Copy)]
+pub(crate) enum Budget {
+    Public,
+    Hot,
+    BackEnd,
 }
 
 /// A share of the budget. What turns out to exist is given back.
@@ -68,7 +76,7 @@ impl KnownIds {
             scanned_to: AtomicI64::new(0),
             room: AtomicUsize::new(0),
             outdated: AtomicBool::new(false),
-            budgets: [Semaphore::new(BUDGET), Semaphore::new(BUDGET)],
+            budgets: [const { Semaphore::const_new(BUDGET) }; 3],
             built: watch::Sender::new(false),
         })
     }
@@ -95,8 +103,8 @@ impl KnownIds {
         self.learn(id);
     }
 
-    pub(super) fn charge(&self, ids: usize, demand: Demand) -> Result<Toll<'_>> {
-        let share = self.budgets[demand as usize].try_acquire_many(ids as u32);
+    pub(super) fn charge(&self, ids: usize, budget: Budget) -> Result<Toll<'_>> {
+        let share = self.budgets[budget as usize].try_acquire_many(ids as u32);
         share.map(Toll).map_err(|_| Error::Limited("too many requests for posts that do not exist"))
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::Posts;
+use super::{Budget, Posts};
 use crate::batcher::Batcher;
 use crate::cache::{Key, Lookup, PostView, Slot};
 use crate::db::{self, Demand, Shield};
@@ -92,12 +92,13 @@ impl Posts {
         let view = |(post, count): (Option<Post>, i64)| {
             PostView::new(post.expect("the text was asked for").into(), count)
         };
-        let found = self.timed_fetch(ids, true, demand).await?;
+        let budget = if demand == Demand::Hot { Budget::Hot } else { Budget::Public };
+        let found = self.timed_fetch(ids, true, demand, budget).await?;
         Ok(found.into_iter().map(|(parts, tier)| (parts.map(view), tier)).collect())
     }
 
-    pub(super) async fn load_counts(&self, ids: &[PostId]) -> Result<Vec<Found<i64>>> {
-        let found = self.timed_fetch(ids, false, Demand::Cold).await?;
+    pub(super) async fn load_counts(&self, ids: &[PostId], budget: Budget) -> Result<Vec<Found<i64>>> {
+        let found = self.timed_fetch(ids, false, Demand::Cold, budget).await?;
         Ok(found.into_iter().map(|(parts, tier)| (parts.map(|(_, count)| count), tier)).collect())
     }
 
@@ -106,12 +107,13 @@ impl Posts {
         ids: &[PostId],
         with_text: bool,
         demand: Demand,
+        budget: Budget,
     ) -> Result<Vec<(Parts, Tier)>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         let start = Instant::now();
-        let found = self.fetch_unknown(ids, with_text, demand).await;
+        let found = self.fetch_unknown(ids, with_text, demand, budget).await;
         let share = start.elapsed() / ids.len() as u32;
         ids.iter().for_each(|&id| self.hot.count_time(Key::Post(id), share));
         found
@@ -123,6 +125,7 @@ impl Posts {
         ids: &[PostId],
         with_text: bool,
         demand: Demand,
+        budget: Budget,
     ) -> Result<Vec<(Parts, Tier)>> {
         let unknown = ids.iter().filter(|&&id| !self.known.knows(id));
         let unknown = unknown.map(|&id| Slot::Count(id)).collect_vec();
@@ -137,7 +140,7 @@ impl Posts {
         if cached.len() == ids.len() && cached.iter().all(|count| *count == Presence::Absent) {
             return Ok(ids.iter().map(|_| (Presence::Absent, Tier::L2)).collect());
         }
-        let toll = self.known.charge(unknown.len() - cached.len(), demand)?;
+        let toll = self.known.charge(unknown.len() - cached.len(), budget)?;
         let found = self.fetch(ids, with_text, demand).await?;
         let mut absent = 0;
         for (&id, (parts, _)) in ids.iter().zip(&found) {

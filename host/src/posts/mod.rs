@@ -8,6 +8,7 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use self::known::Budget;
 use self::known::KnownIds;
 use self::load::CountBatcher;
 use crate::cache::{HotKeys, L1, L2};

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use thumbup_core::Freshness;
 use tokio::time::timeout;
 
-use super::Posts;
 use super::load::Found;
+use super::{Budget, Posts};
 use crate::cache::{Access, Fill, Key, PostView, Rule, Turn, Value};
 use crate::db::Demand;
 use crate::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Posts {
         Ok(match self.local_alone(id, Access::Write) {
             Local::Usable(post) => post.map(drop),
             Local::Miss(miss) if miss.is_cold() => {
-                Box::pin(self.load_counts(&[id])).await?[0].0.map(drop)
+                Box::pin(self.load_counts(&[id], Budget::Public)).await?[0].0.map(drop)
             }
             Local::Miss(miss) => Box::pin(self.load_alone(miss)).await?.0.map(drop),
         })
@@ -65,6 +65,7 @@ impl Posts {
     pub(crate) async fn counts(
         self: &Arc<Self>,
         ids: &[PostId],
+        budget: Budget,
     ) -> Result<(BTreeMap<PostId, i64>, Tier)> {
         let (mut found, mut cold, mut waits, mut fills) = (vec![], vec![], vec![], vec![]);
         let count = |(post, tier): Found<Arc<PostView>>| (post.map(|view| view.like_count), tier);
@@ -79,7 +80,7 @@ impl Posts {
             }
         }
         self.spawn_loads(fills, Demand::Hot);
-        let (loaded, counted) = join(try_join_all(waits), self.load_counts(&cold)).await;
+        let (loaded, counted) = join(try_join_all(waits), self.load_counts(&cold, budget)).await;
         found.extend(loaded?.into_iter().chain(cold.into_iter().zip(counted?)));
         let worst = found.iter().map(|(_, (_, tier))| *tier).max().unwrap_or(Tier::L1);
         let counts = found.into_iter().filter_map(|(id, (count, _))| Some((id, count.live()?)));

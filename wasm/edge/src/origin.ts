@@ -5,6 +5,10 @@ export interface Env {
   ORIGIN: string;
   /** Their `--edge-key`. */
   EDGE_KEY: string;
+  /** Their `--cors-origins`. Requests from other pages pass through. */
+  CORS_ORIGINS?: string;
+  /** How long a reader waits for them when there is an old copy; by default 400. */
+  PATIENCE_MS?: number;
 }
 
 /** A whole reply as plain data, which unlike a `Response` can serve many requests. */

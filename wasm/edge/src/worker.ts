@@ -5,7 +5,6 @@ import { find, hasFailed, policy, refresh } from "./posts";
 import { Traffic } from "./traffic";
 
 const POST = /^\/v1\/posts\/([1-9]\d{0,18})$/;
-/** How long a reader waits for the hosts when there is an old copy. */
 const PATIENCE_MS = 400;
 
 let traffic: Traffic | undefined;
@@ -17,13 +16,14 @@ export default {
     if (id === undefined || request.method !== "GET" || !isAnonymous(request.headers)) {
       return pass(env, request);
     }
+    // A reply's CORS headers depend on the page that asks, and anyone can make up a page.
+    const page = request.headers.get("Origin");
+    if (page !== null && !env.CORS_ORIGINS?.split(/[, ]+/).includes(page)) return pass(env, request);
     traffic ??= new Traffic(env, `${origin}/advice`);
     const key = `post:${id}`;
     const heat = traffic.count(key, context);
     if (heat === "barred") return pass(env, request);
 
-    // A reply's CORS headers depend on the page that asks.
-    const page = request.headers.get("Origin");
     const url = `${origin}${pathname}?page=${encodeURIComponent(page ?? "")}`;
     const { copy, freshness } = await find(url);
     if (copy && freshness === "fresh") {
@@ -40,7 +40,7 @@ export default {
     const forwarded = `fwd=${copy ? "stale" : "miss"}${loading.joined ? "; collapsed" : ""}`;
     if (!copy) return answer(request, await loading.copy, forwarded);
 
-    const loaded = await Promise.race([loading.copy, scheduler.wait(PATIENCE_MS)]);
+    const loaded = await Promise.race([loading.copy, scheduler.wait(Number(env.PATIENCE_MS ?? PATIENCE_MS))]);
     if (loaded && !hasFailed(loaded)) return answer(request, loaded, forwarded);
     const stale = answer(request, copy, "hit; detail=stale");
     stale.headers.set("Cache-Control", "private, no-store");

@@ -1,10 +1,10 @@
-import { big, reader, real, whole } from "./checks";
+import { big, reader, real, refusal, whole } from "./checks";
 import { Policy } from "./wasm";
 
 export interface CachePolicyOptions {
   /** An entry is fresh for at most this long, by default 1,000. */
   freshMs?: number;
-  /** Up to this age it is still served while one task refreshes it, by default 1,500. */
+  /** Up to this age it is still served while one task refreshes it, by default 1.5 × `freshMs`. */
   usableMs?: number;
   /** Up to this age it is kept, for use when the store fails, by default 300,000. */
   keepMs?: number;
@@ -44,16 +44,24 @@ export class CachePolicy {
 
   constructor(options: CachePolicyOptions = {}) {
     const read = reader(options, ["freshMs", "usableMs", "keepMs", "jitterPercent"]);
+    const freshMs = read("freshMs", big) ?? 1000n;
+    const usableMs = read("usableMs", big) ?? (3n * freshMs) / 2n;
+    const keepMs = read("keepMs", big) ?? (usableMs > 300_000n ? usableMs : 300_000n);
+    if (freshMs > usableMs || usableMs > keepMs) {
+      const ages = `freshMs ${freshMs}, usableMs ${usableMs} and keepMs ${keepMs}`;
+      throw new RangeError(`${ages} must be in rising order`);
+    }
     this.#policy = new Policy(
-      read("freshMs", big),
-      read("usableMs", big),
-      read("keepMs", big),
+      freshMs,
+      usableMs,
+      keepMs,
       read("jitterPercent", (name, value) => whole(name, value, 100)),
     );
   }
 
   /** Only a hot key gets in, so a scan evicts nothing; anything may update an entry that is there. */
   stores({ origin, hot = false, present }: Offer): boolean {
+    if (![undefined, "read", "write"].includes(origin)) throw refusal("origin", "read or write", origin);
     return this.#policy.stores(origin === "write", hot, present);
   }
 

@@ -2,15 +2,16 @@
 
 export function refusal(name: string, expected: string, value: unknown): TypeError {
   const isPlain = value === null || !["object", "function", "symbol"].includes(typeof value);
-  const text = typeof value === "string" ? JSON.stringify(value.slice(0, 40)) : isPlain && value;
+  const plain = typeof value === "bigint" ? `${value}n` : isPlain && value;
+  const text = typeof value === "string" ? JSON.stringify(value.slice(0, 40)) : plain;
   return new TypeError(`${name} must be ${expected}, not ${isPlain ? text : "an object"}`);
 }
 
-export function whole(name: string, value: unknown, most = Number.MAX_SAFE_INTEGER): number {
-  if (typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most) {
+export function whole(name: string, value: unknown, most = Number.MAX_SAFE_INTEGER, least = 0): number {
+  if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= most) {
     return value;
   }
-  throw refusal(name, `a whole number from 0 to ${most}`, value);
+  throw refusal(name, `a whole number from ${least} to ${most}`, value);
 }
 
 export function big(name: string, value: unknown): bigint {

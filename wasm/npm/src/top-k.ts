@@ -166,7 +166,7 @@ function create(options: Options): Detector {
   const read = reader(options, ["k", "width", "memory", "depth", "decay", "minCount", "seed"]);
   const size = (name: string, value: unknown) => whole(name, value, 2 ** 32 - 1);
   return new Detector(
-    size("k", options.k),
+    whole("k", options.k, 16_000, 1),
     read("width", size),
     read("memory", size),
     read("depth", size),

@@ -49,6 +49,10 @@ export interface Safety {
   backlog: number;
   oldest_seconds: number;
   dropped_samples: number;
+  /** Replies of 503 a second, lately, and why likes got them. */
+  refused_likes: number;
+  refused_reads: number;
+  refusal: string | null;
   recovered_at: number | null;
   dead_letter_at: number | null;
 }

@@ -6,6 +6,7 @@ import * as format from "../ui/format";
 
 /** A key with this share of all requests, at this rate, is worth a look. */
 const VIRAL = { share: 0.25, perSecond: 100 };
+const REFUSED_SHARE = 0.01;
 /** Flushing takes a tenth of a second. */
 const LATE_SECONDS = 5;
 /** How long a possible loss stays the headline. */
@@ -27,14 +28,14 @@ export function hottestVerdict(moment: Moment | undefined): Verdict {
 
 export function cacheVerdict(moment: Moment | undefined): Verdict {
   if (!moment) return NO_RECORD;
-  const { hottest } = moment;
-  const [, l1, l2, database, stale, likes, errors, , edge] = moment.traffic;
+  const { hottest, safety } = moment;
+  const [, l1, l2, database, stale, , , , edge] = moment.traffic;
   const reads = edge + l1 + l2 + database + stale;
   const detail = `${format.percent(edge + l1 + l2, reads)} of reads come from a cache. The database answers ${format.rate(database)} a second.`;
 
-  if (errors > 0.01 * (reads + likes)) {
-    const refused = `${format.rate(errors)} requests a second get 429 or 503.`;
-    return { tone: "bad", headline: "Refusing requests", detail: refused };
+  if (safety.refused_reads > REFUSED_SHARE * reads) {
+    const refused = `${format.rate(safety.refused_reads)} a second get 503.`;
+    return { tone: "bad", headline: "Refusing reads", detail: `${refused} ${detail}` };
   }
   if (stale > 0) {
     const old = `${format.percent(stale, reads)} of reads get an old value, since a back end fails or is slow.`;
@@ -55,14 +56,19 @@ export function likesVerdict(moment: Moment | undefined, { ack }: Setup): Verdic
   const say = (tone: Tone, headline: string, detail: string) => ({ tone, headline, detail });
   const isNews = (atMs: number | null): atMs is number => moment.at - (atMs ?? 0) < NEWS_MS;
   const waiting = `${format.some(safety.backlog, "like")} in Redis, the oldest for ${format.duration(1000 * safety.oldest_seconds)}`;
+  const refused = `${format.rate(safety.refused_likes)} a second get 503: ${safety.refusal}.`;
 
   if (ack === "journal" && safety.redis_down > 0) {
-    return say("bad", "Refused", "Redis is down. Unflushed likes depend on what it has kept.");
+    const down = "Redis is down. Unflushed likes depend on what it has kept.";
+    return say("bad", "Refused", safety.refusal?.includes("memory") ? refused : down);
   }
   if (safety.database_down > 0) {
     return ack === "journal"
       ? say("bad", "Waiting for the database", `It is down. ${waiting}.`)
       : say("bad", "Refused", "The database is down. No acknowledged like is lost.");
+  }
+  if (safety.refused_likes > REFUSED_SHARE * moment.traffic[5]) {
+    return say("bad", "Refused", refused);
   }
   if (isNews(safety.recovered_at)) {
     const when = `Redis restarted or failed over at ${format.time(safety.recovered_at)}.`;
