@@ -75,13 +75,25 @@ pageTest("an outage of Redis, and what it may have cost, are told", {}, async (p
 
   await redis.kill();
   await verdict(page, "likes", "Refused");
-  await verdict(page, "cache", "Refusing requests");
+  await verdict(page, "cache", "Idle");
   assert.equal(await fact(page, "Redis").innerText(), "Down");
   assert.equal(await fact(page, "Unflushed likes").innerText(), "Unknown");
   await assertUsable(page);
 
   await redis.start();
   await verdict(page, "likes", "Some may be lost");
+});
+
+pageTest("likes that are refused say why", {}, async (page, t) => {
+  const redis = await Redis.launch(t);
+  const host = await Host.serve(t, redis.flag);
+  await host.createPost("1", "Liked");
+  host.keep(t, (round) => host.like(round + 1, "1"), 50);
+  await page.goto(host.link);
+  await verdict(page, "likes", "Safe");
+  await redis.send("CONFIG SET maxmemory 1");
+  await verdict(page, "likes", "Refused");
+  await page.getByText(/get 503: Redis is out of memory/).waitFor();
 });
 
 pageTest("a key is barred, pinned and purged from its row, by keyboard", {}, async (page, t) => {

@@ -54,7 +54,8 @@ export class BucketsPage implements LivePage {
 
   async read(api: Api): Promise<() => void> {
     const sketch = await api.json<Sketch>("dashboard/sketch");
-    const key = this.#input.value.trim();
+    // A bare id means its post.
+    const key = this.#input.value.trim().replace(/^\d+$/, "post:$&");
     const isSameSketch = this.#wanted?.width === sketch.width;
     const guess = isSameSketch ? (this.#sought?.bucket ?? 0) : 0;
     const finding = key ? await find(api, key, guess) : undefined;
