@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use futures_util::{FutureExt, TryFutureExt};
 use thumbup_core::TopK;
 
+use crate::auth::Logins;
 use crate::batcher::Batcher;
 use crate::cache::{HotKeys, L1};
 use crate::dashboard::Dashboard;
@@ -26,6 +27,7 @@ pub(crate) struct App {
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) dashboard: Arc<Dashboard>,
     pub(crate) edge: Edge,
+    pub(crate) logins: Logins,
     /// Anyone may ask, so those who ask together share one look at the back ends.
     readiness: Batcher<(), ()>,
 }
@@ -42,6 +44,7 @@ impl App {
         ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
         let shield = Shield::new(database.clone(), back_ends.max_loads.into(), caching.load_rate);
         let hot = HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?);
+        let logins = Logins::new(database.clone(), shield.clone(), l2.clone(), &setup);
         let l1 = L1::new(caching.l1_entries);
         let posts = Posts::new(database.clone(), shield.clone(), setup.mode.clone(), l1, l2, hot);
         let flusher = store.clone().map(|store| {
@@ -66,7 +69,7 @@ impl App {
         let readiness = Batcher::spawn(usize::from(u16::MAX), move |callers| {
             check_ready(checked.clone(), store.clone()).map_ok(|()| callers)
         });
-        Ok((Arc::new(Self { posts, likes, fleet, dashboard, edge, readiness }), flusher))
+        Ok((Arc::new(Self { posts, likes, fleet, dashboard, edge, logins, readiness }), flusher))
     }
 
     /// Whether this host can take a like now.

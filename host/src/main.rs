@@ -1,10 +1,12 @@
 //! The ThumbUp server and command line.
 //!
-//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard` and
-//! `edge` -> `fleet` and `likes` -> `posts` and `deployment` -> `journal` and `cache` -> `redis` and
-//! `db`. Apart from the service: `commands` -> `watch` and `simulation` -> `ranking` -> `logs`.
+//! Imports point one way: `commands` -> `http` and `maintenance` -> `app` -> `dashboard`, `edge` and
+//! `auth` -> `fleet` and `likes` -> `posts` and `deployment` -> `settings` -> `journal` and `cache` ->
+//! `redis` and `db`. Apart from the service: `commands` -> `watch` and `simulation` -> `ranking` ->
+//! `logs`.
 
 mod app;
+mod auth;
 mod batcher;
 mod breaker;
 mod cache;
@@ -20,6 +22,7 @@ mod http;
 mod ids;
 mod journal;
 mod likes;
+mod logging;
 mod logs;
 mod maintenance;
 mod metrics;

@@ -67,6 +67,19 @@ pub(crate) struct Like {
     pub(crate) unix_seconds: i64,
 }
 
+/// Which page of a list, that runs from high ids to low.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub(crate) highest: i64,
+    pub(crate) limit: usize,
+}
+
+pub(crate) struct Page<T> {
+    pub(crate) items: Vec<T>,
+    /// The `highest` of the next page, if there is one.
+    pub(crate) next: Option<i64>,
+}
+
 /// Where a read was answered, from the nearest to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tier {

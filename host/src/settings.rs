@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
-use clap::{ArgAction, Args, ValueEnum, value_parser};
+use clap::{Arg, ArgAction, Args, ValueEnum, value_parser};
 use ipnet::IpNet;
+use url::{Origin, Url};
 
 use crate::db::Database;
 use crate::db::setup::Mode;
 use crate::journal::Limits;
 use crate::redis::{Endpoint, RedisUrl};
+
+pub(crate) const LOGIN_SECONDS: u32 = 86_400;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Ack {
@@ -20,6 +23,66 @@ pub(crate) enum Ack {
     Journal,
     /// Reply once the database has committed the like
     Database,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub(crate) enum JwtAlgorithm {
+    Hs256,
+    Rs256,
+    Es256,
+}
+
+/// A flag that takes no value, though a variable or the file can give it one.
+pub(crate) trait Switch {
+    fn switch(self, default: bool) -> Self;
+}
+
+impl Switch for Arg {
+    fn switch(self, default: bool) -> Self {
+        let flag = self.action(ArgAction::Set).num_args(0..=1).require_equals(true).required(false);
+        let flag = flag.value_name("BOOL").value_parser(BoolishValueParser::new());
+        flag.default_value(default.to_string()).default_missing_value("true")
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Credentials")]
+pub(crate) struct Credentials {
+    /// The key that trusted back ends send; prefer the variable or the file, since other users can
+    /// see a flag
+    #[arg(long, value_name = "KEY")]
+    pub(crate) api_key: Option<String>,
+    /// The keys if none is given, one on each line; a missing file is created with a new key
+    #[arg(long, value_name = "FILE", default_value = "thumbup.key")]
+    pub(crate) api_key_file: PathBuf,
+    /// The key that edge workers send with their reports; without it, none are taken
+    #[arg(long, value_name = "KEY")]
+    pub(crate) edge_key: Option<String>,
+    /// The edge keys if none is given, one on each line
+    #[arg(long, value_name = "FILE")]
+    pub(crate) edge_key_file: Option<PathBuf>,
+    /// The one algorithm that users' tokens may have
+    #[arg(long, value_name = "NAME", ignore_case = true, default_value = "HS256")]
+    pub(crate) jwt_algorithm: JwtAlgorithm,
+    /// The secret for HS256, of at least 32 bytes
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) jwt_secret: Option<String>,
+    /// Public keys as PEM, or for HS256 a secret on each line
+    #[arg(long, value_name = "FILE")]
+    pub(crate) jwt_key_file: Option<PathBuf>,
+    /// What a token's iss must be
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) jwt_issuer: Option<String>,
+    /// What a token's aud must have
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) jwt_audience: Option<String>,
+    /// How long a login lasts
+    #[arg(long, value_name = "SECONDS", default_value_t = LOGIN_SECONDS, value_parser = value_parser!(u32).range(1..=400 * 86_400))]
+    pub(crate) login_ttl: u32,
+    /// Serve the Java system's /api/user/login, which asks for no password
+    #[arg(long, switch = false)]
+    pub(crate) dev_login: bool,
 }
 
 #[derive(Args, Clone)]
@@ -90,8 +153,7 @@ pub(crate) struct Caching {
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = value_parser!(u32).range(..=1_000_000))]
     pub(crate) warm_posts: u32,
     /// Follow MySQL's binlog, to show at once what other programs write to the posts
-    #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = BoolishValueParser::new())]
+    #[arg(long, switch = false)]
     pub(crate) binlog: bool,
 }
 
@@ -107,24 +169,60 @@ pub(crate) struct Admission {
     pub(crate) address_rate: Option<u32>,
     /// The proxies whose X-Forwarded-For counts, such as 127.0.0.1,10.0.0.0/8
     #[arg(long, value_name = "NETWORKS", value_parser = networks)]
-    pub(crate) trusted_proxies: Option<Networks>,
+    pub(crate) trusted_proxies: Option<List<IpNet>>,
     /// The most open connections
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub(crate) max_connections: u32,
     /// How long a client may take to read a reply and send the next request's headers
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u64).range(1..=3_600))]
     pub(crate) idle_timeout: u64,
+    /// Log a line for every request
+    #[arg(long, switch = false)]
+    pub(crate) access_log: bool,
+    #[command(flatten)]
+    pub(crate) browsers: Browsers,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Networks(pub(crate) Vec<IpNet>);
+#[derive(Args, Clone)]
+pub(crate) struct Browsers {
+    /// The other sites whose pages may call, such as https://example.com,http://localhost:5173
+    #[arg(long, value_name = "ORIGINS", value_parser = origins)]
+    pub(crate) cors_origins: Option<List<String>>,
+}
 
-fn networks(list: &str) -> Result<Networks, String> {
-    let each = list.split([',', ' ']).filter(|text| !text.is_empty()).map(|text| {
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map_err(|_| format!("{text:?} is neither an address nor a network like 10.0.0.0/8"))
-    });
-    each.collect::<Result<_, _>>().map(Networks)
+/// Given as one value, with commas.
+#[derive(Clone)]
+pub(crate) struct List<T>(pub(crate) Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+fn list<T>(text: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<List<T>, String> {
+    text.split([',', ' '])
+        .filter(|item| !item.is_empty())
+        .map(parse)
+        .collect::<Result<_, _>>()
+        .map(List)
+}
+
+fn networks(text: &str) -> Result<List<IpNet>, String> {
+    list(text, |item| {
+        let network = item.parse().or_else(|_| item.parse::<IpAddr>().map(IpNet::from));
+        network.map_err(|_| format!("{item:?} is neither an address nor a network like 10.0.0.0/8"))
+    })
+}
+
+/// As a browser writes them. There is no wild card, since these pages act with their visitors' logins.
+fn origins(text: &str) -> Result<List<String>, String> {
+    list(text, |item| {
+        let is_bare = |url: &Url| url.path() == "/" && url.query().is_none() && !item.contains('*');
+        let origin = Url::parse(item).ok().filter(is_bare).map(|url| url.origin());
+        let origin = origin.filter(Origin::is_tuple).map(|origin| origin.ascii_serialization());
+        origin.ok_or_else(|| format!("{item:?} is not an origin like https://example.com"))
+    })
 }
 
 /// Braces would move the hash tag, and the other characters left out would be wild cards in a scan.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::clock::now_ms;
 use crate::error::Error;
+use crate::logging::request_id;
 
 const QUIET_MS: u64 = 5_000;
 
@@ -22,7 +23,7 @@ impl Trouble {
         let now = now_ms();
         let next = |until| (now >= until).then_some(now + QUIET_MS);
         if self.quiet_until_ms.fetch_update(Relaxed, Relaxed, next).is_ok() {
-            tracing::warn!("{}: {error}", self.what);
+            tracing::warn!(request_id = request_id(), "{}: {error}", self.what);
         }
     }
 }

@@ -17,7 +17,10 @@ async fn host_with(flags: &[&str]) -> (Stack, Host) {
 async fn a_tag_names_what_the_caller_would_see() {
     let (_stack, host) = host_with(&[]).await;
     let cold = host.read(1).await;
-    assert_eq!([cold.header("cache-control"), cold.header("vary")], ["no-cache", "Authorization"]);
+    assert_eq!(
+        [cold.header("cache-control"), cold.header("vary")],
+        ["no-cache", "Authorization, Cookie"]
+    );
     let with_tag = async |tag: &str| {
         Reply::of(host.anonymous("GET", "/v1/posts/1").header("if-none-match", tag)).await
     };

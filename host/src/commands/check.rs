@@ -7,6 +7,9 @@ use crate::maintenance::{Findings, counts, say, users};
 use crate::settings::BackEnds;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  thumbup check
+  thumbup check --config /etc/thumbup/thumbup.toml --repair")]
 pub(super) struct Args {
     /// Mend the drift, taking the rows as the truth; then exit 0
     #[arg(long)]

@@ -11,33 +11,58 @@ use itertools::Itertools;
 
 /// The command that has every setting. Other commands' flags of the same name are settings too.
 const SERVE: &str = "serve";
+/// The settings that take several values.
+const LISTS: [&str; 2] = ["cors_origins", "trusted_proxies"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) fn matches(command: Command) -> anyhow::Result<ArgMatches> {
     let serve = command.find_subcommand(SERVE).expect("there is a serve command");
+    let all =
+        serve.get_arguments().chain(command.get_arguments()).filter(|it| it.get_id() != "config");
     let settings: BTreeMap<String, Arg> =
-        serve.get_arguments().map(|arg| (arg.get_id().to_string(), arg.clone())).collect();
+        all.map(|arg| (arg.get_id().to_string(), arg.clone())).collect();
     let with_settings = |defaults: &BTreeMap<String, String>| {
-        command.clone().mut_subcommands(|subcommand| {
-            subcommand.mut_args(|arg| {
-                let name = arg.get_id().to_string();
-                if !settings.contains_key(&name) {
-                    return arg;
-                }
-                // A value may be a password, so help never shows it.
-                let arg = arg.env(format!("THUMBUP_{}", name.to_uppercase())).hide_env_values(true);
-                match defaults.get(&name) {
-                    Some(value) => arg.default_value(value),
-                    None => arg,
-                }
-            })
-        })
+        let extend = |arg: Arg| {
+            let name = arg.get_id().to_string();
+            if !settings.contains_key(&name) {
+                return arg;
+            }
+            // A value may be a password, so help never shows it.
+            let arg = arg.env(variable(&name)).hide_env_values(true);
+            match defaults.get(&name) {
+                Some(value) => arg.default_value(value),
+                None => arg,
+            }
+        };
+        command.clone().mut_args(extend).mut_subcommands(|subcommand| subcommand.mut_args(extend))
     };
 
     let matches = parse(with_settings(&BTreeMap::new()))?;
+    if matches.subcommand_name() == Some(SERVE) {
+        refuse_misspelt_variables(&settings)?;
+    }
     let Some(file) = matches.get_one::<PathBuf>("config") else { return Ok(matches) };
     let defaults = read(file, &settings).with_context(|| format!("{}", file.display()))?;
     parse(with_settings(&defaults))
+}
+
+fn variable(setting: &str) -> String {
+    format!("THUMBUP_{}", setting.to_uppercase())
+}
+
+/// Only near misses: Kubernetes, for one, sets `THUMBUP_PORT` and the like by itself.
+fn refuse_misspelt_variables(settings: &BTreeMap<String, Arg>) -> anyhow::Result<()> {
+    let known = settings.keys().map(|name| variable(name)).collect_vec();
+    let given = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in given.filter(|name| name.starts_with("THUMBUP_") && !known.contains(name)) {
+        let bare = name.trim_end_matches("_URL");
+        let is_near =
+            |it: &&String| strsim::osa_distance(it, bare) <= 1 + usize::from(it.len() > 16);
+        if let Some(meant) = known.iter().find(is_near) {
+            bail!("unknown setting {name}; did you mean {meant}?");
+        }
+    }
+    Ok(())
 }
 
 fn parse(command: Command) -> anyhow::Result<ArgMatches> {
@@ -75,6 +100,10 @@ fn read(file: &Path, settings: &BTreeMap<String, Arg>) -> anyhow::Result<BTreeMa
         };
         let value = match value {
             toml::Value::String(text) => text,
+            toml::Value::Array(items) if LISTS.contains(&name.as_str()) => {
+                let text = |item: &toml::Value| item.as_str().map_or(item.to_string(), Into::into);
+                items.iter().map(text).join(",")
+            }
             toml::Value::Array(_) | toml::Value::Table(_) => bail!("{key} takes a single value"),
             other => other.to_string(),
         };

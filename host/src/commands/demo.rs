@@ -3,27 +3,33 @@
 use anyhow::Context;
 use clap::{Command, FromArgMatches};
 
+use super::listen::{Listen, announce, reachable};
 use super::signals::{Stop, stop_signal};
-use super::{api_key, serve, traffic};
+use super::{serve, traffic};
 use crate::app::App;
-use crate::settings::{BackEnds, Caching};
+use crate::auth::{ApiKey, Trust};
+use crate::db;
+use crate::settings::{Admission, BackEnds, Browsers, Caching};
+
+const USERS: u32 = 100;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  thumbup demo
+  thumbup demo --listen 127.0.0.1:8080 --cors-origins http://localhost:5173")]
 pub(super) struct Args {
-    /// The address to serve HTTP on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9199")]
-    listen: String,
+    #[command(flatten)]
+    listen: Listen,
     /// The API key [default: a new one]
     #[arg(long, value_name = "KEY")]
     api_key: Option<String>,
+    #[command(flatten)]
+    browsers: Browsers,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let key = match &args.api_key {
-        Some(key) => crate::http::ApiKey::new(key.trim())?,
-        None => api_key::generate()?,
-    };
-    let listener = serve::bind(&args.listen).await?;
+    let key = args.api_key.as_deref().map_or_else(ApiKey::generate, ApiKey::new)?;
+    let listener = args.listen.bind(Some("the demo")).await?;
     let stop = stop_signal(Stop::AlsoHangUp)?;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let database = format!("sqlite://{}", folder.path().join("demo.db").display());
@@ -34,23 +40,18 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
     let address = listener.local_addr()?;
     traffic::create_posts(&app).await?;
+    db::users::create_samples(&app.posts.database, USERS).await?;
     let (viral, wishes) = tokio::sync::mpsc::channel(1);
     app.dashboard.demo.get_or_init(|| viral);
-    serve::announce(address, args.api_key.is_none().then_some(&key));
-    let visitors = tokio::spawn(traffic::run(serve::reachable(address), key.clone(), wishes));
+    announce(address, args.api_key.is_none().then_some(&key));
+    let visitors = tokio::spawn(traffic::run(reachable(address), key.clone(), wishes));
     let stop = async {
         stop.await;
         visitors.abort();
     };
-    serve::serve(
-        listener,
-        app,
-        flusher,
-        crate::http::Keys { api: key, edge: None },
-        &defaults()?,
-        stop,
-    )
-    .await
+    let trust = Trust { dev_login: true, ..Trust::only(key) };
+    let admission = Admission { browsers: args.browsers, ..defaults()? };
+    serve::serve(listener, app, flusher, trust, &admission, stop).await
 }
 
 fn defaults<T: clap::Args + FromArgMatches>() -> Result<T, clap::Error> {

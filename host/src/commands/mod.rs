@@ -1,10 +1,10 @@
 //! The command line.
 
 mod adopt;
-mod api_key;
 mod check;
 mod config_file;
 mod demo;
+mod listen;
 mod replay;
 mod serve;
 mod signals;
@@ -18,17 +18,28 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::logging::{self, LogFormat, LogLevel};
+use crate::terminal;
+
 /// A like service that survives a viral post.
 #[derive(Parser)]
 #[command(version, args_override_self = true)]
-#[command(after_help = "A flag beats its THUMBUP_* variable, which beats the configuration file.")]
+#[command(after_help = "A flag beats its THUMBUP_* variable, which beats the configuration file.
+
+Examples:
+  thumbup demo
+  thumbup serve --config thumbup.toml
+  thumbup top --format access /var/log/nginx/access.log")]
 struct Cli {
     /// A TOML file whose keys are the flags' names
     #[arg(long, value_name = "FILE", global = true, env = "THUMBUP_CONFIG")]
     config: Option<PathBuf>,
-    /// The least severe messages to log: error, warn or info
-    #[arg(long, value_name = "LEVEL", global = true, env = "THUMBUP_LOG", default_value = "info")]
-    log: tracing::Level,
+    /// The least severe messages to log
+    #[arg(long, value_name = "LEVEL", global = true, ignore_case = true, default_value = "info")]
+    log: LogLevel,
+    /// How the log is written, to standard error
+    #[arg(long, value_name = "FORMAT", global = true, ignore_case = true, default_value = "text")]
+    log_format: LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -51,15 +62,16 @@ enum Command {
     Watch(watch::Args),
     /// Show what each cache policy would save on a trace
     Replay(replay::Args),
+    /// Print completions for a shell
+    #[command(after_help = "Examples:
+  thumbup completions bash > ~/.local/share/bash-completion/completions/thumbup
+  thumbup completions fish | source")]
+    Completions { shell: clap_complete::Shell },
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
     let cli = Cli::from_arg_matches(&config_file::matches(Cli::command())?)?;
-    tracing_subscriber::fmt()
-        .with_max_level(cli.log)
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .init();
+    logging::start(cli.log, cli.log_format);
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match cli.command {
@@ -71,12 +83,19 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
             Command::Top(args) => return top::run(args).await,
             Command::Watch(args) => watch::run(args).await?,
             Command::Replay(args) => return replay::run(args).await,
+            Command::Completions { shell } => print_completions(shell)?,
         }
         Ok(ExitCode::SUCCESS)
     });
     // A statement that is stuck must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "thumbup", &mut script);
+    Ok(terminal::print(str::from_utf8(&script)?)?)
 }
 
 /// A shell gives 130 for a command that Ctrl-C ended.

@@ -1,42 +1,34 @@
 //! `thumbup serve`
 
 use std::io::{IsTerminal, Write};
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use itertools::Either;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-use super::api_key;
+use super::listen::{Listen, announce};
 use super::signals::{Stop, stop_signal};
 use crate::app::App;
-use crate::http::{self, ApiKey, Keys};
+use crate::auth::key_file::NewKey;
+use crate::auth::{ApiKey, Keys, Rotating, Tokens, Trust};
+use crate::http;
 use crate::journal::Flusher;
-use crate::settings::{Admission, BackEnds, Caching};
+use crate::settings::{Admission, BackEnds, Caching, Credentials};
 
 const FLUSH_DEADLINE: Duration = Duration::from_secs(5);
-/// Connections waiting to be accepted. The usual 128 would turn a crowd away.
-const BACKLOG: u32 = 4_096;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  thumbup serve
+  thumbup serve --config /etc/thumbup/thumbup.toml
+  thumbup serve --database mysql://thumbup@db/thumbup --redis redis://cache --listen 0.0.0.0:9199")]
 pub(super) struct Args {
-    /// The address to serve HTTP on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9199")]
-    listen: String,
-    /// The key that trusted back ends send; prefer the variable or the file, since other users can
-    /// see a flag
-    #[arg(long, value_name = "KEY")]
-    api_key: Option<String>,
-    /// Where the key is kept if none is given; a missing file is created with a new key
-    #[arg(long, value_name = "FILE", default_value = "thumbup.key")]
-    api_key_file: PathBuf,
-    /// The key that edge workers send with their reports; without it, none are taken
-    #[arg(long, value_name = "KEY")]
-    edge_key: Option<String>,
+    #[command(flatten)]
+    listen: Listen,
+    #[command(flatten)]
+    credentials: Credentials,
     #[command(flatten)]
     back_ends: BackEnds,
     #[command(flatten)]
@@ -46,63 +38,54 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let Credentials { api_key, api_key_file: file, dev_login, .. } = &args.credentials;
     // In this order, a start that fails leaves no files behind that it did not need.
-    let known_key = match &args.api_key {
-        Some(key) => Some(ApiKey::new(key.trim())?),
-        None => api_key::read(&args.api_key_file)?,
+    let (edge, tokens) = (edge_keys(&args.credentials)?, Tokens::from_settings(&args.credentials)?);
+    let api_keys = || {
+        let keys = match api_key {
+            Some(key) => Rotating::fixed(ApiKey::new(key).context("bad --api-key")?.into()),
+            None => Rotating::from_file(file, Keys::parse)?,
+        };
+        let is_shared = keys.get().0.iter().any(|key| edge.get().has(key.reveal()));
+        ensure!(!is_shared, "--edge-key must differ from the API key");
+        Ok(keys)
     };
-    let edge = args.edge_key.as_ref().map(|key| ApiKey::new(key.trim())).transpose();
-    let edge = edge.context("bad --edge-key")?;
-    if let (Some(edge), Some(key)) = (&edge, &known_key) {
-        ensure!(edge.reveal() != key.reveal(), "--edge-key must differ from the API key");
-    }
-    let key = match known_key {
-        Some(key) => Either::Left(key),
-        None => Either::Right(api_key::NewKey::prepare(&args.api_key_file)?),
+    let api = if api_key.is_some() || file.exists() {
+        Ok(api_keys()?)
+    } else {
+        Err(NewKey::prepare(file)?)
     };
-    let listener = bind(&args.listen).await?;
+    let listener = args.listen.bind(dev_login.then_some("--dev-login")).await?;
     let (app, flusher) = App::start(&args.back_ends, &args.caching).await?;
-    let key = key.either(Ok, |new| new.keep(&args.api_key_file))?;
+    let api = api.or_else(|new| new.keep(file).and_then(|()| api_keys()))?;
 
-    let stop = stop_signal(Stop::Asked)?;
-    let address = listener.local_addr()?;
-    if args.api_key.is_some() {
+    let (stop, address) = (stop_signal(Stop::Asked)?, listener.local_addr()?);
+    if *dev_login {
+        tracing::warn!("with --dev-login, whoever reaches this host can log in as any user");
+    }
+    if api_key.is_some() {
         announce(address, None);
     } else {
         // Output that goes to a file or a pipe is a log, and no place for the key.
-        announce(address, std::io::stdout().is_terminal().then_some(&key));
-        let _ = writeln!(std::io::stdout(), "The API key is in {}", args.api_key_file.display());
+        announce(address, api.get().0.first().filter(|_| std::io::stdout().is_terminal()));
+        let _ = writeln!(std::io::stdout(), "The API key is in {}", file.display());
     }
-    serve(listener, app, flusher, Keys { api: key, edge }, &args.admission, stop).await
-}
-
-pub(super) async fn bind(address: &str) -> anyhow::Result<TcpListener> {
-    let listen = async {
-        let address = tokio::net::lookup_host(address).await?.next().context("no such host")?;
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        socket.bind(address)?;
-        anyhow::Ok(socket.listen(BACKLOG)?)
+    let trust = Trust {
+        api,
+        edge,
+        tokens,
+        login_seconds: args.credentials.login_ttl,
+        dev_login: *dev_login,
     };
-    listen.await.with_context(|| format!("cannot listen on {address}"))
+    serve(listener, app, flusher, trust, &args.admission, stop).await
 }
 
-/// Where a client on this machine reaches a listener.
-pub(super) fn reachable(mut address: SocketAddr) -> SocketAddr {
-    match address {
-        _ if !address.ip().is_unspecified() => {}
-        SocketAddr::V4(_) => address.set_ip(std::net::Ipv4Addr::LOCALHOST.into()),
-        SocketAddr::V6(_) => address.set_ip(std::net::Ipv6Addr::LOCALHOST.into()),
+fn edge_keys(credentials: &Credentials) -> anyhow::Result<Rotating<Keys>> {
+    match (&credentials.edge_key, &credentials.edge_key_file) {
+        (Some(key), _) => Ok(Rotating::fixed(ApiKey::new(key).context("bad --edge-key")?.into())),
+        (None, Some(file)) => Rotating::from_file(file, Keys::parse),
+        (None, None) => Ok(Rotating::fixed(Keys::default())),
     }
-    address
-}
-
-pub(super) fn announce(address: SocketAddr, key: Option<&ApiKey>) {
-    let encode =
-        |key: &ApiKey| String::from_iter(form_urlencoded::byte_serialize(key.reveal().as_bytes()));
-    let fragment = key.map(|key| format!("#key={}", encode(key))).unwrap_or_default();
-    let link = format!("http://{}/{fragment}", reachable(address));
-    let _ = writeln!(std::io::stdout(), "Listening on http://{address}\nDashboard: {link}");
 }
 
 /// Serves until `stop`; then finishes the requests in progress, and flushes the journal.
@@ -110,14 +93,14 @@ pub(super) async fn serve(
     listener: TcpListener,
     app: Arc<App>,
     flusher: Option<Flusher>,
-    keys: Keys,
+    trust: Trust,
     admission: &Admission,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let (served, no_more_likes) = oneshot::channel::<()>();
     let flushing =
         flusher.map(|flusher| tokio::spawn(flusher.run(async { drop(no_more_likes.await) })));
-    http::serve(listener, app, keys, admission, stop).await;
+    http::serve(listener, app, trust, admission, stop).await;
     drop(served);
     let Some(flushing) = flushing else { return Ok(()) };
     match tokio::time::timeout(FLUSH_DEADLINE, flushing).await {

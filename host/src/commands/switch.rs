@@ -11,10 +11,12 @@ use crate::maintenance::say;
 use crate::settings::{Ack, BackEnds};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Give the back ends as `serve` will get them. Running hosts refuse writes from \
-                        the switch until they are restarted with the new settings."
-)]
+#[command(after_help = "Give the back ends as `serve` will get them. Running hosts refuse writes \
+from the switch until they are restarted with the new settings.
+
+Examples:
+  thumbup switch --config thumbup.toml --ack database
+  thumbup switch --config thumbup.toml --redis redis://new --from-redis redis://old")]
 pub(super) struct Args {
     /// The Redis that holds the journal now, if it is not --redis
     #[arg(long, value_name = "URL", env = "THUMBUP_FROM_REDIS", hide_env_values = true)]

@@ -14,9 +14,9 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::app::App;
+use crate::auth::ApiKey;
 use crate::db;
 use crate::error::Result;
-use crate::http::ApiKey;
 use crate::ids::PostId;
 use crate::model::Draft;
 

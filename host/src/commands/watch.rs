@@ -9,8 +9,9 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::listen::{announce, bind};
 use super::signals::{Stop, stop_signal};
-use super::{api_key, serve};
+use crate::auth::ApiKey;
 use crate::ranking::{Prefix, Report, Unit};
 use crate::redis::RedisUrl;
 use crate::terminal::{self, grouped};
@@ -88,7 +89,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let (url, login) = (RedisUrl::parse(&args.url)?, args.sentinel_login.as_deref());
     let endpoint = settings::redis_endpoint(url, args.redis_ca.as_deref(), login)?;
     let dashboard = match &args.dashboard {
-        Some(address) => Some((serve::bind(address).await?, api_key::generate()?)),
+        Some(address) => Some((bind(address, None).await?, ApiKey::generate()?)),
         None => None,
     };
     let stop = stop_signal(Stop::AlsoSuspend)?.shared();
@@ -97,7 +98,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let (started, k) = (Instant::now(), args.k.into());
     let (page, pages) = tokio::sync::watch::channel(view(&watch.tally, false)?);
     let serving = dashboard.map(|(listener, key)| {
-        listener.local_addr().into_iter().for_each(|at| serve::announce(at, Some(&key)));
+        listener.local_addr().into_iter().for_each(|at| announce(at, Some(&key)));
         tokio::spawn(http::serve_watch(listener, key, pages, stop.clone()))
     });
 

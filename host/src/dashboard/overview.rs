@@ -135,7 +135,9 @@ fn moment(past: &[&Frame], scope: Scope, by: Measure) -> Moment {
     });
     let turnover = |side: usize| past.iter().take(60).map(|frame| frame.turnover[side]).sum();
     let lately = || seconds.iter().take(REFUSAL_SECONDS).map(|second| &second.vitals);
-    let mean = |rate: fn(&Vitals) -> f64| round(lately().map(rate).sum::<f64>() / lately().len() as f64, 10.0);
+    let mean = |rate: fn(&Vitals) -> f64| {
+        round(lately().map(rate).sum::<f64>() / lately().len() as f64, 10.0)
+    };
     let hosts = |frame: &&Frame| frame.of(Scope::Fleet).vitals.hosts;
     Moment {
         at,

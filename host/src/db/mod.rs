@@ -9,7 +9,9 @@ pub(crate) mod cursors;
 pub(crate) mod edits;
 pub(crate) mod hot;
 pub(crate) mod ids;
+pub(crate) mod like_pages;
 pub(crate) mod likes;
+pub(crate) mod logins;
 mod mysql;
 pub(crate) mod posts;
 mod schema;
@@ -17,6 +19,7 @@ mod session;
 pub(crate) mod setup;
 mod shield;
 mod sqlite;
+pub(crate) mod users;
 
 use std::path::Path;
 use std::sync::Arc;

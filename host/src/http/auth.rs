@@ -1,41 +1,15 @@
 //! Who is calling.
 
-use constant_time_eq::constant_time_eq;
 use warp::http::header::AUTHORIZATION;
 use warp::http::{HeaderMap, HeaderName};
 
 use super::reply::Problem;
+use crate::auth::{Login, Logins, Trust};
+use crate::error::Error;
 use crate::ids::UserId;
 
 const NEEDS_KEY: &str = "this needs the header Authorization: Bearer <API key>";
-
-/// Has no `Debug` or `Display`, so that it cannot end up in a log.
-#[derive(Clone)]
-pub(crate) struct ApiKey(String);
-
-impl ApiKey {
-    pub(crate) fn new(key: &str) -> anyhow::Result<Self> {
-        anyhow::ensure!(!key.is_empty(), "the API key is empty");
-        anyhow::ensure!(
-            key.len() <= 1024 && key.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the API key must be at most 1024 printable ASCII characters, without spaces"
-        );
-        Ok(Self(key.into()))
-    }
-
-    pub(crate) fn reveal(&self) -> &str {
-        &self.0
-    }
-
-    fn is(&self, token: &str) -> bool {
-        constant_time_eq(token.as_bytes(), self.0.as_bytes())
-    }
-}
-
-pub(crate) struct Keys {
-    pub(crate) api: ApiKey,
-    pub(crate) edge: Option<ApiKey>,
-}
+const NEEDS_USER: &str = "this needs a user: a token, a login, or the API key with X-User-Id";
 
 #[derive(Clone, Copy)]
 pub(super) enum Caller {
@@ -44,48 +18,92 @@ pub(super) enum Caller {
     BackEnd(Option<UserId>),
     /// Has the edge key, and may only report.
     Edge,
+    Token(UserId),
+    Cookie(UserId),
+    /// Has a login that cannot be checked just now. It may read what anyone may.
+    Unchecked,
 }
 
-impl Caller {
-    /// Wrong credentials are refused even where none are needed, so that a mistake shows at once.
-    pub(super) fn identify(headers: &HeaderMap, keys: &Keys) -> Result<Self, Problem> {
+/// What a request says, as far as that is cheap to check.
+pub(super) enum Claim<'a> {
+    Known(Caller),
+    Token(&'a str),
+    Login(Login),
+}
+
+impl<'a> Claim<'a> {
+    /// A wrong header is refused even where none is needed, so that a mistake shows at once.
+    pub(super) fn read(headers: &'a HeaderMap, trust: &Trust) -> Result<Self, Problem> {
         let mut users = headers.get_all(const { HeaderName::from_static("x-user-id") }).into_iter();
         let user = users.next();
+        let without_key = |claim| match user {
+            Some(_) => Err(Problem::unauthorized("X-User-Id counts only with the API key")),
+            None => Ok(claim),
+        };
         let Some(authorization) = headers.get(AUTHORIZATION) else {
-            return match user {
-                Some(_) => Err(Problem::unauthorized("X-User-Id counts only with the API key")),
-                None => Ok(Self::Anonymous),
-            };
+            let login = super::logins::cookie(headers);
+            return without_key(login.map_or(Self::Known(Caller::Anonymous), Self::Login));
         };
         let (_, token) = (authorization.to_str().ok())
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| Problem::unauthorized(NEEDS_KEY))?;
+            .ok_or_else(|| Problem::unauthorized("Authorization must be Bearer <key or token>"))?;
         let token = token.trim_start();
-        if keys.edge.as_ref().is_some_and(|key| key.is(token)) {
-            return Ok(Self::Edge);
+        if trust.edge.get().has(token) {
+            return without_key(Self::Known(Caller::Edge));
         }
-        if !keys.api.is(token) {
-            return Err(Problem::unauthorized("the API key is wrong"));
+        if !trust.api.get().has(token) {
+            if trust.tokens.is_none() || token.split('.').count() != 3 {
+                return Err(Problem::unauthorized("the API key is wrong"));
+            }
+            return without_key(Self::Token(token));
         }
         if users.next().is_some() {
             return Err(Problem::bad_request("X-User-Id is given more than once"));
         }
         let user = user.map(|id| String::from_utf8_lossy(id.as_bytes()).parse()).transpose()?;
-        Ok(Self::BackEnd(user))
+        Ok(Self::Known(Caller::BackEnd(user)))
     }
 
+    pub(super) fn has_key(&self) -> bool {
+        matches!(self, Self::Known(Caller::BackEnd(_) | Caller::Edge))
+    }
+
+    /// A browser keeps sending a login that has ended, so that counts as none.
+    pub(super) async fn check(self, trust: &Trust, logins: &Logins) -> Result<Caller, Problem> {
+        match (self, &trust.tokens) {
+            (Self::Known(caller), _) => Ok(caller),
+            (Self::Token(token), Some(tokens)) => match tokens.get().user(token) {
+                Ok(user) => Ok(Caller::Token(user)),
+                Err(fault) => Err(Problem::unauthorized(&format!("the token {fault}"))),
+            },
+            // Those that --dev-login gave out must not outlast it.
+            (Self::Login(login), tokens) if tokens.is_some() || trust.dev_login => {
+                Ok(match Box::pin(logins.holds(&login)).await {
+                    Ok(true) => Caller::Cookie(login.user),
+                    Ok(false) => Caller::Anonymous,
+                    Err(_) => Caller::Unchecked,
+                })
+            }
+            _ => Ok(Caller::Anonymous),
+        }
+    }
+}
+
+impl Caller {
     pub(super) fn user(self) -> Option<UserId> {
         match self {
-            Self::Anonymous | Self::Edge => None,
+            Self::Anonymous | Self::Edge | Self::Unchecked => None,
             Self::BackEnd(user) => user,
+            Self::Token(user) | Self::Cookie(user) => Some(user),
         }
     }
 
     pub(super) fn require_key(self) -> Result<(), Problem> {
         match self {
-            Self::Anonymous | Self::Edge => Err(Problem::unauthorized(NEEDS_KEY)),
             Self::BackEnd(_) => Ok(()),
+            Self::Token(_) | Self::Cookie(_) => Err(Problem::forbidden(NEEDS_KEY)),
+            Self::Anonymous | Self::Edge | Self::Unchecked => Err(Problem::unauthorized(NEEDS_KEY)),
         }
     }
 
@@ -99,7 +117,10 @@ impl Caller {
     }
 
     pub(super) fn require_user(self) -> Result<UserId, Problem> {
-        self.require_key()?;
-        self.user().ok_or_else(|| Problem::bad_request("name the user in the header X-User-Id"))
+        self.user().ok_or_else(|| match self {
+            Self::BackEnd(_) => Problem::bad_request("name the user in the header X-User-Id"),
+            Self::Unchecked => Error::Busy("logins cannot be checked just now").into(),
+            _ => Problem::unauthorized(NEEDS_USER),
+        })
     }
 }

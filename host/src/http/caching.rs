@@ -44,7 +44,7 @@ pub(super) fn post(
     let (size, mut response) = (body.len(), Response::new(body.into()));
     // This is the hot path, so the map is sized once and the values are checked when compiling.
     let headers = response.headers_mut();
-    *headers = HeaderMap::with_capacity(6);
+    *headers = HeaderMap::with_capacity(7);
     let control = match sharing {
         Sharing::Hot => {
             const { HeaderValue::from_static("public, max-age=1, stale-while-revalidate=1") }
@@ -54,7 +54,7 @@ pub(super) fn post(
         Sharing::Never => const { HeaderValue::from_static("private, no-store") },
     };
     headers.insert(CACHE_CONTROL, control);
-    headers.insert(VARY, const { HeaderValue::from_static("Authorization") });
+    headers.insert(VARY, const { HeaderValue::from_static("Authorization, Cookie") });
     headers.insert(X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
     headers.insert(ETAG, HeaderValue::from_maybe_shared(tag).expect("hexadecimal in quotes"));
     if is_unchanged {

@@ -15,6 +15,7 @@ use super::reply::{self, Problem, Reply};
 use crate::app::App;
 use crate::cache::{Key, Measure, Rates, Rule};
 use crate::fleet::{HotKey, MAX_RULES, Scope, Standing};
+use crate::logging;
 use crate::model::rfc3339;
 
 const PIN_SECONDS: u32 = 3_600;
@@ -102,6 +103,7 @@ pub(super) async fn act(
     let key = Key::parse(&percent_decode_str(key).decode_utf8_lossy());
     let key = key.ok_or(Problem::bad_request("a key is post:<post> or thumb:<user>:<post>"))?;
     let (name, done) = (key.name(), StatusCode::NO_CONTENT.into_response());
+    let request_id = logging::request_id();
     match (Rule::parse(action), method) {
         (Some(rule), "PUT") => {
             // A misspelt limit must not make a bar last for ever.
@@ -114,12 +116,12 @@ pub(super) async fn act(
                 let detail = format!("{MAX_RULES} keys are pinned or barred already");
                 return Err(Problem::new(StatusCode::CONFLICT, detail));
             };
-            tracing::info!(key = %name, seconds, by = %client, "operator action: {action}");
+            tracing::info!(request_id, key = %name, seconds, by = %client, "operator action: {action}");
             Ok(reply::json(&describe(standing)))
         }
         (Some(rule), "DELETE") => {
             app.fleet.rules.lift(key, rule).await?;
-            tracing::info!(key = %name, by = %client, "operator action: un{action}");
+            tracing::info!(request_id, key = %name, by = %client, "operator action: un{action}");
             Ok(done)
         }
         (Some(_), _) => Err(Problem::wrong_method("PUT, DELETE")),
@@ -128,7 +130,7 @@ pub(super) async fn act(
                 Key::Post(post) => app.posts.purge(&[post]).await?,
                 Key::Like(user, post) => app.likes.purge(user, post).await?,
             }
-            tracing::info!(key = %name, by = %client, "operator action: purge");
+            tracing::info!(request_id, key = %name, by = %client, "operator action: purge");
             Ok(done)
         }
         (None, _) => Err(Problem::wrong_method("POST")),

@@ -41,17 +41,25 @@ pub(super) async fn lookup(app: &App, caller: Caller, query: &str) -> Reply {
     let budget = if caller.require_key().is_ok() { Budget::BackEnd } else { Budget::Public };
     let (counts, mut tier) = app.posts.counts(&ids, budget).await?;
     ids.retain(|id| counts.contains_key(id));
-    let (liked, stale) = match caller.user() {
-        Some(user) => app.likes.liked(user, &ids).await,
-        None => (Vec::new(), false),
-    };
-    tier = if stale { Tier::Stale } else { tier };
-    let items = ids.iter().enumerate().map(|(index, &post_id)| Item {
-        post_id,
-        like_count: counts[&post_id],
-        liked: liked.get(index).copied().flatten(),
-    });
+    let items = ids.iter().zip(liked(app, caller, &ids, &mut tier).await);
+    let items =
+        items.map(|(&post_id, liked)| Item { post_id, like_count: counts[&post_id], liked });
     Ok(reply::from_tier(reply::json(&Items { items: items.collect() }), tier))
+}
+
+/// Whether the caller likes each post. If that is not sure, `tier` becomes stale.
+pub(super) async fn liked(
+    app: &App,
+    caller: Caller,
+    posts: &[PostId],
+    tier: &mut Tier,
+) -> Vec<Option<bool>> {
+    let (liked, is_stale) = match caller.user() {
+        Some(user) => app.likes.liked(user, posts).await,
+        None => (vec![None; posts.len()], matches!(caller, Caller::Unchecked)),
+    };
+    *tier = if is_stale { Tier::Stale } else { *tier };
+    liked
 }
 
 fn post_ids(query: &str) -> Result<Vec<PostId>, Problem> {

@@ -7,6 +7,7 @@ use warp::http::{HeaderMap, StatusCode};
 use super::auth::Caller;
 use super::caching::{self, Sharing};
 use super::input::{self, Body};
+use super::likes;
 use super::reply::{self, Problem, Reply};
 use crate::app::App;
 use crate::cache::Key;
@@ -19,11 +20,10 @@ pub(super) async fn get(app: &App, caller: Caller, id: PostId, headers: &HeaderM
         Ok(view) => view,
         Err(problem) => return Ok(reply::from_tier(problem.into_response(), tier)),
     };
-    let mut liked = None;
-    if let Some(user) = caller.user() {
-        let (answers, stale) = Box::pin(app.likes.liked(user, &[id])).await;
-        (liked, tier) = (answers[0], if stale { Tier::Stale } else { tier });
-    }
+    let liked = match caller {
+        Caller::Anonymous => None,
+        _ => Box::pin(likes::liked(app, caller, &[id], &mut tier)).await[0],
+    };
     let sharing = match (tier, caller) {
         (Tier::Stale, _) => Sharing::Never,
         (Tier::L1, Caller::Anonymous) => Sharing::Hot,

@@ -53,8 +53,8 @@ pub(super) fn from_tier(mut response: Response, tier: Tier) -> Response {
 
 /// An RFC 9457 problem.
 pub(super) struct Problem {
-    status: StatusCode,
-    detail: String,
+    pub(super) status: StatusCode,
+    pub(super) detail: String,
     header: Option<(HeaderName, &'static str)>,
 }
 
@@ -70,6 +70,15 @@ impl Problem {
     pub(super) fn unauthorized(detail: &str) -> Self {
         let header = Some((WWW_AUTHENTICATE, "Bearer"));
         Self { header, ..Self::new(StatusCode::UNAUTHORIZED, detail) }
+    }
+
+    pub(super) fn forbidden(detail: &str) -> Self {
+        Self::new(StatusCode::FORBIDDEN, detail)
+    }
+
+    /// Neither counts nor logs it.
+    pub(super) fn try_later(status: StatusCode, error: &Error) -> Self {
+        Self { header: Some((RETRY_AFTER, "1")), ..Self::new(status, error.summary()) }
     }
 
     pub(super) fn wrong_method(allowed: &'static str) -> Self {
@@ -120,7 +129,6 @@ impl From<Error> for Problem {
         };
         trouble.report(&error);
         counter.inc();
-        let problem = Self::new(status, error.summary());
-        Self { header: Some((RETRY_AFTER, "1")), ..problem }
+        Self::try_later(status, &error)
     }
 }

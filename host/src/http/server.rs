@@ -19,6 +19,8 @@ use tokio::task::{AbortHandle, Id, JoinSet};
 use warp::Filter;
 use warp::reply::Response;
 
+use crate::metrics::METRICS;
+
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
 const SWEEP_PERIOD: Duration = Duration::from_millis(250);
@@ -118,6 +120,7 @@ pub(crate) async fn run<F>(
             may_make_room = open.0.len() < bounds.connections;
         }
         if open.0.len() >= bounds.connections {
+            METRICS.refused.inc();
             let _ = stream.into_std().and_then(|mut s| std::io::Write::write(&mut s, FULL));
             continue;
         }

@@ -1,11 +1,13 @@
 //! What operators and their probes read.
 
 use serde_json::json;
+use warp::http::StatusCode;
 use warp::reply::Response;
 
-use super::reply::{self, Reply};
+use super::reply::{self, Problem, Reply};
 use crate::app::App;
 use crate::metrics::METRICS;
+use crate::trouble::Trouble;
 
 pub(super) fn metrics() -> Response {
     std::sync::LazyLock::force(&METRICS);
@@ -18,6 +20,9 @@ pub(super) fn healthy() -> Response {
 }
 
 pub(super) async fn ready(app: &App) -> Reply {
-    app.check_ready().await?;
-    Ok(healthy())
+    static FAILING: Trouble = Trouble::new("not ready");
+    let checked = app.check_ready().await.inspect_err(|error| FAILING.report(error));
+    checked
+        .map(|()| healthy())
+        .map_err(|it| Problem::try_later(StatusCode::SERVICE_UNAVAILABLE, &it))
 }

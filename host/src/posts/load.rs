@@ -97,7 +97,11 @@ impl Posts {
         Ok(found.into_iter().map(|(parts, tier)| (parts.map(view), tier)).collect())
     }
 
-    pub(super) async fn load_counts(&self, ids: &[PostId], budget: Budget) -> Result<Vec<Found<i64>>> {
+    pub(super) async fn load_counts(
+        &self,
+        ids: &[PostId],
+        budget: Budget,
+    ) -> Result<Vec<Found<i64>>> {
         let found = self.timed_fetch(ids, false, Demand::Cold, budget).await?;
         Ok(found.into_iter().map(|(parts, tier)| (parts.map(|(_, count)| count), tier)).collect())
     }

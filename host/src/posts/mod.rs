@@ -3,6 +3,7 @@
 mod follow;
 mod known;
 mod load;
+mod pages;
 mod read;
 mod write;
 
@@ -11,6 +12,8 @@ use std::sync::Arc;
 pub(crate) use self::known::Budget;
 use self::known::KnownIds;
 use self::load::CountBatcher;
+pub(crate) use self::pages::NEWEST;
+use self::pages::NewestBatcher;
 use crate::cache::{HotKeys, L1, L2};
 use crate::db::setup::Mode;
 use crate::db::{Database, Shield};
@@ -24,6 +27,7 @@ pub(crate) struct Posts {
     pub(crate) hot: Arc<HotKeys>,
     pub(crate) known: Arc<KnownIds>,
     cold_counts: CountBatcher,
+    newest: NewestBatcher,
 }
 
 impl Posts {
@@ -36,8 +40,8 @@ impl Posts {
         hot: HotKeys,
     ) -> Arc<Self> {
         let (cold_counts, known) = (load::count_batcher(shield.clone()), KnownIds::new());
-        let hot = Arc::new(hot);
-        Arc::new(Self { database, shield, mode, l1, l2, hot, known, cold_counts })
+        let (hot, newest) = (Arc::new(hot), pages::newest_batcher(shield.clone()));
+        Arc::new(Self { database, shield, mode, l1, l2, hot, known, cold_counts, newest })
     }
 
     /// Starts the tasks that keep the parts current.

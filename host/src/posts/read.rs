@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join, try_join_all};
+use futures_util::future::{Either, join, ready, try_join_all};
 use itertools::Itertools;
 use thumbup_core::Freshness;
 use tokio::time::timeout;
@@ -55,10 +55,33 @@ impl Posts {
         Ok(match self.local_alone(id, Access::Write) {
             Local::Usable(post) => post.map(drop),
             Local::Miss(miss) if miss.is_cold() => {
-                Box::pin(self.load_counts(&[id], Budget::Public)).await?[0].0.map(drop)
+                Box::pin(self.exists(id, Budget::Public)).await?
             }
             Local::Miss(miss) => Box::pin(self.load_alone(miss)).await?.0.map(drop),
         })
+    }
+
+    /// Counts as no access.
+    pub(crate) async fn exists(&self, id: PostId, budget: Budget) -> Result<Presence<()>> {
+        Ok(self.load_counts(&[id], budget).await?[0].0.map(drop))
+    }
+
+    /// In the order of `ids`. What L1 lacks goes to the back ends together.
+    pub(super) async fn get_all(
+        self: &Arc<Self>,
+        ids: &[PostId],
+    ) -> Result<Vec<Found<Arc<PostView>>>> {
+        let (mut fills, mut demand) = (Vec::new(), Demand::Cold);
+        let reads = ids.iter().map(|&id| match self.local(id, Access::Read, &mut fills) {
+            Local::Usable(post) => Either::Left(ready(Ok((post, Tier::L1)))),
+            Local::Miss(miss) => {
+                demand = if miss.is_cold() { demand } else { Demand::Hot };
+                Either::Right(wait(self.join(id, miss.hot, &mut fills), miss))
+            }
+        });
+        let reads = reads.collect_vec();
+        self.spawn_loads(fills, demand);
+        try_join_all(reads).await
     }
 
     /// The counts of those posts that exist, and the worst tier that it took.

@@ -79,3 +79,11 @@ CREATE TABLE IF NOT EXISTS thumbup_hot (
   id INT NOT NULL PRIMARY KEY,
   posts TEXT NOT NULL
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+CREATE TABLE IF NOT EXISTS thumbup_login (
+  hash CHAR(64) NOT NULL PRIMARY KEY,
+  userId BIGINT NOT NULL,
+  expires BIGINT NOT NULL,
+  KEY thumbup_login_user (userId),
+  KEY thumbup_login_expiry (expires)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;

@@ -79,3 +79,13 @@ CREATE TABLE IF NOT EXISTS thumbup_hot (
   id INTEGER NOT NULL PRIMARY KEY,
   posts TEXT NOT NULL
 );
+
+CREATE TABLE thumbup_login (
+  hash TEXT NOT NULL PRIMARY KEY,
+  userId INTEGER NOT NULL,
+  expires INTEGER NOT NULL
+);
+
+CREATE INDEX thumbup_login_user ON thumbup_login (userId);
+
+CREATE INDEX thumbup_login_expiry ON thumbup_login (expires);

@@ -1,0 +1,53 @@
+//! The keys of back ends and edge workers.
+
+use anyhow::ensure;
+use constant_time_eq::constant_time_eq;
+
+use super::rotating::secret_lines;
+
+/// Has no `Debug` or `Display`, so that it cannot end up in a log.
+#[derive(Clone)]
+pub(crate) struct ApiKey(String);
+
+impl ApiKey {
+    pub(crate) fn new(key: &str) -> anyhow::Result<Self> {
+        let key = key.trim();
+        ensure!(!key.is_empty(), "the key is empty");
+        ensure!(
+            key.len() <= 1024 && key.bytes().all(|byte| byte.is_ascii_graphic()),
+            "a key must be at most 1024 printable ASCII characters, without spaces"
+        );
+        Ok(Self(key.into()))
+    }
+
+    pub(crate) fn generate() -> anyhow::Result<Self> {
+        Ok(Self(super::random_text()?))
+    }
+
+    pub(crate) fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Several hold at once while one is being replaced.
+#[derive(Default)]
+pub(crate) struct Keys(pub(crate) Vec<ApiKey>);
+
+impl Keys {
+    pub(crate) fn parse(text: &str) -> anyhow::Result<Self> {
+        secret_lines(text)?.into_iter().map(ApiKey::new).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Its time tells neither how much of a key matched, nor which one.
+    pub(crate) fn has(&self, token: &str) -> bool {
+        self.0
+            .iter()
+            .fold(false, |has, key| has | constant_time_eq(token.as_bytes(), key.0.as_bytes()))
+    }
+}
+
+impl From<ApiKey> for Keys {
+    fn from(key: ApiKey) -> Self {
+        Self(vec![key])
+    }
+}

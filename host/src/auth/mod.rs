@@ -1,0 +1,43 @@
+//! The credentials that a host accepts: back ends' and edge workers' keys, users' tokens, and logins.
+
+pub(crate) mod key_file;
+mod keys;
+mod logins;
+mod rotating;
+mod tokens;
+
+pub(crate) use self::keys::{ApiKey, Keys};
+pub(crate) use self::logins::{Login, Logins};
+pub(crate) use self::rotating::Rotating;
+pub(crate) use self::tokens::Tokens;
+
+pub(crate) struct Trust {
+    pub(crate) api: Rotating<Keys>,
+    pub(crate) edge: Rotating<Keys>,
+    pub(crate) tokens: Option<Rotating<Tokens>>,
+    pub(crate) login_seconds: u32,
+    /// Anyone may log in as anyone.
+    pub(crate) dev_login: bool,
+}
+
+impl Trust {
+    pub(crate) fn only(key: ApiKey) -> Self {
+        Self {
+            api: Rotating::fixed(key.into()),
+            edge: Rotating::fixed(Keys::default()),
+            tokens: None,
+            login_seconds: crate::settings::LOGIN_SECONDS,
+            dev_login: false,
+        }
+    }
+}
+
+fn sha256(bytes: &[u8]) -> [u8; 32] {
+    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+    digest.as_ref().try_into().expect("256 bits")
+}
+
+/// 128 bits, in hexadecimal.
+fn random_text() -> Result<String, getrandom::Error> {
+    Ok(format!("{:016x}{:016x}", getrandom::u64()?, getrandom::u64()?))
+}

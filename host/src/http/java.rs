@@ -1,0 +1,97 @@
+//! `/api/*`: the Java ThumbUP system's routes, for its clients.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use warp::http::{HeaderMap, StatusCode};
+use warp::reply::Response;
+
+use super::auth::Caller;
+use super::input::{self, Body};
+use super::likes::liked;
+use super::logins;
+use super::reply::{self, Problem, Reply};
+use crate::app::App;
+use crate::auth::Trust;
+use crate::cache::PostView;
+use crate::db::{self, Demand};
+use crate::ids::{PostId, UserId};
+use crate::model::Window;
+use crate::posts::NEWEST;
+
+const REFUSED: u32 = 50_001;
+
+fn success(data: impl Serialize) -> Response {
+    reply::json(&json!({"code": 0, "data": data, "message": "ok"}))
+}
+
+/// Those clients read the code in the body. Only overload keeps its status.
+pub(super) fn refusal(problem: Problem) -> Response {
+    match problem.status {
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => problem.into_response(),
+        _ => reply::json(&json!({"code": REFUSED, "data": null, "message": problem.detail})),
+    }
+}
+
+/// Asks for no password.
+pub(super) async fn log_in(app: &App, trust: &Trust, query: &str, headers: &HeaderMap) -> Reply {
+    let id = input::parameter(query, "userId").next().unwrap_or_default().parse()?;
+    let Some(name) = username(app, id).await? else { return Ok(success(())) };
+    logins::start(app, trust, id, headers, |_| success(json!({"id": id, "username": name}))).await
+}
+
+/// A user without a row has an empty name.
+pub(super) async fn current_user(app: &App, caller: Caller) -> Reply {
+    if caller.user().is_none() && !matches!(caller, Caller::Unchecked) {
+        return Ok(success(()));
+    }
+    let id = caller.require_user()?;
+    Ok(success(json!({"id": id, "username": username(app, id).await?.unwrap_or_default()})))
+}
+
+async fn username(app: &App, id: UserId) -> Result<Option<String>, Problem> {
+    Ok(db::users::name(&mut *app.posts.shield.pass(Demand::Cold).await?, id).await?)
+}
+
+pub(super) async fn get(app: &App, caller: Caller, query: &str) -> Reply {
+    let id = input::parameter(query, "blogId").next().unwrap_or_default().parse()?;
+    let (post, mut tier) = app.posts.get(id).await?;
+    let view = reply::live(id, post)?;
+    let liked = liked(app, caller, &[id], &mut tier).await;
+    Ok(reply::from_tier(success(blog(&view, liked[0])), tier))
+}
+
+/// The newest posts, the oldest of them first as in the Java system.
+pub(super) async fn list(app: &App, caller: Caller) -> Reply {
+    let (page, mut tier) = app.posts.page(Window { highest: i64::MAX, limit: NEWEST }).await?;
+    let ids: Vec<_> = page.items.iter().map(|view| view.post.id).collect();
+    let liked = liked(app, caller, &ids, &mut tier).await;
+    let blogs = page.items.iter().zip(liked).rev().map(|(view, liked)| blog(view, liked));
+    Ok(reply::from_tier(success(Value::from_iter(blogs)), tier))
+}
+
+pub(super) async fn set(app: &App, caller: Caller, body: impl Body, liked: bool) -> Reply {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Fields {
+        blog_id: PostId,
+    }
+    let user = caller.require_user()?;
+    let Fields { blog_id } = input::json(body).await?;
+    if reply::live(blog_id, app.likes.set(user, blog_id, liked).await?)? {
+        return Ok(success(true));
+    }
+    let state = if liked { "already likes" } else { "does not like" };
+    Err(Problem::new(StatusCode::CONFLICT, format!("the user {state} post {blog_id}")))
+}
+
+fn blog(PostView { post, like_count, .. }: &PostView, liked: Option<bool>) -> Value {
+    json!({
+        "id": post.id,
+        "title": post.draft.title,
+        "coverImg": post.draft.cover_img,
+        "content": post.draft.content,
+        "thumbCount": like_count,
+        "createTime": post.created_at,
+        "hasThumb": liked.unwrap_or(false),
+    })
+}

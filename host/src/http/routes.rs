@@ -1,0 +1,180 @@
+//! Which request goes where.
+//!
+//! One `match` routes each group. A chain of warp filters would try each route in turn, and could not
+//! tell a wrong method or a bad id from an unknown path.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use warp::http::header::ACCESS_CONTROL_REQUEST_METHOD;
+use warp::http::{HeaderMap, StatusCode};
+
+use super::auth::{Caller, Claim};
+use super::input::Body;
+use super::limits::Limits;
+use super::origins::Origins;
+use super::reply::{Problem, Reply};
+use super::{dashboard, edge, hot, java, likes, logins, openapi, pages, posts, status};
+use crate::app::App;
+use crate::auth::Trust;
+
+pub(super) struct Api {
+    pub(super) app: Arc<App>,
+    pub(super) trust: Trust,
+    pub(super) limits: Limits,
+    pub(super) origins: Origins,
+    pub(super) logs_requests: bool,
+}
+
+pub(super) struct Request<'a> {
+    pub(super) client: IpAddr,
+    /// `GET` for `HEAD` too: hyper leaves out the body.
+    pub(super) method: &'a str,
+    pub(super) path: &'a str,
+    pub(super) query: &'a str,
+    pub(super) headers: &'a HeaderMap,
+}
+
+impl Request<'_> {
+    fn only(&self, method: &'static str) -> Result<(), Problem> {
+        if self.method == method { Ok(()) } else { Err(Problem::wrong_method(method)) }
+    }
+}
+
+pub(super) fn unknown() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "there is no such route")
+}
+
+impl Api {
+    pub(super) async fn route(&self, request: &Request<'_>, body: impl Body) -> Reply {
+        let &Request { client, method, path, headers, .. } = request;
+        let claim = Claim::read(headers, &self.trust);
+        if !claim.as_ref().is_ok_and(Claim::has_key) && path != "/healthz" {
+            self.limits.check_address(client)?;
+        }
+        if method == "OPTIONS" && headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD) {
+            return self.origins.preflight(headers);
+        }
+        // All but the hot route are boxed, to keep small the future that every request moves about.
+        if let Some(path) = path.strip_prefix("/v1/") {
+            self.version_1(self.admit(claim?, request).await?, path, request, body).await
+        } else if let Some(path) = path.strip_prefix("/api/") {
+            Box::pin(self.java(claim, path, request, body)).await
+        } else {
+            Box::pin(self.operation(claim, request)).await
+        }
+    }
+
+    async fn admit(&self, claim: Claim<'_>, request: &Request<'_>) -> Result<Caller, Problem> {
+        if matches!(claim, Claim::Login(_)) && request.method != "GET" {
+            self.origins.require_own_page(request.headers)?;
+        }
+        let caller = claim.check(&self.trust, &self.app.logins).await?;
+        caller.user().map_or(Ok(()), |user| self.limits.check_user(user))?;
+        Ok(caller)
+    }
+
+    async fn version_1(
+        &self,
+        caller: Caller,
+        path: &str,
+        request: &Request<'_>,
+        body: impl Body,
+    ) -> Reply {
+        let (app, &Request { client, method, query, headers, .. }) = (&self.app, request);
+        let (mut segments, mut count) = ([""; 4], 0);
+        for (slot, segment) in segments.iter_mut().zip(path.splitn(4, '/')) {
+            (*slot, count) = (segment, count + 1);
+        }
+        match (&segments[..count], method) {
+            (["posts", id], "GET") => posts::get(app, caller, id.parse()?, headers).await,
+            (["posts", id], "PUT") => Box::pin(posts::put(app, caller, id.parse()?, body)).await,
+            (["posts", id], "DELETE") => Box::pin(posts::delete(app, caller, id.parse()?)).await,
+            (["posts", _], _) => Err(Problem::wrong_method("GET, PUT, DELETE")),
+            (["posts", id, "like"], "PUT" | "DELETE") => {
+                Box::pin(likes::set(app, caller, id.parse()?, method == "PUT")).await
+            }
+            (["posts", _, "like"], _) => Err(Problem::wrong_method("PUT, DELETE")),
+            (["likes"], "GET") => Box::pin(likes::lookup(app, caller, query)).await,
+            (["posts"], "GET") => Box::pin(pages::posts(app, caller, query)).await,
+            (["posts", id, "likers"], "GET") => {
+                Box::pin(pages::likers(app, caller, id.parse()?, query)).await
+            }
+            (["me", "likes"], "GET") => Box::pin(pages::own_likes(app, caller, query)).await,
+            (["likes" | "posts"] | ["posts", _, "likers"] | ["me", "likes"], _) => {
+                Err(Problem::wrong_method("GET"))
+            }
+            (["login"], "POST") => {
+                Box::pin(logins::log_in(app, &self.trust, caller, headers)).await
+            }
+            (["logout"], "POST") => {
+                self.origins.require_own_page(headers)?;
+                Box::pin(logins::log_out(app, headers)).await
+            }
+            (["login" | "logout"], _) => Err(Problem::wrong_method("POST")),
+            (["edge", "reports", id], "PUT") => Box::pin(edge::report(app, caller, id, body)).await,
+            (["edge", "reports", _], _) => Err(Problem::wrong_method("PUT")),
+            (["hot", key, action @ ("pin" | "bar" | "purge")], _) => {
+                caller.require_key()?;
+                Box::pin(hot::act(app, client, method, [key, action], query)).await
+            }
+            (report @ (["hot"] | ["hot", "snapshot" | "rules"]), _) => {
+                request.only("GET")?;
+                caller.require_key()?;
+                match report {
+                    ["hot"] => Box::pin(hot::list(app, query)).await,
+                    ["hot", "snapshot"] => hot::snapshot(app),
+                    _ => hot::rules(app),
+                }
+            }
+            _ => Err(unknown()),
+        }
+    }
+
+    async fn java(
+        &self,
+        claim: Result<Claim<'_>, Problem>,
+        path: &str,
+        request: &Request<'_>,
+        body: impl Body,
+    ) -> Reply {
+        request.only(match path {
+            "user/login" if self.trust.dev_login => "GET",
+            "user/get/login" | "blog/get" | "blog/list" => "GET",
+            "thumb/do" | "thumb/undo" => "POST",
+            _ => return Err(unknown()),
+        })?;
+        let (app, &Request { query, headers, .. }) = (&self.app, request);
+        let answer = async {
+            let caller = self.admit(claim?, request).await?;
+            match path {
+                "user/login" => {
+                    self.origins.require_own_page(headers)?;
+                    java::log_in(app, &self.trust, query, headers).await
+                }
+                "user/get/login" => java::current_user(app, caller).await,
+                "blog/get" => java::get(app, caller, query).await,
+                "blog/list" => java::list(app, caller).await,
+                _ => java::set(app, caller, body, path == "thumb/do").await,
+            }
+        };
+        Ok(answer.await.unwrap_or_else(java::refusal))
+    }
+
+    async fn operation(&self, claim: Result<Claim<'_>, Problem>, request: &Request<'_>) -> Reply {
+        let &Request { method, path, query, headers, .. } = request;
+        if let Some(name) = path.strip_prefix("/dashboard/") {
+            self.admit(claim?, request).await?.require_key()?;
+            return dashboard::route(&self.app, method, name, query).ok_or_else(unknown)?;
+        }
+        let response = match (path, thumbup_web::asset(path)) {
+            (_, Some(asset)) => Ok(dashboard::file(path, asset, headers)),
+            ("/healthz", _) => Ok(status::healthy()),
+            ("/readyz", _) => status::ready(&self.app).await,
+            ("/metrics", _) => Ok(status::metrics()),
+            ("/openapi.json", _) => Ok(openapi::document()),
+            _ => return Err(unknown()),
+        };
+        request.only("GET").and(response)
+    }
+}
