@@ -59,10 +59,24 @@ pub struct Client {
     pub base: String,
 }
 
+fn builder() -> reqwest::ClientBuilder {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30))
+}
+
 impl Client {
     pub fn new(port: u16) -> Self {
-        let http = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30));
+        let http = builder().tls_certs_only([]);
         Self { http: http.build().unwrap(), base: format!("http://127.0.0.1:{port}") }
+    }
+
+    /// Trusts only this certificate.
+    pub fn with_tls(port: u16, certificate: &rcgen::Certificate) -> Self {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(certificate.der().clone()).unwrap();
+        let tls = rustls::ClientConfig::builder().with_root_certificates(roots);
+        let http = builder().tls_backend_preconfigured(tls.with_no_client_auth());
+        Self { http: http.build().unwrap(), base: format!("https://127.0.0.1:{port}") }
     }
 
     pub fn anonymous(&self, method: &str, path: &str) -> RequestBuilder {
@@ -75,6 +89,14 @@ impl Client {
 
     pub async fn as_user(&self, user: i64, method: &str, path: &str) -> Reply {
         Reply::of(self.with_key(method, path).header("x-user-id", user)).await
+    }
+
+    /// Returns the cookie, as `name=value`.
+    pub async fn log_in(&self, user: i64) -> String {
+        let reply =
+            Reply::of(self.anonymous("POST", "/v1/login").bearer_auth(crate::token(user))).await;
+        assert_eq!(reply.ok()["user_id"], user.to_string());
+        reply.header("set-cookie").split(';').next().unwrap().into()
     }
 
     pub async fn call(&self, method: &str, path: &str) -> Reply {

@@ -11,6 +11,7 @@ mod proxy;
 mod redis_server;
 mod replay;
 mod stack;
+mod tokens;
 mod topology;
 
 use std::time::{Duration, Instant};
@@ -24,6 +25,7 @@ pub use proxy::{Proxy, Trap};
 pub use redis_server::RedisServer;
 pub use replay::replay;
 pub use stack::{Kind, Stack};
+pub use tokens::{JWT_FLAGS, JWT_SECRET, claims, hs256, signed, token};
 pub use topology::{RedisGroup, Topology};
 
 /// Waits until `check` holds. The deadline is generous, and only ends a test that would hang.

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::process::{Process, free_port, program};
 use crate::{Client, eventually};
 
-const DOCUMENTED: &str = include_str!("../../deploy/nginx.conf");
+const DOCUMENTED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/nginx.conf");
 
 pub struct Nginx {
     pub client: Client,
@@ -21,9 +21,14 @@ impl Nginx {
     pub async fn start(host_port: u16) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
-        let site = DOCUMENTED
+        let tls = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        fs::write(folder.path().join("fullchain.pem"), tls.cert.pem()).unwrap();
+        fs::write(folder.path().join("privkey.pem"), tls.signing_key.serialize_pem()).unwrap();
+        let site = fs::read_to_string(DOCUMENTED)
+            .unwrap()
+            .replace("/etc/thumbup/", "")
             .replace("127.0.0.1:9199", &format!("127.0.0.1:{host_port}"))
-            .replace("listen 80", &format!("listen 127.0.0.1:{port}"))
+            .replace("listen 443", &format!("listen 127.0.0.1:{port}"))
             .replace("/var/lib/nginx/thumbup", "cache");
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {kind};"))
@@ -38,7 +43,7 @@ impl Nginx {
         let mut command = Command::new(program("TEST_NGINX", "nginx"));
         command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf", "-e", "stderr"]);
         let mut process = Process::start(command, folder.path().join("log"));
-        let client = Client::new(port);
+        let client = Client::with_tls(port, &tls.cert);
         eventually("nginx is up", async || {
             assert!(process.exit_status().is_none(), "nginx has ended");
             client.call("GET", "/healthz").await.status == 200

@@ -20,6 +20,7 @@ macro_rules! on_every_stack {
     };
 }
 
+mod access;
 mod bad_requests;
 mod clients;
 mod edge;
@@ -27,11 +28,15 @@ mod faults;
 mod freshness;
 mod hot_keys;
 mod likes;
+mod lists;
+mod logins;
 mod maintenance;
+mod operation;
 mod posts;
 mod reads;
 mod recovery;
 mod security;
 mod shield;
 mod starting;
+mod tokens;
 mod top;

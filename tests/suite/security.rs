@@ -5,7 +5,9 @@ use std::path::Path;
 
 use serde_json::json;
 use tempfile::TempDir;
-use thumbup_tests::{Database, Host, MysqlServer, RedisServer, eventually, free_port, run};
+use thumbup_tests::{
+    Database, Host, JWT_FLAGS, MysqlServer, RedisServer, Reply, eventually, free_port, run,
+};
 
 use crate::starting::assert_refused;
 
@@ -80,7 +82,9 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
     assert_refused(&with("serve", &following).await, "Access denied");
     database.query(documented("GRANT REPLICATION")).await;
 
-    let host = Host::start(&[&args[..], &["--binlog".into()]].concat()).await;
+    let host =
+        Host::start(&[&args[..], &["--binlog".into()], &JWT_FLAGS.map(String::from)].concat())
+            .await;
     host.create_posts([1, 2]).await;
     assert!(
         host.like(1, 1).await
@@ -95,6 +99,8 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
     assert_eq!(host.read_as(1, 1).await.ok()["liked"], true);
     host.call("PUT", "/v1/hot/post:1/pin").await.ok();
     host.call("GET", "/v1/hot").await.ok();
+    let logout = host.anonymous("POST", "/v1/logout").header("cookie", host.log_in(1).await);
+    assert_eq!(Reply::of(logout).await.status, 204);
     assert!(with("check", &["--repair"]).await.status.success());
 
     for (arg, cause) in [

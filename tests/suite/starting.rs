@@ -22,7 +22,7 @@ fn files(folder: &Path) -> Vec<String> {
 }
 
 /// Starts a command, and waits for the line that says where it listens.
-async fn listening(command: Command, logs: &TempDir) -> (Process, Client) {
+pub async fn listening(command: Command, logs: &TempDir) -> (Process, Client) {
     let process = Process::start(command, logs.path().join(fastrand::u64(..).to_string()));
     eventually("it listens", async || process.log().contains("Dashboard: ")).await;
     let log = process.log();

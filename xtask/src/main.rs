@@ -71,9 +71,15 @@ enum Suite {
 
 fn test(suite: Suite) -> Result<()> {
     system::install_missing(match suite {
-        Suite::Everything => {
-            &[system::REDIS, system::SENTINEL, system::MARIADB, system::NGINX, system::CHROMIUM]
-        }
+        Suite::Everything => &[
+            system::REDIS,
+            system::SENTINEL,
+            system::MARIADB,
+            system::NGINX,
+            system::OPENSSL,
+            system::PROMTOOL,
+            system::CHROMIUM,
+        ],
         Suite::Web => &[system::REDIS, system::CHROMIUM],
     })?;
     if suite == Suite::Everything {
@@ -84,9 +90,10 @@ fn test(suite: Suite) -> Result<()> {
 
     command("cargo build --locked --package thumbup").run()?;
     if suite == Suite::Everything {
+        let python = Python::get()?;
         command("cargo test --locked --workspace").run()?;
         in_rust_example("cargo test --locked")?.run()?;
-        Python::get()?.module("unittest").run()?;
+        python.module("unittest").run()?;
     }
     node.test("tests/runtimes")?.run()?;
     node.test("tests/browser")?.run()?;

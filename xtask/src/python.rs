@@ -1,4 +1,4 @@
-//! Python, for the component's example in that language.
+//! Python, for the component's example in that language, and for schemathesis.
 
 use std::fs;
 use std::path::{self, PathBuf};
@@ -10,7 +10,7 @@ use crate::process::{Run, command, target_dir};
 use crate::system;
 
 const EXAMPLE: &str = "wasm/examples/python";
-const LINTERS: [&str; 2] = ["mypy==2.5.0", "ruff==0.17.8"];
+const TOOLS: [&str; 3] = ["mypy==2.5.0", "ruff==0.17.8", "schemathesis==4.32.5"];
 
 /// A virtual environment in the target folder.
 pub(crate) struct Python {
@@ -24,7 +24,7 @@ impl Python {
         let (python, record) =
             (Self { program: folder.join("bin/python") }, folder.join("installed"));
         let requirements = path::absolute(EXAMPLE)?.join("requirements.txt");
-        let wanted = fs::read_to_string(&requirements)? + &LINTERS.join("\n");
+        let wanted = fs::read_to_string(&requirements)? + &TOOLS.join("\n");
         if fs::read_to_string(&record).ok().as_ref() != Some(&wanted) {
             // Debian keeps what a virtual environment needs in a package of its own.
             if command("python3 -m ensurepip --version").read().is_err() {
@@ -32,7 +32,7 @@ impl Python {
             }
             command("python3 -m venv").arg(&folder).run()?;
             let mut pip = python.module("pip install --quiet --disable-pip-version-check");
-            pip.args(LINTERS).arg("-r").arg(requirements).run()?;
+            pip.args(TOOLS).arg("-r").arg(requirements).run()?;
             fs::write(record, wanted)?;
         }
         Ok(python)

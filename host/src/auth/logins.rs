@@ -63,7 +63,7 @@ impl Logins {
         let (hash, until) = (self.hash(&login), now + i64::from(seconds));
         match &self.l2 {
             Some(l2) => {
-                l2.redis.run(&ADD, &[key(l2, user)], &(hash, now, until, MAX_FOR_USER)).await?
+                l2.redis.eval(&ADD, &[key(l2, user)], &(hash, now, until, MAX_FOR_USER)).await?
             }
             None => db::logins::add(&self.database, user, &hash, now..until, MAX_FOR_USER).await?,
         }

@@ -15,7 +15,11 @@ use crate::settings::{Ack, BackEnds};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Stop the Java system first, and give the back ends as `serve` will get them."
+    after_help = "Stop the Java system first, and give the back ends as `serve` will get them.
+
+Examples:
+  thumbup adopt --database mysql://thumbup@db/thumb_db --redis redis://cache
+  thumbup adopt --config thumbup.toml --yes"
 )]
 pub(super) struct Args {
     /// The Java system's Redis, if it is not --redis; it is only read

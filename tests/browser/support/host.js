@@ -38,8 +38,8 @@ export class Host {
   }
 
   /** `thumbup demo` with the key that it generates, until the test `t` ends. */
-  static demo(t) {
-    return Host.#launch(t, () => ["demo"]);
+  static demo(t, ...flags) {
+    return Host.#launch(t, () => ["demo", ...flags]);
   }
 
   /** `thumbup watch` with its dashboard, until the test `t` ends. */

@@ -1,0 +1,103 @@
+//! Every route, with every kind of credential and with none.
+
+use itertools::Itertools;
+use thumbup_core::{Config, TopK};
+use thumbup_tests::{JWT_FLAGS, KEY, Kind, Reply, Stack, token};
+
+const CALLERS: [&str; 8] = ["none", "key", "key+user", "edge", "token", "cookie", "wrong", "ended"];
+
+/// The statuses for each of [`CALLERS`]. 1 stands for a refusal in the Java system's manner.
+#[rustfmt::skip]
+const TABLE: &[(&str, [u16; 8])] = &[
+    ("GET /",                            [200, 200, 200, 200, 200, 200, 200, 200]),
+    ("GET /healthz",                     [200, 200, 200, 200, 200, 200, 200, 200]),
+    ("GET /readyz",                      [200, 200, 200, 200, 200, 200, 200, 200]),
+    ("GET /metrics",                     [200, 200, 200, 200, 200, 200, 200, 200]),
+    ("GET /openapi.json",                [200, 200, 200, 200, 200, 200, 200, 200]),
+    ("GET /dashboard/setup",             [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /dashboard/overview",          [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /dashboard/sketch",            [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /dashboard/tiles",             [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /dashboard/excerpt",           [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("POST /dashboard/viral",            [401, 404, 404, 401, 403, 403, 401, 401]),
+    ("GET /v1/posts",                    [200, 200, 200, 200, 200, 200, 401, 200]),
+    ("GET /v1/posts/{id}",               [200, 200, 200, 200, 200, 200, 401, 200]),
+    ("PUT /v1/posts/{id}",               [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("DELETE /v1/posts/{id}",            [401, 204, 204, 401, 403, 403, 401, 401]),
+    ("PUT /v1/posts/{id}/like",          [401, 400, 200, 401, 200, 200, 401, 401]),
+    ("DELETE /v1/posts/{id}/like",       [401, 400, 200, 401, 200, 200, 401, 401]),
+    ("GET /v1/posts/{id}/likers",        [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /v1/likes",                    [200, 200, 200, 200, 200, 200, 401, 200]),
+    ("GET /v1/me/likes",                 [401, 400, 200, 401, 200, 200, 401, 401]),
+    ("POST /v1/login",                   [401, 401, 401, 401, 200, 401, 401, 401]),
+    ("POST /v1/logout",                  [204, 204, 204, 204, 204, 204, 401, 204]),
+    ("GET /v1/hot",                      [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /v1/hot/snapshot",             [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("GET /v1/hot/rules",                [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("PUT /v1/hot/{key}/pin",            [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("DELETE /v1/hot/{key}/pin",         [401, 204, 204, 401, 403, 403, 401, 401]),
+    ("PUT /v1/hot/{key}/bar",            [401, 200, 200, 401, 403, 403, 401, 401]),
+    ("DELETE /v1/hot/{key}/bar",         [401, 204, 204, 401, 403, 403, 401, 401]),
+    ("POST /v1/hot/{key}/purge",         [401, 204, 204, 401, 403, 403, 401, 401]),
+    ("PUT /v1/edge/reports/{report}",    [401, 401, 401, 200, 401, 401, 401, 401]),
+    ("GET /api/user/login",              [404, 404, 404, 404, 404, 404, 404, 404]),
+    ("GET /api/user/get/login",          [200, 200, 200, 200, 200, 200,   1, 200]),
+    ("GET /api/blog/get",                [200, 200, 200, 200, 200, 200,   1, 200]),
+    ("GET /api/blog/list",               [200, 200, 200, 200, 200, 200,   1, 200]),
+    ("POST /api/thumb/do",               [  1,   1, 200,   1, 200, 200,   1,   1]),
+    ("POST /api/thumb/undo",             [  1,   1, 200,   1, 200, 200,   1,   1]),
+];
+
+#[tokio::test]
+async fn each_credential_opens_its_own_routes_and_no_others() {
+    let stack = Stack::start(Kind::SqliteJournal).await;
+    let host = stack.host_with(&[&JWT_FLAGS[..], &["--edge-key=edge"]].concat()).await;
+    let ended = host.log_in(7).await;
+    Reply::of(host.anonymous("POST", "/v1/logout").header("cookie", &ended)).await;
+
+    let mut posts = 1..;
+    for (route, expected) in TABLE {
+        let (method, template) = route.split_once(' ').unwrap();
+        let mut statuses = Vec::new();
+        for (caller, post) in CALLERS.into_iter().zip(&mut posts) {
+            host.create_posts([post]).await;
+            if template.ends_with("undo") {
+                host.like(7, post).await;
+            }
+            let path = template.replace("{id}", &post.to_string()).replace("{key}", "post:1");
+            let query = if method == "GET" { "?posts=1&blogId=1&userId=7" } else { "" };
+            let request = host.anonymous(method, &(path.replace("{report}", "a") + query));
+            let request = match template {
+                _ if template.contains("edge") => {
+                    request.body(TopK::new(Config::new(1)).unwrap().to_bytes())
+                }
+                _ if template.contains("thumb/") => request.body(format!("{{\"blogId\": {post}}}")),
+                _ => request.body("{}"),
+            };
+            let request = match caller {
+                "key" => request.bearer_auth(KEY),
+                "key+user" => request.bearer_auth(KEY).header("x-user-id", 7),
+                "edge" | "wrong" => request.bearer_auth(caller),
+                "token" => request.bearer_auth(token(7)),
+                "cookie" => request.header("cookie", host.log_in(7).await),
+                "ended" => request.header("cookie", &ended),
+                _ => request,
+            };
+            let reply = Reply::of(request).await;
+            statuses.push(if reply.text().contains("\"code\":50001") { 1 } else { reply.status });
+        }
+        assert_eq!(statuses, expected, "{route}");
+    }
+
+    let document = host.call("GET", "/openapi.json").await.ok();
+    let described = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(move |method| format!("{} {path}", method.to_uppercase()))
+    });
+    let tried =
+        TABLE.iter().map(|(route, _)| *route).filter(|route| !route.contains("/dashboard/"));
+    assert_eq!(described.sorted().collect_vec(), tried.sorted().collect_vec());
+}

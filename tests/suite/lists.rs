@@ -1,0 +1,99 @@
+//! Pages of posts and likes, and the Java system's routes.
+
+use serde_json::{Value, json};
+use thumbup_tests::{Client, Reply, Stack, eventually};
+
+on_every_stack!(
+    pages_run_from_new_to_old_without_gaps,
+    the_java_systems_client_gets_what_it_expects
+);
+
+const BIG: i64 = 9_007_199_254_740_993;
+
+/// One field of every item, page by page.
+async fn pages(host: &Client, path: &str, field: &str) -> String {
+    let (mut pages, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(from) = cursor {
+        let page = host.as_user(7, "GET", &format!("{path}?limit=2&cursor={from}")).await.ok();
+        let items = page["items"].as_array().unwrap().iter();
+        pages.push(
+            items
+                .map(|item| item[field].to_string().replace('"', ""))
+                .collect::<Vec<_>>()
+                .join(" "),
+        );
+        cursor = page["next_cursor"].as_str().map(Into::into);
+    }
+    pages.join(" | ")
+}
+
+async fn pages_run_from_new_to_old_without_gaps(stack: Stack) {
+    let host = stack.host().await;
+    assert_eq!(pages(&host, "/v1/posts", "id").await, "");
+    host.create_posts([1, 2, 3, i64::MAX]).await;
+    stack.database.insert_posts([5]).await;
+    for (rows, (user, post)) in (1..).zip([(7, 3), (BIG, 3), (7, 1), (2, 3), (7, 2)]) {
+        host.like(user, post).await;
+        stack.database.expect_rows(rows).await;
+    }
+    assert_eq!(pages(&host, "/v1/posts", "id").await, format!("{} 5 | 3 2 | 1", i64::MAX));
+    assert_eq!(pages(&host, "/v1/posts", "liked").await, "false false | true true | true");
+    assert_eq!(pages(&host, "/v1/posts/3/likers", "user_id").await, format!("2 {BIG} | 7"));
+    assert_eq!(pages(&host, "/v1/me/likes", "post_id").await, "2 1 | 3");
+    assert!(pages(&host, "/v1/me/likes", "liked_at").await.starts_with("20"));
+
+    host.call("DELETE", "/v1/posts/3").await;
+    assert_eq!(pages(&host, "/v1/posts", "id").await, format!("{} 5 | 2 1", i64::MAX));
+    assert!(!pages(&host, "/v1/me/likes", "post_id").await.contains('3'));
+    for (path, status) in
+        [("/3/likers", 410), ("/4/likers", 404), ("?cursor=x", 400), ("?limit=101", 400)]
+    {
+        assert_eq!(host.call("GET", &format!("/v1/posts{path}")).await.status, status);
+    }
+}
+
+async fn the_java_systems_client_gets_what_it_expects(stack: Stack) {
+    let host = stack.host_with(&["--dev-login"]).await;
+    stack.database.query(&format!("INSERT INTO `user` VALUES ({BIG}, '小明')")).await;
+    stack.database.insert_posts((1..=200).chain([BIG])).await;
+    let ok = |data: Value| json!({"code": 0, "data": data, "message": "ok"});
+    let log_in = async |user| {
+        Reply::of(host.anonymous("GET", &format!("/api/user/login?userId={user}"))).await
+    };
+
+    let nobody = log_in(1).await;
+    assert_eq!((nobody.ok(), nobody.header("set-cookie")), (ok(Value::Null), ""));
+    assert_eq!(Reply::of(host.anonymous("GET", "/api/user/get/login")).await.ok(), ok(Value::Null));
+    let (login, user) = (log_in(BIG).await, ok(json!({"id": BIG.to_string(), "username": "小明"})));
+    assert_eq!(login.ok(), user);
+    let ask = async |method, path: &str, body: String| {
+        let cookie = login.header("set-cookie").split(';').next().unwrap();
+        Reply::of(host.anonymous(method, path).header("cookie", cookie).body(body)).await.ok()
+    };
+    let get = async |path: &str| ask("GET", path, String::new()).await;
+    assert_eq!(get("/api/user/get/login").await, user);
+
+    let list = get("/api/blog/list").await["data"].as_array().unwrap().clone();
+    assert_eq!((list.len(), &list[0]["id"]), (200, &json!("2")));
+    let mut blog = json!({
+        "id": BIG.to_string(), "title": format!("Post {BIG}"), "coverImg": "", "content": "",
+        "thumbCount": 0, "createTime": list[199]["createTime"], "hasThumb": false,
+    });
+    assert_eq!(list[199], blog);
+
+    for (path, id, liked) in
+        [("/api/thumb/do", json!(BIG), true), ("/api/thumb/undo", json!(BIG.to_string()), false)]
+    {
+        let send = async || ask("POST", path, json!({"blogId": id}).to_string()).await;
+        assert_eq!(send().await, ok(json!(true)));
+        let again = send().await;
+        assert_eq!((&again["code"], &again["data"]), (&json!(50_001), &Value::Null));
+        (blog["thumbCount"], blog["hasThumb"]) = (u8::from(liked).into(), liked.into());
+        let shows = async || get(&format!("/api/blog/get?blogId={BIG}")).await == ok(blog.clone());
+        eventually("the post shows it", shows).await;
+    }
+    for path in ["/api/blog/get?blogId=999", "/api/blog/get?blogId=x", "/api/user/login"] {
+        assert_eq!(get(path).await["code"], 50_001);
+    }
+    assert_eq!(ask("POST", "/api/thumb/do", "{}".into()).await["code"], 50_001);
+}

@@ -1,0 +1,180 @@
+//! What is shipped for operators: the log, the files in `deploy`, and the API's description.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use thumbup_tests::{Host, JWT_FLAGS, KEY, Kind, Reply, Stack, run, thumbup, token};
+
+use crate::starting::{assert_refused, listening};
+
+const EXAMPLE: &str = include_str!("../../deploy/thumbup.toml");
+
+#[track_caller]
+fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    assert!(output.status.success(), "{out}{err}");
+    out.into()
+}
+
+#[tokio::test]
+async fn the_example_has_every_setting_and_each_loads() {
+    let folder = tempfile::tempdir().unwrap();
+    let with = |config: &str, args: &[&str]| {
+        fs::write(folder.path().join("a.toml"), config).unwrap();
+        let mut command = thumbup(folder.path());
+        command.args(args).arg("--config=a.toml");
+        command
+    };
+    let lines = EXAMPLE.lines().filter_map(|line| line.strip_prefix('#'));
+    let lines = lines.filter(|line| line.starts_with(char::is_alphabetic)).collect_vec();
+    let names = lines.iter().map(|line| line.split(' ').next().unwrap()).sorted().join(", ");
+    let unknown = with("a = 1", &["serve"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&unknown.stderr).ends_with(&format!(" are {names}\n")));
+    succeeds(&mut with(&lines.join("\n"), &["completions", "bash"]));
+
+    let help = succeeds(thumbup(folder.path()).args(["serve", "--help"]));
+    let (mut defaults, entries) = (Vec::new(), help.split("\n      --").collect_vec());
+    for line in lines {
+        let (name, value) = line.split_once(" = ").unwrap();
+        let entry =
+            entries.iter().find(|it| it.contains(&format!("THUMBUP_{}]", name.to_uppercase())));
+        if let Some((_, default)) = entry.unwrap().split_once("]\n          [default: ") {
+            assert!(default.starts_with(&format!("{}]", value.trim_matches('"'))), "{line}");
+            defaults.push(line);
+        }
+    }
+    assert!(defaults.len() > 20);
+    listening(with(&defaults.join("\n"), &["serve", "--listen=127.0.0.1:0"]), &folder).await;
+    let misspelt = with("", &["serve"]).env("THUMBUP_REDIS_URL", "secret").output().unwrap();
+    assert_refused(&misspelt, "did you mean THUMBUP_REDIS?");
+}
+
+#[tokio::test]
+async fn every_command_has_examples_and_completions() {
+    let text = async |command, arg| String::from_utf8(run(command, [arg]).await.stdout).unwrap();
+    let completions = text("completions", "fish").await;
+    for command in ["demo", "serve", "check", "switch", "adopt", "top", "watch", "replay"] {
+        assert!(text(command, "--help").await.contains(&format!("Examples:\n  thumbup {command}")));
+        assert!(completions.contains(&format!("-a \"{command}\"")));
+    }
+}
+
+#[tokio::test]
+async fn the_json_log_ties_lines_to_requests_and_holds_no_secret() {
+    let mut stack = Stack::start(Kind::SqliteJournal).await;
+    let flags = [&JWT_FLAGS[..], &["--log-format=json", "--access-log"]].concat();
+    let host = stack.host_with(&flags).await;
+    host.create_posts([1]).await;
+    let cookie = host.log_in(7).await;
+    let read = host.anonymous("GET", "/v1/posts/1?secret").header("cookie", &cookie);
+    let made = Reply::of(read.header("x-request-id", "not \"plain\"")).await;
+    stack.redis.as_mut().unwrap().process.kill();
+    let like = host.anonymous("PUT", "/v1/posts/1/like").bearer_auth(token(7));
+    assert_eq!(
+        Reply::of(like.header("x-request-id", "ours-1")).await.header("x-request-id"),
+        "ours-1"
+    );
+    assert_eq!(host.call("GET", "/readyz").await.status, 503);
+    assert_eq!(host.metric("thumbup_refused_likes_total").await, 1);
+
+    let log = host.process.log();
+    let lines =
+        log.lines().filter(|line| !line.starts_with("Listening") && !line.starts_with("Dashboard"));
+    let lines = lines.map(|line| serde_json::from_str::<Value>(line).unwrap()).collect_vec();
+    let of = |id: &str| lines.iter().filter(|line| line["request_id"] == id).collect_vec();
+    assert_eq!(of(made.header("x-request-id"))[0]["path"], "/v1/posts/1");
+    let ours = of("ours-1");
+    assert!(
+        ours.iter().any(|line| line["level"] == "WARN")
+            && ours.iter().any(|line| line["status"] == 503)
+    );
+    for secret in [KEY, "secret", "plain", &token(7), cookie.split('.').next_back().unwrap()] {
+        assert!(!log.contains(secret), "{secret}");
+    }
+}
+
+#[tokio::test]
+async fn promtool_accepts_the_metrics_and_the_alerts_fire() {
+    let (stack, folder) = (Stack::start(Kind::Sqlite).await, tempfile::tempdir().unwrap());
+    let metrics = stack.host().await.call("GET", "/metrics").await.text();
+    fs::write(folder.path().join("metrics"), &metrics).unwrap();
+    let promtool = |args: &str| {
+        let input = fs::File::open(folder.path().join("metrics")).unwrap();
+        succeeds(Command::new("promtool").args(args.split(' ')).stdin(input));
+    };
+    promtool("check metrics");
+    promtool("check rules ../deploy/alerts.yml");
+    promtool("test rules data/alerts.test.yml");
+    let rules =
+        include_str!("../../deploy/alerts.yml").lines().filter(|it| !it.contains("summary"));
+    let words = rules.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    for name in words.filter(|word| word.starts_with("thumbup_")) {
+        assert!(metrics.contains(&format!("\n{name}")), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn schemathesis_finds_no_failure_and_no_mismatch() {
+    let (stack, folder) = (Stack::start(Kind::SqliteJournal).await, tempfile::tempdir().unwrap());
+    let flags = [&JWT_FLAGS[..], &["--dev-login", "--user-rate=0", "--edge-key=edge"]].concat();
+    let host = stack.host_with(&flags).await;
+    stack.database.query("INSERT INTO `user` VALUES (1, 'a')").await;
+    host.create_posts(1..=30).await;
+    // `cargo xtask test` installs it in the target folder.
+    let program =
+        std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("python/bin/st");
+    for (credential, paths) in [(KEY, "."), (&token(7), "login|like|/api"), ("edge", "edge")] {
+        let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
+                      response_schema_conformance,response_headers_conformance";
+        let mut st = Command::new(&program);
+        st.current_dir(&folder).args([
+            "run",
+            &format!("{}/openapi.json", host.base),
+            "--checks",
+            checks,
+        ]);
+        st.args([
+            "--header",
+            &format!("Authorization: Bearer {credential}"),
+            "--include-path-regex",
+            paths,
+        ]);
+        succeeds(
+            st.args("--seed 1 --max-examples 15 --phases examples,coverage,fuzzing".split(' ')),
+        );
+    }
+}
+
+/// The file was written by version 0.1.0, and must never be changed.
+#[tokio::test]
+async fn a_database_of_format_1_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("copy.db");
+    fs::copy(Path::new("data/format-1.sqlite"), &file).unwrap();
+    let database = format!("--database=sqlite://{}", file.display());
+    let host = Host::start(&[database.clone(), "--dev-login".into()]).await;
+
+    let post = host.read_as(7, 9_007_199_254_740_993).await.ok();
+    let fields = ["title", "content", "cover_img", "author_id", "like_count", "liked"];
+    assert_eq!(
+        Value::from_iter(fields.map(|it| post[it].clone())),
+        json!(["Größe 👍", "Text", "a.png", "7", 2, true])
+    );
+    assert!(post["created_at"].as_str().unwrap().starts_with("2026-"));
+    assert_eq!(host.read(2).await.status, 410);
+    assert_eq!(host.call("GET", "/v1/hot/rules").await.ok()["rules"][0]["key"], "post:1");
+    assert_eq!(
+        host.as_user(7, "GET", "/api/user/get/login").await.ok()["data"]["username"],
+        "seven"
+    );
+    assert_eq!(
+        host.as_user(7, "GET", "/v1/me/likes").await.ok()["items"].as_array().unwrap().len(),
+        2
+    );
+    assert!(!host.like(7, 1).await && host.unlike(7, 1).await && host.like(9, 1).await);
+    assert!(run("check", [database]).await.status.success());
+}

@@ -1,0 +1,140 @@
+//! Users' tokens, and keys in files.
+
+use std::fs;
+use std::process::Command;
+
+use ring::rand::SystemRandom;
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use serde_json::json;
+use thumbup_tests::{
+    Client, JWT_FLAGS, JWT_SECRET, Kind, Reply, Stack, claims, eventually, hs256, run, signed,
+    token,
+};
+
+use crate::starting::{assert_refused, listening};
+
+/// `ok`, or why not.
+async fn verdict(host: &Client, token: &str) -> String {
+    let reply = Reply::of(host.anonymous("GET", "/v1/me/likes").bearer_auth(token)).await;
+    assert!([200, 401].contains(&reply.status), "{}", reply.text());
+    reply.json()["detail"].as_str().unwrap_or("ok").into()
+}
+
+#[tokio::test]
+async fn a_token_needs_the_right_algorithm_signature_and_claims() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&JWT_FLAGS).await;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let with = |changes| hs256(JWT_SECRET, &claims(changes));
+    let sha512 = ring::hmac::Key::new(ring::hmac::HMAC_SHA512, JWT_SECRET.as_bytes());
+    for (token, told) in [
+        (with(json!({"sub": 7, "aud": ["other", "likes"], "exp": 4e9 + 0.5})), "ok"),
+        (with(json!({"exp": now - 10})), "has expired"),
+        (with(json!({"nbf": now + 600})), "not valid yet"),
+        (with(json!({"iss": "them"})), "another issuer"),
+        (with(json!({"aud": "mail"})), "another audience"),
+        (with(json!({"exp": null})), "lacks"),
+        (with(json!({"iss": null})), "lacks"),
+        (with(json!({"aud": null})), "lacks"),
+        (with(json!({"sub": null})), "no user id"),
+        (with(json!({"sub": "0"})), "no user id"),
+        (with(json!({"more": "x".repeat(8_192)})), "longer than"),
+        (hs256("another", &claims(json!({}))), "wrong signature"),
+        (signed("none", &claims(json!({})), |_| Vec::new()), "the token"),
+        (
+            signed("HS512", &claims(json!({})), |it| ring::hmac::sign(&sha512, it).as_ref().into()),
+            "algorithm",
+        ),
+        ("a.b.c".into(), "malformed"),
+    ] {
+        let verdict = verdict(&host, &token).await;
+        assert!(verdict.contains(told), "{told}: {verdict}");
+    }
+
+    // One that was accepted still expires, and cannot name another user.
+    let brief = with(json!({"exp": std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1}));
+    assert_eq!(verdict(&host, &brief).await, "ok");
+    eventually("it expires", async || verdict(&host, &brief).await.contains("expired")).await;
+    let posing = host.anonymous("GET", "/v1/me/likes").bearer_auth(token(7)).header("x-user-id", 8);
+    assert_eq!(Reply::of(posing).await.status, 401);
+    assert_eq!(verdict(&*stack.host().await, &token(7)).await, "the API key is wrong");
+}
+
+#[tokio::test]
+async fn public_keys_are_rotated_while_the_host_runs() {
+    let (stack, folder) = (Stack::start(Kind::Sqlite).await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("keys.pem");
+    let [old, new] = [(); 2].map(|()| rcgen::KeyPair::generate().unwrap());
+    let [old_token, new_token] = [&old, &new].map(|pair| {
+        let (algorithm, random) = (&ECDSA_P256_SHA256_FIXED_SIGNING, SystemRandom::new());
+        let key = EcdsaKeyPair::from_pkcs8(algorithm, &pair.serialize_der(), &random).unwrap();
+        signed("ES256", &claims(json!({})), |it| key.sign(&random, it).unwrap().as_ref().into())
+    });
+    fs::write(&file, old.public_key_pem().replace('\n', "\r\n")).unwrap();
+    let flag = format!("--jwt-key-file={}", file.display());
+    let host = stack.host_with(&[&flag, "--jwt-algorithm=es256", JWT_FLAGS[1], JWT_FLAGS[2]]).await;
+    assert_eq!(verdict(&host, &old_token).await, "ok");
+    assert!(verdict(&host, &new_token).await.contains("wrong signature"));
+    let confused = hs256(&old.public_key_pem(), &claims(json!({})));
+    assert!(verdict(&host, &confused).await.contains("algorithm"));
+
+    fs::write(&file, old.public_key_pem() + &new.public_key_pem()).unwrap();
+    eventually("the new key holds", async || verdict(&host, &new_token).await == "ok").await;
+    assert_eq!(verdict(&host, &old_token).await, "ok");
+    fs::write(&file, new.public_key_pem()).unwrap();
+    eventually("the old key is out", async || verdict(&host, &old_token).await != "ok").await;
+    fs::write(&file, new.serialize_pem()).unwrap();
+    eventually("it warns", async || host.process.log().contains("give the public key")).await;
+    assert_eq!(verdict(&host, &new_token).await, "ok");
+}
+
+#[tokio::test]
+async fn a_token_that_openssl_signed_with_rsa_is_accepted() {
+    let (stack, folder) = (Stack::start(Kind::Sqlite).await, tempfile::tempdir().unwrap());
+    let openssl = |line: &str| {
+        let output = Command::new("openssl").args(line.split(' ')).current_dir(&folder).output();
+        Some(output.unwrap()).filter(|it| it.status.success()).unwrap().stdout
+    };
+    openssl("genrsa -out private.pem 2048");
+    openssl("rsa -in private.pem -pubout -out public.pem");
+    let token = signed("RS256", &claims(json!({})), |message| {
+        fs::write(folder.path().join("message"), message).unwrap();
+        openssl("dgst -sha256 -sign private.pem message")
+    });
+    let flag = format!("--jwt-key-file={}/public.pem", folder.path().display());
+    let flags = [&flag, JWT_FLAGS[1], JWT_FLAGS[2], "--jwt-algorithm=RS256"];
+    assert_eq!(verdict(&*stack.host_with(&flags).await, &token).await, "ok");
+
+    for (args, cause) in [
+        (&flags[..3], "a PEM key needs --jwt-algorithm"),
+        (&[&flag, flags[1], flags[2], "--jwt-algorithm=ES256"], "does not suit"),
+        (&JWT_FLAGS[..2], "need --jwt-audience"),
+        (&JWT_FLAGS[1..], "need --jwt-secret"),
+        (&["--jwt-secret=short", flags[1], flags[2]], "needs 32 bytes"),
+    ] {
+        let output = run("serve", [args, &["--listen=127.0.0.1:0"]].concat()).await;
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && error.contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn api_keys_are_rotated_while_the_host_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |text| fs::write(folder.path().join("thumbup.key"), text).unwrap();
+    let serve = |flag: &str| {
+        let mut serve = thumbup_tests::thumbup(folder.path());
+        serve.args(["serve", "--listen=127.0.0.1:0", flag]);
+        serve
+    };
+    write("\u{feff}old\r\n\r\n new \r\n");
+    assert_refused(&serve("--edge-key-file=thumbup.key").output().unwrap(), "must differ");
+    let (_process, host) = listening(serve("--log=info"), &folder).await;
+    let holds = async |key| {
+        Reply::of(host.anonymous("GET", "/v1/hot").bearer_auth(key)).await.status == 200
+    };
+    assert!(holds("old").await && holds("new").await && !holds("ne").await);
+    write("new");
+    eventually("the old key is out", async || !holds("old").await).await;
+    assert!(holds("new").await);
+}
