@@ -20,7 +20,8 @@ pageTest("a listed page logs in and likes, and another cannot", BLOCKED, async (
   const host = await Host.demo(t, `--cors-origins=${listed}`);
   const call = (path, init) =>
     page.evaluate(
-      ([url, init]) => fetch(url, { credentials: "include", ...init }).then((reply) => reply.json()),
+      ([url, init]) =>
+        fetch(url, { credentials: "include", ...init }).then((reply) => reply.json()),
       [`${host.url}/api/${path}`, init],
     );
   const post = { method: "POST", body: '{"blogId": "600"}' };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Certificate, Method, RequestBuilder};
 use serde_json::Value;
 
 pub const KEY: &str = "a-key-for-tests-only";
@@ -60,6 +60,7 @@ pub struct Client {
 }
 
 fn builder() -> reqwest::ClientBuilder {
+    #[expect(deprecated, reason = "it is the host's, and loopback needs nothing post-quantum")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30))
 }
@@ -72,10 +73,7 @@ impl Client {
 
     /// Trusts only this certificate.
     pub fn with_tls(port: u16, certificate: &rcgen::Certificate) -> Self {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add(certificate.der().clone()).unwrap();
-        let tls = rustls::ClientConfig::builder().with_root_certificates(roots);
-        let http = builder().tls_backend_preconfigured(tls.with_no_client_auth());
+        let http = builder().tls_certs_only([Certificate::from_der(certificate.der()).unwrap()]);
         Self { http: http.build().unwrap(), base: format!("https://127.0.0.1:{port}") }
     }
 

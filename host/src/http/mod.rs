@@ -127,5 +127,9 @@ fn bounds(admission: &Admission) -> Bounds {
     if connections < wanted {
         tracing::warn!("the limit on open files leaves room for only {connections} connections");
     }
-    Bounds { connections: connections as usize, idle: Duration::from_secs(admission.idle_timeout) }
+    Bounds {
+        connections: connections as usize,
+        idle: Duration::from_secs(admission.idle_timeout),
+        on_refusal: || METRICS.refused.inc(),
+    }
 }

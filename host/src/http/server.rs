@@ -19,8 +19,6 @@ use tokio::task::{AbortHandle, Id, JoinSet};
 use warp::Filter;
 use warp::reply::Response;
 
-use crate::metrics::METRICS;
-
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 const CLOSE_DEADLINE: Duration = Duration::from_secs(4);
 const SWEEP_PERIOD: Duration = Duration::from_millis(250);
@@ -37,6 +35,8 @@ pub(crate) struct Bounds {
     pub(crate) connections: usize,
     /// How long a client may take to read a reply and send the next request's head.
     pub(crate) idle: Duration,
+    /// Called for each connection that finds no room.
+    pub(crate) on_refusal: fn(),
 }
 
 /// Since when a connection has waited for its client.
@@ -120,7 +120,7 @@ pub(crate) async fn run<F>(
             may_make_room = open.0.len() < bounds.connections;
         }
         if open.0.len() >= bounds.connections {
-            METRICS.refused.inc();
+            (bounds.on_refusal)();
             let _ = stream.into_std().and_then(|mut s| std::io::Write::write(&mut s, FULL));
             continue;
         }

@@ -16,7 +16,8 @@ use super::routes::unknown;
 use super::server::{self, Bounds};
 use crate::auth::{ApiKey, Trust};
 
-const BOUNDS: Bounds = Bounds { connections: 256, idle: Duration::from_secs(30) };
+const BOUNDS: Bounds =
+    Bounds { connections: 256, idle: Duration::from_secs(30), on_refusal: || {} };
 
 pub(crate) async fn serve_watch(
     listener: TcpListener,

@@ -35,6 +35,10 @@ pub async fn serve(port: u16, url: &str, connections: usize) {
     });
     let filter = route.or(warp::any().map(|| StatusCode::NOT_FOUND.into_response())).unify();
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap();
-    let bounds = server::Bounds { connections: 10_000, idle: std::time::Duration::from_secs(30) };
+    let bounds = server::Bounds {
+        connections: 10_000,
+        idle: std::time::Duration::from_secs(30),
+        on_refusal: || {},
+    };
     server::run(listener, bounds, |_| filter.clone(), std::future::pending()).await;
 }

@@ -18,7 +18,8 @@ export default {
     }
     // A reply's CORS headers depend on the page that asks, and anyone can make up a page.
     const page = request.headers.get("Origin");
-    if (page !== null && !env.CORS_ORIGINS?.split(/[, ]+/).includes(page)) return pass(env, request);
+    if (page !== null && !env.CORS_ORIGINS?.split(/[, ]+/).includes(page))
+      return pass(env, request);
     traffic ??= new Traffic(env, `${origin}/advice`);
     const key = `post:${id}`;
     const heat = traffic.count(key, context);
@@ -40,7 +41,10 @@ export default {
     const forwarded = `fwd=${copy ? "stale" : "miss"}${loading.joined ? "; collapsed" : ""}`;
     if (!copy) return answer(request, await loading.copy, forwarded);
 
-    const loaded = await Promise.race([loading.copy, scheduler.wait(Number(env.PATIENCE_MS ?? PATIENCE_MS))]);
+    const loaded = await Promise.race([
+      loading.copy,
+      scheduler.wait(Number(env.PATIENCE_MS ?? PATIENCE_MS)),
+    ]);
     if (loaded && !hasFailed(loaded)) return answer(request, loaded, forwarded);
     const stale = answer(request, copy, "hit; detail=stale");
     stale.headers.set("Cache-Control", "private, no-store");

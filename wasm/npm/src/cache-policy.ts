@@ -61,7 +61,8 @@ export class CachePolicy {
 
   /** Only a hot key gets in, so a scan evicts nothing; anything may update an entry that is there. */
   stores({ origin, hot = false, present }: Offer): boolean {
-    if (![undefined, "read", "write"].includes(origin)) throw refusal("origin", "read or write", origin);
+    if (![undefined, "read", "write"].includes(origin))
+      throw refusal("origin", "read or write", origin);
     return this.#policy.stores(origin === "write", hot, present);
   }
 

@@ -7,7 +7,12 @@ export function refusal(name: string, expected: string, value: unknown): TypeErr
   return new TypeError(`${name} must be ${expected}, not ${isPlain ? text : "an object"}`);
 }
 
-export function whole(name: string, value: unknown, most = Number.MAX_SAFE_INTEGER, least = 0): number {
+export function whole(
+  name: string,
+  value: unknown,
+  most = Number.MAX_SAFE_INTEGER,
+  least = 0,
+): number {
   if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= most) {
     return value;
   }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use thumbup_core::{Config, TopK};
 use thumbup_wasmtime_example::{Options, Sandbox, compile, options};
-use wasmtime::Result;
+use wasmtime::{Error, Result};
 
 const EVENTS: usize = 2_000_000;
 const BATCH_KEYS: usize = 1_000;
@@ -23,9 +23,13 @@ fn main() -> Result<()> {
     let text: String =
         (0..EVENTS).map(|_| format!("post:{:011}", 1e6_f64.powf(rng.f64()) as u64)).collect();
     let keys: Vec<&[u8]> = text.as_bytes().chunks(16).collect();
+    let lengths = [16; BATCH_KEYS];
 
-    for (name, fuel) in [("Batch add under wasmtime", None), ("The same with fuel", Some(u64::MAX))]
-    {
+    for (name, fuel, is_packed) in [
+        ("Batch add under wasmtime", None, false),
+        ("The same with fuel", Some(u64::MAX), false),
+        ("The same without fuel, on keys that already lie end to end", None, true),
+    ] {
         let component = compile("../../dist/thumbup.component.wasm".as_ref(), fuel.is_some())?;
         let mut rounds = Vec::new();
         for _ in 0..ROUNDS {
@@ -35,8 +39,15 @@ fn main() -> Result<()> {
             })?;
             let mut sandbox = Sandbox::new(&component, 16 << 20, fuel)?;
             let top = sandbox.create(Options { width: Some(WIDTH), ..options(100) })?;
-            let guest =
-                seconds(|| keys.chunks(BATCH_KEYS).try_for_each(|k| sandbox.add_all(top, k)))?;
+            let guest = seconds(|| {
+                if !is_packed {
+                    return keys.chunks(BATCH_KEYS).try_for_each(|k| sandbox.add_all(top, k));
+                }
+                let (top_k, store) = sandbox.top_k();
+                text.as_bytes().chunks(16 * BATCH_KEYS).try_for_each(|bytes| {
+                    top_k.call_add_all(&mut *store, top, bytes, &lengths)?.map_err(Error::msg)
+                })
+            })?;
             rounds.push((native / guest, guest * 1e9 / EVENTS as f64));
         }
         rounds.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -45,7 +45,8 @@ impl Sandbox {
     }
 
     pub fn add_all<K: AsRef<[u8]>>(&mut self, top: ResourceAny, keys: &[K]) -> Result<()> {
-        let (mut bytes, mut lengths) = (Vec::new(), Vec::with_capacity(keys.len()));
+        let total = keys.iter().map(|key| key.as_ref().len()).sum();
+        let (mut bytes, mut lengths) = (Vec::with_capacity(total), Vec::with_capacity(keys.len()));
         for key in keys {
             bytes.extend_from_slice(key.as_ref());
             lengths.push(u16::try_from(key.as_ref().len()).context("a key is too long")?);
