@@ -1,7 +1,8 @@
 rule_files: [../../deploy/alerts.yml]
 tests:
   # A healthy host, and one on which everything is wrong.
-  - input_series:
+  - interval: 1m
+    input_series:
       - {series: 'up{job="well"}', values: 1x20}
       - {series: 'thumbup_redis_down{job="well"}', values: 0x20}
       - {series: 'thumbup_journal_oldest_seconds{job="well"}', values: 1x20}

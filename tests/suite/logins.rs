@@ -7,7 +7,9 @@ use crate::starting::assert_refused;
 on_every_stack!(any_host_honours_a_login_until_it_ends);
 
 async fn with_cookie(host: &Client, cookie: &str, method: &str, path: &str) -> Reply {
-    Reply::of(host.anonymous(method, path).header("cookie", format!("a=é; {cookie}; b=1"))).await
+    let line = format!("a=é; {cookie}; b=1");
+    let line = reqwest::header::HeaderValue::from_bytes(line.as_bytes()).unwrap();
+    Reply::of(host.anonymous(method, path).header("cookie", line)).await
 }
 
 async fn holds(host: &Client, cookie: &str) -> bool {

@@ -13,7 +13,10 @@ pub fn assert_refused(output: &Output, cause: &str) {
     let error = String::from_utf8_lossy(&output.stderr);
     let lines: Vec<_> = error.lines().filter(|line| !line.contains(" INFO ")).collect();
     assert_eq!((output.status.code(), lines.len()), (Some(2), 1), "{error}");
-    assert!(error.contains(cause) && !error.contains("secret"), "{cause} in {error}");
+    assert!(
+        error.contains(cause) && !error.replace("jwt_secret", "").contains("secret"),
+        "{cause} in {error}"
+    );
 }
 
 fn files(folder: &Path) -> Vec<String> {
@@ -115,7 +118,7 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
     }
 
     for (config, cause) in [
-        ("lisen = 'a'", "unknown setting \"lisen\"; the settings are ack, "),
+        ("lisen = 'a'", "unknown setting \"lisen\"; the settings are access_log, ack, "),
         ("ack = 'later'", "journal, database"),
         ("l1_entries = -1", "l1_entries: invalid value"),
         ("\napi_key = secret", "line 2"),

@@ -64,7 +64,8 @@ async fn a_token_needs_the_right_algorithm_signature_and_claims() {
 async fn public_keys_are_rotated_while_the_host_runs() {
     let (stack, folder) = (Stack::start(Kind::Sqlite).await, tempfile::tempdir().unwrap());
     let file = folder.path().join("keys.pem");
-    let [old, new] = [(); 2].map(|()| rcgen::KeyPair::generate().unwrap());
+    let [old, new] =
+        [(); 2].map(|()| rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
     let [old_token, new_token] = [&old, &new].map(|pair| {
         let (algorithm, random) = (&ECDSA_P256_SHA256_FIXED_SIGNING, SystemRandom::new());
         let key = EcdsaKeyPair::from_pkcs8(algorithm, &pair.serialize_der(), &random).unwrap();
