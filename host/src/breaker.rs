@@ -29,7 +29,7 @@ impl Breaker {
         self.open_until_ms.fetch_update(Relaxed, Relaxed, next).is_ok()
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         self.failures.load(Relaxed) >= self.opens_at
     }
 

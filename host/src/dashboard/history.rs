@@ -10,7 +10,7 @@ use thumbup_core::TopK;
 use crate::cache::{Measure, Rates};
 use crate::fleet::{Report, Scope, Vitals};
 
-pub(super) const FRAMES: usize = 15 * 60;
+const FRAMES: usize = 15 * 60;
 /// So many keys are kept for each measure in the newest frames, and fewer in the rest.
 pub(super) const KEYS: usize = 100;
 pub(super) const DETAILED_FRAMES: usize = 60;

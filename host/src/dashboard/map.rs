@@ -8,7 +8,7 @@ use thumbup_core::{TopK, excerpt};
 
 use crate::cache::{Measure, Window};
 
-pub(crate) const MAX_TILES: usize = 32_768;
+const MAX_TILES: usize = 32_768;
 pub(crate) const MAX_EXCERPT_BUCKETS: usize = 512;
 
 /// A tile is one byte. This bit says that a cell changed hands in the last second. The others are 0
