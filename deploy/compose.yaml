@@ -13,6 +13,8 @@ services:
       THUMBUP_API_KEY: ${THUMBUP_API_KEY:?}
       THUMBUP_DATABASE: mysql://thumbup:${MYSQL_PASSWORD:?}@mysql/thumbup
       THUMBUP_REDIS: redis://redis
+    # Any other THUMBUP_* setting goes there too.
+    env_file: [{path: .env, required: false}]
     depends_on:
       mysql: {condition: service_healthy}
       redis: {condition: service_healthy}

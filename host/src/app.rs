@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use futures_util::{FutureExt, TryFutureExt};
 use thumbup_core::TopK;
 
@@ -38,7 +38,8 @@ impl App {
         back_ends: &BackEnds,
         caching: &Caching,
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
-        TopK::new(caching.detector()).context("bad --hot setting")?;
+        // Each message begins with its setting's name, as in "depth must be 1 to 8".
+        TopK::new(caching.detector()).map_err(|error| anyhow!("--hot-{error}"))?;
         let Deployment { database, setup, l2, journal: store } =
             Deployment::start(back_ends, Adoption::None).await?;
         ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");

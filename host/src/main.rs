@@ -45,6 +45,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     commands::run().unwrap_or_else(|error| {
         terminal::note(format!("error: {error:#}"));
-        ExitCode::from(2)
+        ExitCode::from(commands::FAILED)
     })
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, Args, ValueEnum, value_parser};
 use ipnet::IpNet;
 use url::{Origin, Url};
@@ -53,29 +53,30 @@ pub(crate) struct Credentials {
     /// see a flag
     #[arg(long, value_name = "KEY")]
     pub(crate) api_key: Option<String>,
-    /// The keys if none is given, one on each line; a missing file is created with a new key
-    #[arg(long, value_name = "FILE", default_value = "thumbup.key")]
-    pub(crate) api_key_file: PathBuf,
+    /// In its place, the keys, one on each line; a missing file is created with a new key [default:
+    /// thumbup.key]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) api_key_file: Option<PathBuf>,
     /// The key that edge workers send with their reports; without it, none are taken
     #[arg(long, value_name = "KEY")]
     pub(crate) edge_key: Option<String>,
-    /// The edge keys if none is given, one on each line
+    /// In its place, the edge keys, one on each line
     #[arg(long, value_name = "FILE")]
     pub(crate) edge_key_file: Option<PathBuf>,
-    /// The one algorithm that users' tokens may have
-    #[arg(long, value_name = "NAME", ignore_case = true, default_value = "HS256")]
-    pub(crate) jwt_algorithm: JwtAlgorithm,
+    /// The one algorithm that users' tokens may have; needed with --jwt-key-file
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    pub(crate) jwt_algorithm: Option<JwtAlgorithm>,
     /// The secret for HS256, of at least 32 bytes
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) jwt_secret: Option<String>,
     /// Public keys as PEM, or for HS256 a secret on each line
     #[arg(long, value_name = "FILE")]
     pub(crate) jwt_key_file: Option<PathBuf>,
     /// What a token's iss must be
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) jwt_issuer: Option<String>,
     /// What a token's aud must have
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) jwt_audience: Option<String>,
     /// How long a login lasts
     #[arg(long, value_name = "SECONDS", default_value_t = LOGIN_SECONDS, value_parser = value_parser!(u32).range(1..=400 * 86_400))]
@@ -245,6 +246,7 @@ impl BackEnds {
 
     pub(crate) async fn open_database(&self, may_create: bool) -> anyhow::Result<Database> {
         let ca = self.database_ca.as_deref();
+        ensure!(ca.is_none() || !self.database.starts_with("sqlite"), "--database-ca needs MySQL");
         Database::open(&self.database, ca, may_create, self.max_loads.into()).await
     }
 

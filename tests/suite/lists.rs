@@ -96,4 +96,11 @@ async fn the_java_systems_client_gets_what_it_expects(stack: Stack) {
         assert_eq!(get(path).await["code"], 50_001);
     }
     assert_eq!(ask("POST", "/api/thumb/do", "{}".into()).await["code"], 50_001);
+
+    let cookie = login.header("set-cookie").split(';').next().unwrap();
+    let production = stack.host_with(&thumbup_tests::JWT_FLAGS).await;
+    for cookie in [cookie, &cookie.replace("dev-", "")] {
+        let likes = production.anonymous("GET", "/v1/me/likes").header("cookie", cookie);
+        assert_eq!(Reply::of(likes).await.status, 401);
+    }
 }

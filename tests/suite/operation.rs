@@ -92,6 +92,8 @@ async fn the_json_log_ties_lines_to_requests_and_holds_no_secret() {
         ours.iter().any(|line| line["level"] == "WARN")
             && ours.iter().any(|line| line["status"] == 503)
     );
+    let failed = run("serve", ["--log-format=json", "--listen=x"]).await;
+    assert_eq!(serde_json::from_slice::<Value>(&failed.stderr).unwrap()["level"], "ERROR");
     for secret in [KEY, "secret", "plain", &token(7), cookie.split('.').next_back().unwrap()] {
         assert!(!log.contains(secret), "{secret}");
     }

@@ -89,7 +89,7 @@ async fn a_bad_start_names_its_cause_in_one_line_and_leaves_nothing() {
         (format!("--redis=redis://:secret@127.0.0.1:{closed}"), "Connection refused"),
         (format!("--redis={}", evicting.url()), "allkeys-lru"),
         ("--ack=journal".into(), "needs --redis"),
-        ("--hot-depth=9".into(), "depth must be 1 to 8"),
+        ("--hot-depth=9".into(), "--hot-depth must be 1 to 8"),
         ("--api-key=a secret".into(), "without spaces"),
         ("--config=missing.toml".into(), "missing.toml"),
     ] {

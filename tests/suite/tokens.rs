@@ -57,7 +57,7 @@ async fn a_token_needs_the_right_algorithm_signature_and_claims() {
     eventually("it expires", async || verdict(&host, &brief).await.contains("expired")).await;
     let posing = host.anonymous("GET", "/v1/me/likes").bearer_auth(token(7)).header("x-user-id", 8);
     assert_eq!(Reply::of(posing).await.status, 401);
-    assert_eq!(verdict(&*stack.host().await, &token(7)).await, "the API key is wrong");
+    assert_eq!(verdict(&*stack.host().await, &token(7)).await, "this host has no key for tokens");
 }
 
 #[tokio::test]
@@ -107,7 +107,13 @@ async fn a_token_that_openssl_signed_with_rsa_is_accepted() {
     assert_eq!(verdict(&*stack.host_with(&flags).await, &token).await, "ok");
 
     for (args, cause) in [
-        (&flags[..3], "a PEM key needs --jwt-algorithm"),
+        (&flags[..3], "--jwt-key-file needs --jwt-algorithm"),
+        (&[&flag, flags[1], flags[2], "--jwt-algorithm=HS256"], "a PEM key needs --jwt-algorithm"),
+        (
+            &[r#"--jwt-secret={"keys": [{"kty": "EC", "crv": "P-256"}]}"#, flags[1], flags[2]],
+            "as PEM",
+        ),
+        (&["--api-key=a", "--api-key-file=b"], "not both"),
         (&[&flag, flags[1], flags[2], "--jwt-algorithm=ES256"], "does not suit"),
         (&JWT_FLAGS[..2], "need --jwt-audience"),
         (&JWT_FLAGS[1..], "need --jwt-secret"),
@@ -128,13 +134,15 @@ async fn api_keys_are_rotated_while_the_host_runs() {
         serve.args(["serve", "--listen=127.0.0.1:0", flag]);
         serve
     };
-    write("\u{feff}old\r\n\r\n new \r\n");
+    write("\u{feff}old\r\n#ours\r\n\r\n new \r\n");
     assert_refused(&serve("--edge-key-file=thumbup.key").output().unwrap(), "must differ");
     let (_process, host) = listening(serve("--log=info"), &folder).await;
     let holds = async |key| {
         Reply::of(host.anonymous("GET", "/v1/hot").bearer_auth(key)).await.status == 200
     };
-    assert!(holds("old").await && holds("new").await && !holds("ne").await);
+    assert!(
+        holds("old").await && holds("new").await && !holds("ne").await && !holds("#ours").await
+    );
     write("new");
     eventually("the old key is out", async || !holds("old").await).await;
     assert!(holds("new").await);

@@ -14,6 +14,7 @@ use crate::redis::Script;
 
 static ADD: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("logins.lua")]));
 
+const DEV: &str = "dev-";
 /// One more ends the oldest.
 const MAX_FOR_USER: usize = 20;
 
@@ -24,8 +25,13 @@ pub(crate) struct Login {
 }
 
 impl Login {
+    /// Whether it was given without a password. Its hash covers the mark.
+    pub(crate) fn is_dev(&self) -> bool {
+        self.secret.starts_with(DEV)
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (user, secret) = text.split_once('.').filter(|(_, secret)| secret.len() == 32)?;
+        let (user, secret) = text.split_once('.').filter(|(_, secret)| secret.len() <= 64)?;
         Some(Self { user: user.parse().ok()?, secret: secret.into() })
     }
 }
@@ -56,9 +62,15 @@ impl Logins {
     }
 
     /// Also returns when it expires.
-    pub(crate) async fn start(&self, user: UserId, seconds: u32) -> Result<(Login, i64)> {
+    pub(crate) async fn start(
+        &self,
+        user: UserId,
+        seconds: u32,
+        is_dev: bool,
+    ) -> Result<(Login, i64)> {
         let secret =
             super::random_text().map_err(|_| Error::Busy("the system has no randomness"))?;
+        let secret = if is_dev { format!("{DEV}{secret}") } else { secret };
         let (login, now) = (Login { user, secret }, unix_seconds());
         let (hash, until) = (self.hash(&login), now + i64::from(seconds));
         match &self.l2 {

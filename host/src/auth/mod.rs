@@ -21,6 +21,11 @@ pub(crate) struct Trust {
 }
 
 impl Trust {
+    /// A login does not outlast the setting that gave it.
+    pub(crate) fn honours(&self, login: &Login) -> bool {
+        if login.is_dev() { self.dev_login } else { self.tokens.is_some() }
+    }
+
     pub(crate) fn only(key: ApiKey) -> Self {
         Self {
             api: Rotating::fixed(key.into()),

@@ -67,10 +67,14 @@ fn read(file: &Path) -> anyhow::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-/// One secret on each line that is not blank.
+/// One secret on each line that is neither blank nor a comment.
 pub(super) fn secret_lines(text: &str) -> anyhow::Result<Vec<&str>> {
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    ensure!(!lines.is_empty(), "there is no key");
+    let lines: Vec<_> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
+    ensure!(!lines.is_empty(), "there is no key; a line that starts with # is a comment");
     ensure!(lines.len() <= MAX_SECRETS, "there are over {MAX_SECRETS} keys");
     Ok(lines)
 }

@@ -42,7 +42,10 @@ impl Tokens {
             ensure!(is_unused, "tokens need --jwt-secret or --jwt-key-file");
             return Ok(None);
         }
-        let mut validation = Validation::new(match settings.jwt_algorithm {
+        // A public key that was taken for a secret would let anyone sign.
+        let algorithm = settings.jwt_algorithm.or(jwt_secret.as_ref().map(|_| JwtAlgorithm::Hs256));
+        let algorithm = algorithm.context("--jwt-key-file needs --jwt-algorithm")?;
+        let mut validation = Validation::new(match algorithm {
             JwtAlgorithm::Hs256 => Algorithm::HS256,
             JwtAlgorithm::Rs256 => Algorithm::RS256,
             JwtAlgorithm::Es256 => Algorithm::ES256,
@@ -52,7 +55,6 @@ impl Tokens {
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
 
-        let algorithm = settings.jwt_algorithm;
         let parse = move |text: &str| {
             let (keys, verified) = (keys(algorithm, text)?, Cache::new(REMEMBERED));
             Ok(Self { keys, validation: validation.clone(), verified })
@@ -79,18 +81,20 @@ impl Tokens {
         });
         let decoded = attempts.find(|it| !matches!(it, Err(ErrorKind::InvalidSignature)));
         let claims = decoded.ok_or("has a wrong signature")?.map_err(explain)?.claims;
-        let user = UserId::deserialize(claims.sub).map_err(|_| "has no user id in sub")?;
+        let user = UserId::deserialize(claims.sub)
+            .map_err(|_| "has no user id, from 1 to 2^63-1, in sub")?;
         self.verified.insert(hash, (user, claims.exp as i64));
         Ok(user)
     }
 }
 
 fn keys(algorithm: JwtAlgorithm, text: &str) -> anyhow::Result<Vec<DecodingKey>> {
+    let is_json = text.trim_start().starts_with('{') && text.contains("\"kty\"");
+    ensure!(!is_json, "this is a JSON Web Key; give the key as PEM");
     let from_pem = match algorithm {
         JwtAlgorithm::Rs256 => DecodingKey::from_rsa_pem,
         JwtAlgorithm::Es256 => DecodingKey::from_ec_pem,
         JwtAlgorithm::Hs256 => {
-            // Anyone could sign with a public key that was taken for a secret.
             ensure!(!text.contains("-----BEGIN"), "a PEM key needs --jwt-algorithm RS256 or ES256");
             let secrets = secret_lines(text)?.into_iter().map(|secret| {
                 ensure!(

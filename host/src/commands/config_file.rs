@@ -15,7 +15,8 @@ const SERVE: &str = "serve";
 const LISTS: [&str; 2] = ["cors_origins", "trusted_proxies"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-pub(super) fn matches(command: Command) -> anyhow::Result<ArgMatches> {
+/// Also gives the variables that look like ours, but mean nothing to `serve`.
+pub(super) fn matches(command: Command) -> anyhow::Result<(ArgMatches, Vec<String>)> {
     let serve = command.find_subcommand(SERVE).expect("there is a serve command");
     let all =
         serve.get_arguments().chain(command.get_arguments()).filter(|it| it.get_id() != "config");
@@ -38,23 +39,30 @@ pub(super) fn matches(command: Command) -> anyhow::Result<ArgMatches> {
     };
 
     let matches = parse(with_settings(&BTreeMap::new()))?;
-    if matches.subcommand_name() == Some(SERVE) {
-        refuse_misspelt_variables(&settings)?;
-    }
-    let Some(file) = matches.get_one::<PathBuf>("config") else { return Ok(matches) };
+    let is_serve = matches.subcommand_name() == Some(SERVE);
+    let unknown = if is_serve { unknown_variables(&settings)? } else { Vec::new() };
+    let Some(file) = matches.get_one::<PathBuf>("config") else { return Ok((matches, unknown)) };
     let defaults = read(file, &settings).with_context(|| format!("{}", file.display()))?;
-    parse(with_settings(&defaults))
+    Ok((parse(with_settings(&defaults))?, unknown))
 }
 
 fn variable(setting: &str) -> String {
     format!("THUMBUP_{}", setting.to_uppercase())
 }
 
-/// Only near misses: Kubernetes, for one, sets `THUMBUP_PORT` and the like by itself.
-fn refuse_misspelt_variables(settings: &BTreeMap<String, Arg>) -> anyhow::Result<()> {
+/// Only a near miss is refused, since other programs use such names too.
+fn unknown_variables(settings: &BTreeMap<String, Arg>) -> anyhow::Result<Vec<String>> {
     let known = settings.keys().map(|name| variable(name)).collect_vec();
     let given = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in given.filter(|name| name.starts_with("THUMBUP_") && !known.contains(name)) {
+    // Kubernetes sets the last two kinds by itself.
+    let is_others = |name: &str| {
+        ["_CONFIG", "_WATCH_URL", "_FROM_REDIS", "_PORT", "_SERVICE_"]
+            .iter()
+            .any(|it| name.contains(it))
+    };
+    let ours = given.filter(|name| name.starts_with("THUMBUP_") && !is_others(name));
+    let unknown = ours.filter(|name| !known.contains(name)).collect_vec();
+    for name in &unknown {
         let bare = name.trim_end_matches("_URL");
         let is_near =
             |it: &&String| strsim::osa_distance(it, bare) <= 1 + usize::from(it.len() > 16);
@@ -62,7 +70,7 @@ fn refuse_misspelt_variables(settings: &BTreeMap<String, Arg>) -> anyhow::Result
             bail!("unknown setting {name}; did you mean {meant}?");
         }
     }
-    Ok(())
+    Ok(unknown)
 }
 
 fn parse(command: Command) -> anyhow::Result<ArgMatches> {

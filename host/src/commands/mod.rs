@@ -21,6 +21,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::logging::{self, LogFormat, LogLevel};
 use crate::terminal;
 
+/// The exit status of a command that could not do its job.
+pub(crate) const FAILED: u8 = 2;
+
 /// A like service that survives a viral post.
 #[derive(Parser)]
 #[command(version, args_override_self = true)]
@@ -70,8 +73,10 @@ enum Command {
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
-    let cli = Cli::from_arg_matches(&config_file::matches(Cli::command())?)?;
+    let (matches, unknown) = config_file::matches(Cli::command())?;
+    let cli = Cli::from_arg_matches(&matches)?;
     logging::start(cli.log, cli.log_format);
+    unknown.iter().for_each(|name| tracing::warn!("{name} is not a setting, and is ignored"));
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
         match cli.command {
@@ -89,7 +94,13 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
     });
     // A statement that is stuck must not keep the process alive.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
-    outcome
+    match (outcome, cli.log_format) {
+        (Err(error), LogFormat::Json) => {
+            tracing::error!("{error:#}");
+            Ok(ExitCode::from(FAILED))
+        }
+        (outcome, _) => outcome,
+    }
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
@@ -38,7 +38,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let Credentials { api_key, api_key_file: file, dev_login, .. } = &args.credentials;
+    let Credentials { api_key, api_key_file, dev_login, .. } = &args.credentials;
+    ensure!(
+        api_key.is_none() || api_key_file.is_none(),
+        "give --api-key or --api-key-file, not both"
+    );
+    let file = api_key_file.as_deref().unwrap_or("thumbup.key".as_ref());
     // In this order, a start that fails leaves no files behind that it did not need.
     let (edge, tokens) = (edge_keys(&args.credentials)?, Tokens::from_settings(&args.credentials)?);
     let api_keys = || {
@@ -57,6 +62,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     };
     let listener = args.listen.bind(dev_login.then_some("--dev-login")).await?;
     let (app, flusher) = App::start(&args.back_ends, &args.caching).await?;
+    let which = if api.is_ok() { "The" } else { "A new" };
     let api = api.or_else(|new| new.keep(file).and_then(|()| api_keys()))?;
 
     let (stop, address) = (stop_signal(Stop::Asked)?, listener.local_addr()?);
@@ -68,7 +74,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     } else {
         // Output that goes to a file or a pipe is a log, and no place for the key.
         announce(address, api.get().0.first().filter(|_| std::io::stdout().is_terminal()));
-        let _ = writeln!(std::io::stdout(), "The API key is in {}", file.display());
+        let _ = writeln!(std::io::stdout(), "{which} API key is in {}", file.display());
     }
     let trust = Trust {
         api,
@@ -82,7 +88,10 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
 fn edge_keys(credentials: &Credentials) -> anyhow::Result<Rotating<Keys>> {
     match (&credentials.edge_key, &credentials.edge_key_file) {
-        (Some(key), _) => Ok(Rotating::fixed(ApiKey::new(key).context("bad --edge-key")?.into())),
+        (Some(_), Some(_)) => bail!("give --edge-key or --edge-key-file, not both"),
+        (Some(key), None) => {
+            Ok(Rotating::fixed(ApiKey::new(key).context("bad --edge-key")?.into()))
+        }
         (None, Some(file)) => Rotating::from_file(file, Keys::parse),
         (None, None) => Ok(Rotating::fixed(Keys::default())),
     }

@@ -53,10 +53,11 @@ impl<'a> Claim<'a> {
             return without_key(Self::Known(Caller::Edge));
         }
         if !trust.api.get().has(token) {
-            if trust.tokens.is_none() || token.split('.').count() != 3 {
-                return Err(Problem::unauthorized("the API key is wrong"));
-            }
-            return without_key(Self::Token(token));
+            return match (token.split('.').count() == 3, &trust.tokens) {
+                (true, Some(_)) => without_key(Self::Token(token)),
+                (true, None) => Err(Problem::unauthorized("this host has no key for tokens")),
+                (false, _) => Err(Problem::unauthorized("the API key is wrong")),
+            };
         }
         if users.next().is_some() {
             return Err(Problem::bad_request("X-User-Id is given more than once"));
@@ -77,8 +78,7 @@ impl<'a> Claim<'a> {
                 Ok(user) => Ok(Caller::Token(user)),
                 Err(fault) => Err(Problem::unauthorized(&format!("the token {fault}"))),
             },
-            // Those that --dev-login gave out must not outlast it.
-            (Self::Login(login), tokens) if tokens.is_some() || trust.dev_login => {
+            (Self::Login(login), _) if trust.honours(&login) => {
                 Ok(match Box::pin(logins.holds(&login)).await {
                     Ok(true) => Caller::Cookie(login.user),
                     Ok(false) => Caller::Anonymous,

@@ -36,7 +36,8 @@ pub(super) fn refusal(problem: Problem) -> Response {
 pub(super) async fn log_in(app: &App, trust: &Trust, query: &str, headers: &HeaderMap) -> Reply {
     let id = input::parameter(query, "userId").next().unwrap_or_default().parse()?;
     let Some(name) = username(app, id).await? else { return Ok(success(())) };
-    logins::start(app, trust, id, headers, |_| success(json!({"id": id, "username": name}))).await
+    logins::start(app, trust, (id, true), headers, |_| success(json!({"id": id, "username": name})))
+        .await
 }
 
 /// A user without a row has an empty name.

@@ -32,19 +32,19 @@ pub(super) async fn log_in(app: &App, trust: &Trust, caller: Caller, headers: &H
         return Err(Problem::unauthorized("this needs the header Authorization: Bearer <token>"));
     };
     let reply = |until| reply::json(&json!({"user_id": user, "expires_at": rfc3339(until)}));
-    start(app, trust, user, headers, reply).await
+    start(app, trust, (user, false), headers, reply).await
 }
 
 /// `reply` is given the time of expiry.
 pub(super) async fn start(
     app: &App,
     trust: &Trust,
-    user: UserId,
+    (user, is_dev): (UserId, bool),
     headers: &HeaderMap,
     reply: impl FnOnce(i64) -> Response,
 ) -> Reply {
     end(app, headers).await?;
-    let (login, until) = app.logins.start(user, trust.login_seconds).await?;
+    let (login, until) = app.logins.start(user, trust.login_seconds, is_dev).await?;
     Ok(with_cookie(reply(until), &login.to_string(), trust.login_seconds, headers))
 }
 

@@ -49,7 +49,7 @@ impl Api {
     pub(super) async fn route(&self, request: &Request<'_>, body: impl Body) -> Reply {
         let &Request { client, method, path, headers, .. } = request;
         let claim = Claim::read(headers, &self.trust);
-        if !claim.as_ref().is_ok_and(Claim::has_key) && path != "/healthz" {
+        if !claim.as_ref().is_ok_and(Claim::has_key) && !matches!(path, "/healthz" | "/readyz") {
             self.limits.check_address(client)?;
         }
         if method == "OPTIONS" && headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD) {
