@@ -116,12 +116,12 @@ pub(super) async fn act(
                 let detail = format!("{MAX_RULES} keys are pinned or barred already");
                 return Err(Problem::new(StatusCode::CONFLICT, detail));
             };
-            tracing::info!(request_id, key = %name, seconds, by = %client, "operator action: {action}");
+            tracing::info!(key = %name, seconds, by = %client, request_id, "operator action: {action}");
             Ok(reply::json(&describe(standing)))
         }
         (Some(rule), "DELETE") => {
             app.fleet.rules.lift(key, rule).await?;
-            tracing::info!(request_id, key = %name, by = %client, "operator action: un{action}");
+            tracing::info!(key = %name, by = %client, request_id, "operator action: un{action}");
             Ok(done)
         }
         (Some(_), _) => Err(Problem::wrong_method("PUT, DELETE")),
@@ -130,7 +130,7 @@ pub(super) async fn act(
                 Key::Post(post) => app.posts.purge(&[post]).await?,
                 Key::Like(user, post) => app.likes.purge(user, post).await?,
             }
-            tracing::info!(request_id, key = %name, by = %client, "operator action: purge");
+            tracing::info!(key = %name, by = %client, request_id, "operator action: purge");
             Ok(done)
         }
         (None, _) => Err(Problem::wrong_method("POST")),

@@ -6,6 +6,7 @@ use warp::reply::Response;
 
 use super::reply::{self, Problem, Reply};
 use crate::app::App;
+use crate::error::Error;
 use crate::metrics::METRICS;
 use crate::trouble::Trouble;
 
@@ -21,7 +22,13 @@ pub(super) fn healthy() -> Response {
 
 pub(super) async fn ready(app: &App) -> Reply {
     static FAILING: Trouble = Trouble::new("not ready");
-    let checked = app.check_ready().await.inspect_err(|error| FAILING.report(error));
+    let checked = app.check_ready().await;
+    // Every first start waits for an epoch, and the flusher tells of the others.
+    if let Err(error) = &checked
+        && !matches!(error, Error::Epoch)
+    {
+        FAILING.report(error);
+    }
     checked
         .map(|()| healthy())
         .map_err(|it| Problem::try_later(StatusCode::SERVICE_UNAVAILABLE, &it))
