@@ -112,9 +112,12 @@ async fn made_up_ids_stop_at_the_filter_and_real_posts_do_not() {
             sleep_ms(20).await;
         }
     };
+    let start = std::time::Instant::now();
     join(flood, real_readers).await;
+    // The budget grows by 10 a second, so a machine that takes minutes lets more through.
+    let most = 1_000.max(200 + 10 * start.elapsed().as_secs() as i64);
     let made_up = stack.database.counted("% FROM blog WHERE id IN (_____________%").await;
-    assert!((100..1_000).contains(&made_up), "{made_up} of 100,000");
+    assert!((100..most).contains(&made_up), "{made_up} of 100,000");
 }
 
 #[tokio::test]
