@@ -189,6 +189,10 @@ async fn a_scan_evicts_no_hot_post() {
     stack.database.insert_posts(1..=2_000).await;
     let host = stack.host_with(&["--l1-entries=20"]).await;
     join_all((1..=20).map(|post| host.heat(post))).await;
+    // Enough to stay hot however often the counts halve during the scan.
+    for _ in 0..100 {
+        join_all((1..=20).map(|post| host.read(post))).await;
+    }
     for post in 21..=2_000 {
         assert_eq!(host.read(post).await.tier(), "miss");
     }

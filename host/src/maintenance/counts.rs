@@ -1,6 +1,6 @@
 //! Compares each post's count with its rows, and with the count cached in Redis.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
@@ -13,6 +13,8 @@ use crate::model::Presence;
 
 /// Longer than a commit takes to reach the cache, even if its host dies on the way.
 const SETTLE: Duration = Duration::from_secs(2);
+/// A cluster refuses a read of several keys while their slot moves.
+const PATIENCE: Duration = Duration::from_secs(10);
 const PAGE: usize = 500;
 
 pub(crate) struct Summary {
@@ -68,10 +70,14 @@ pub(crate) async fn check(
 type Suspect = (PostId, i64, Presence<String>);
 
 async fn cached_wrongly(l2: &L2, counts: &[(PostId, i64)]) -> Result<Vec<Suspect>> {
-    let cached =
-        l2.peek_lasting(&counts.iter().map(|&(post, _)| Slot::Count(post)).collect_vec()).await;
-    if cached.contains(&Lookup::Unavailable) {
-        return Err(Error::redis("the cached counts cannot be read"));
+    let slots = counts.iter().map(|&(post, _)| Slot::Count(post)).collect_vec();
+    let (start, mut cached) = (Instant::now(), l2.peek_lasting(&slots).await);
+    while cached.contains(&Lookup::Unavailable) {
+        if start.elapsed() > PATIENCE {
+            return Err(Error::redis("the cached counts cannot be read"));
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        cached = l2.peek_lasting(&slots).await;
     }
     let wrong = counts.iter().zip(cached).filter_map(|(&(post, count), cached)| match cached {
         Lookup::Hit(cached) if cached != Presence::Live(count.to_string()) => {
