@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import { TopK } from "../../wasm/tests/load.js";
+import { TopK } from "../../wasm/npm/dist/node.mjs";
 import { assertUsable, fact, pageTest, row, status, verdict } from "./support/browser.js";
 import { Host } from "./support/host.js";
 import { Redis } from "./support/redis.js";
@@ -76,7 +76,7 @@ pageTest("an outage of Redis, and what it may have cost, are told", {}, async (p
   await redis.kill();
   await verdict(page, "likes", "Refused");
   await verdict(page, "cache", "Idle");
-  assert.equal(await fact(page, "Redis").innerText(), "Down");
+  await fact(page, "Redis").getByText("Down").waitFor();
   assert.equal(await fact(page, "Unflushed likes").innerText(), "Unknown");
   await assertUsable(page);
 
