@@ -11,7 +11,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     writers: 8,
     // Shorter than the driver's `wait_timeout`.
     max_idle: Some(Duration::from_secs(4)),
-    pipelines: false,
+    pipelines: true,
     begin: "BEGIN",
     for_update: " FOR UPDATE",
     skip_locked: " FOR UPDATE SKIP LOCKED",
@@ -29,8 +29,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_index: |index| format!(" FORCE INDEX ({index})"),
     join_in_order: "STRAIGHT_JOIN",
     likes_of_pairs: |pairs, indexes| {
-        let pairs = tuples(pairs);
-        format!("thumb IGNORE INDEX ({indexes}) WHERE (userId, blogId) IN ({pairs})")
+        format!("thumb IGNORE INDEX ({indexes}) WHERE {}", is_among(pairs))
     },
     // A list of rows would not use the index, since the parameters' collation is not the column's.
     reactions_of_pairs: |targets| {
@@ -92,3 +91,37 @@ pub(super) static DIALECT: Dialect = Dialect {
              AND column_name IN ('userId', 'blogId') GROUP BY index_name HAVING COUNT(*) = 2)",
     },
 };
+
+/// The condition for distinct `(user, post)` pairs. The server plans lists of numbers in half the time
+/// of a list of rows, but is slow at many short lists.
+fn is_among(pairs: &[(i64, i64)]) -> String {
+    const SHORTEST_LIST: usize = 4;
+    let users = pairs.iter().map(|pair| pair.0).sorted_unstable().dedup().collect_vec();
+    let posts = pairs.iter().map(|pair| pair.1).sorted_unstable().dedup().collect_vec();
+    if users.len() * posts.len() == pairs.len() {
+        let (users, posts) = (users.iter().format(","), posts.iter().format(","));
+        format!("userId IN ({users}) AND blogId IN ({posts})")
+    } else if users.len() * SHORTEST_LIST <= pairs.len() {
+        let by_user = pairs.iter().copied().into_group_map().into_iter();
+        let mut each = by_user.map(|(user, posts)| {
+            format!("userId = {user} AND blogId IN ({})", posts.iter().format(","))
+        });
+        each.join(" OR ")
+    } else {
+        format!("(userId, blogId) IN ({})", tuples(pairs))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pairs_become_lists_only_where_those_name_no_other_pair() {
+        assert_eq!(is_among(&[(7, 1), (8, 1)]), "userId IN (7,8) AND blogId IN (1)");
+        assert_eq!(is_among(&[(7, 1), (8, 1), (7, 2)]), "(userId, blogId) IN ((7,1),(8,1),(7,2))");
+        let feeds = is_among(&[1, 2, 3, 4, 5, 6, 7, 8].map(|post| (post / 5, post)));
+        let each = ["userId = 0 AND blogId IN (1,2,3,4)", "userId = 1 AND blogId IN (5,6,7,8)"];
+        assert_eq!(feeds.split(" OR ").sorted().collect_vec(), each);
+    }
+}

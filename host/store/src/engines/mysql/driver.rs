@@ -7,14 +7,14 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
-use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Opts, OptsBuilder};
+use mysql_async::prelude::{Protocol, Queryable};
+use mysql_async::{Conn, Opts, OptsBuilder, QueryResult};
 
 use super::dialect::DIALECT;
 use super::{tls, url};
 use crate::engine::{Dialect, Driver, Engine, Reply};
 use crate::error::{Error, Fault, Refusal, Result};
-use crate::row::{Output, Row, Sql, Value};
+use crate::row::{Output, Row, Sql, Value, expect_changed};
 
 /// `wait_timeout` ends the transaction of a frozen host, and so frees its locks. Strict mode keeps
 /// the server from cutting text short in silence. The rest undo global settings that would refuse
@@ -63,9 +63,21 @@ struct Connection(Conn, Mysql);
 impl Driver for Connection {
     fn run(mut self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply> {
         async move {
-            let output = run_all(&mut self.0, &script).await;
-            let is_usable = !output.as_ref().is_err_and(mysql_async::Error::is_fatal);
-            (is_usable.then_some(self as _), output.map_err(error))
+            let mut output = Output::default();
+            for message in script.chunk_by(share_a_message) {
+                let outputs = match send(&mut self.0, message).await {
+                    Ok(outputs) => outputs,
+                    Err(cause) => {
+                        return ((!cause.is_fatal()).then_some(self as _), Err(error(cause)));
+                    }
+                };
+                let mut each = message.iter().zip(outputs);
+                match each.try_fold(output, |_, (sql, next)| expect_changed(sql.rows, next)) {
+                    Ok(last) => output = last,
+                    refusal => return (Some(self as _), refusal),
+                }
+            }
+            (Some(self as _), Ok(output))
         }
         .boxed()
     }
@@ -82,22 +94,38 @@ impl Driver for Connection {
     }
 }
 
-async fn run_all(conn: &mut Conn, script: &[Sql]) -> mysql_async::Result<Output> {
-    let mut output = Output::default();
-    for Sql { text, params, .. } in script {
-        output = query(conn, text, params).await?;
-    }
-    Ok(output)
+/// Statements without parameters can go together, and the server stops at the first that fails. It
+/// knows nothing of [`Sql::rows`], so a commit goes alone.
+fn share_a_message(first: &Sql, next: &Sql) -> bool {
+    first.params.is_empty() && next.params.is_empty() && next.text != "COMMIT"
 }
 
-async fn query(conn: &mut Conn, sql: &str, params: &[Value]) -> mysql_async::Result<Output> {
-    let rows: Vec<mysql_async::Row> = if params.is_empty() {
-        conn.query(sql).await?
-    } else {
-        conn.exec(sql, params.iter().map(parameter).collect_vec()).await?
-    };
-    let rows = rows.into_iter().map(|row| Row(row.unwrap().into_iter().map(value).collect()));
-    Ok(Output { rows: rows.collect(), changed: conn.affected_rows() })
+/// One round trip. Gives each statement's output.
+async fn send(conn: &mut Conn, message: &[Sql]) -> mysql_async::Result<Vec<Output>> {
+    match message {
+        [Sql { text, params, .. }] if !params.is_empty() => {
+            let params = params.iter().map(parameter).collect_vec();
+            read(conn.exec_iter(text.as_str(), params).await?, 1).await
+        }
+        _ => {
+            let text = message.iter().map(|sql| &sql.text).join(";");
+            read(conn.query_iter(text).await?, message.len()).await
+        }
+    }
+}
+
+async fn read<P: Protocol>(
+    mut result: QueryResult<'_, '_, P>,
+    statements: usize,
+) -> mysql_async::Result<Vec<Output>> {
+    let mut outputs = Vec::with_capacity(statements);
+    for _ in 0..statements {
+        // Reading a statement's rows moves on to the next statement, and to its count.
+        let changed = if result.columns_ref().is_empty() { result.affected_rows() } else { 0 };
+        let rows = result.map(|row| Row(row.unwrap().into_iter().map(value).collect())).await?;
+        outputs.push(Output { rows, changed });
+    }
+    Ok(outputs)
 }
 
 fn value(value: mysql_async::Value) -> Value {
