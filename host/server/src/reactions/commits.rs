@@ -7,6 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use thumbup_store::{Change, Committed, Error, Mode, Presence, Store, Target, Written};
+use tokio::sync::SetOnce;
 
 use crate::batcher::Batcher;
 use crate::error::Result;
@@ -21,7 +22,11 @@ const FIRST_PATIENCE: Duration = Duration::from_millis(250);
 
 type Outcome = Result<Presence<Written>, Error>;
 
-pub(crate) struct Commits(Batcher<Change, Outcome>);
+/// Set once a batch's counts are in Redis, or have taken too long. Its replies wait for that, and the
+/// next batch does not.
+type Shared = Arc<SetOnce<()>>;
+
+pub(crate) struct Commits(Batcher<Change, (Outcome, Shared)>);
 
 struct Committer {
     store: Store,
@@ -41,12 +46,14 @@ impl Commits {
     }
 
     pub(super) async fn write(&self, change: Change) -> Result<Presence<Written>> {
-        Ok(self.0.call(change).await??)
+        let (outcome, shared) = self.0.call(change).await?;
+        shared.wait().await;
+        Ok(outcome?)
     }
 }
 
 impl Committer {
-    async fn commit(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<Outcome>> {
+    async fn commit(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<(Outcome, Shared)>> {
         let Committed { outcomes, counts } = match self.apply(&changes).await {
             Err(Error::Locked(_)) => {
                 self.suspects.lock().extend(changes.iter().map(|change| change.target.clone()));
@@ -64,8 +71,13 @@ impl Committer {
                 async move { targets.share_counts(&counts).await },
             );
         let patience = if has_new { FIRST_PATIENCE } else { CACHE_PATIENCE };
-        let _ = tokio::time::timeout(patience, caching).await;
-        Ok(outcomes)
+        let shared = Shared::default();
+        let replies = outcomes.into_iter().map(|outcome| (outcome, shared.clone())).collect();
+        tasks::job("wait for cached counts", async move {
+            let _ = tokio::time::timeout(patience, caching).await;
+            let _ = shared.set(());
+        });
+        Ok(replies)
     }
 
     async fn apply(&self, changes: &[Change]) -> Result<Committed, Error> {
