@@ -120,11 +120,11 @@ async fn a_user_with_many_likes_is_answered_rightly(stack: Stack) {
     }))
     .await;
     // More than a user's hash in Redis may hold, so that it is dropped on the way.
-    stream::iter(1..=1_500)
+    stream::iter(1..=2_200)
         .for_each_concurrent(32, async |post| assert!(host.like(5, post).await))
         .await;
-    stream::iter(1..=1_500)
+    stream::iter(1..=2_200)
         .for_each_concurrent(32, async |post| assert!(!host.like(5, post).await))
         .await;
-    stack.database.expect_rows(256 + 257 + 2_500 + 1 + 1_500).await;
+    stack.database.expect_rows(256 + 257 + 2_500 + 1 + 2_200).await;
 }

@@ -17,7 +17,7 @@ if not intact then
 end
 local call, host, now, lifetime = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[7] == '1'
-local MAX_FIELDS, RECENT_SECONDS, UNLOADED_MS = 1024, 3, 5000
+local MAX_FIELDS, RECENT_SECONDS, UNLOADED_MS = 4096, 3, 5000
 
 -- A client may send a call twice, and a copy that comes late must not undo a newer call.
 if writes then
@@ -65,44 +65,49 @@ local function any_retired(targets)
   end
 end
 
--- Returns what the hash, now brought up to date, says of each target; or else the reply.
-local function look_up(key, user, targets, lease, answers)
-  local fields = { 'lease', 'whole', unpack(targets) }
-  for i, target in ipairs(targets) do
-    fields[#targets + 2 + i] = 't' .. target
+-- Stores what the database has said, unless the hash knows better. Returns it as a table.
+local function store(key, answers, is_first)
+  local loaded = {}
+  if is_first then
+    redis.call('PEXPIRE', key, lifetime)
+  else
+    grown[key] = true
   end
-  local held = redis.call('HMGET', key, unpack(fields))
+  -- Pairs of a field and its value, with 'whole' last.
+  for field, value in string.gmatch(answers, '(%S+)=(%w+)') do
+    if is_first or field ~= 'whole' then
+      redis.call('HSETNX', key, field, value)
+    end
+    loaded[field] = value
+  end
+  return loaded
+end
+
+-- Returns what the hash, now brought up to date, says of each target, and whether a change of the first
+-- would add to an old hash. Or else it returns nil and the reply.
+local function look_up(key, user, targets, lease, answers)
+  local held = redis.call('HMGET', key, 'lease', 'whole', unpack(targets))
   if not held[1] or string.sub(held[1], 1, #this_epoch) ~= this_epoch then
     return nil, 'load whole ' .. renew(key, user, held[1])
   end
 
-  local loaded = NOTHING
   -- Of a user's requests that loaded together, only the first has anything to add to a whole hash.
-  if lease == held[1] and held[2] ~= '1' then
-    loaded = {}
-    if not held[2] then
-      redis.call('PEXPIRE', key, lifetime)
-    end
-    -- Pairs of a field and its value, with 'whole' last.
-    for field, value in string.gmatch(answers, '(%S+)=(%w+)') do
-      redis.call('HSETNX', key, field, value)
-      loaded[field] = value
-    end
-  end
+  local loaded = lease == held[1] and held[2] ~= '1' and store(key, answers, not held[2]) or NOTHING
   local whole = held[2] or loaded.whole
+  local changed = decided[user] or NOTHING
 
   local states = {}
   for i, target in ipairs(targets) do
-    grown[key] = grown[key] or (held[2] and not held[i + 2])
-    local pair = user .. ' ' .. target
-    states[i] = decided[pair] or held[i + 2] or loaded[target] or (whole == '1' and '0')
-    if not states[i] then
+    local state = changed[target] or held[i + 2] or loaded[target] or (whole == '1' and '0')
+    if not state then
       return nil, (whole and 'load pairs ' or 'load whole ') .. held[1]
-    elseif decided[pair] or is_recent(held[#targets + 2 + i]) then
-      states[i] = states[i] .. '~'
+    -- Only a target that has a field can have a stamp.
+    elseif changed[target] or (held[i + 2] and is_recent(redis.call('HGET', key, 't' .. target))) then
+      state = state .. '~'
     end
+    states[i] = state
   end
-  return states
+  return states, held[2] and not held[3]
 end
 
 -- An action is '0' for off, '1' for on or '2' for on alone, and then the kind's letter.
@@ -129,9 +134,9 @@ local function serve(key, user, action, list, record, is_doubtful, lease, answer
   if is_doubtful == '1' and any_retired(targets) then
     return 'retired'
   end
-  local states, reply = look_up(key, user, targets, lease, answers)
+  local states, remark = look_up(key, user, targets, lease, answers)
   if not states then
-    return reply
+    return remark
   elseif action ~= '?' then
     local before = string.match(states[1], '%w+')
     local state = after(before, action)
@@ -141,7 +146,9 @@ local function serve(key, user, action, list, record, is_doubtful, lease, answer
       elseif string.sub(user, 1, 1) == 'r' then
         entry_kind = 'reactions'
       end
-      decided[user .. ' ' .. list] = state
+      decided[user] = decided[user] or {}
+      decided[user][list] = state
+      grown[key] = grown[key] or remark
       records[#records + 1] = record
       changes[#changes + 1] = { key, user, list, state }
     end

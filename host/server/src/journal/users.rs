@@ -12,7 +12,7 @@ use super::streams::Streams;
 use crate::error::Result;
 
 /// The like script drops a hash that has more.
-pub(crate) const MAX_FIELDS: usize = 1_024;
+pub(crate) const MAX_FIELDS: usize = 4_096;
 
 /// Two are equal only if the user changed nothing in between, since they hold the lease and the
 /// position of the last change.
