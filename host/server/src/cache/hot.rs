@@ -1,5 +1,6 @@
 //! The host's detectors: what each access adds to them, and the windows that give their rates.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -160,13 +161,17 @@ impl HotKeys {
     pub(crate) fn forget(&self, is_erased: impl Fn(&str) -> bool) {
         let (last, before) = &mut *self.windows.lock();
         let mut counter = self.sampler.drained();
-        counter.detectors.remove(&is_erased);
-        measures::remove(counter.meter.reference(), &is_erased);
-        drop(counter);
-        before.remove(&is_erased);
-        let mut window = Window::clone(last);
-        if window.before.remove(&is_erased) | window.after.remove(&is_erased) {
-            *last = window.into();
+        let Counter { detectors, meter, .. } = &mut *counter;
+        let copies = [&*detectors, before, &last.before, &last.after];
+        let listed =
+            copies.into_iter().flat_map(Detectors::keys).chain(measures::keys(meter.reference()));
+        let erased: HashSet<String> = listed.filter(|key| is_erased(key)).map(Into::into).collect();
+        for key in &erased {
+            let window = Arc::make_mut(last);
+            for copy in [&mut *detectors, before, &mut window.before, &mut window.after] {
+                copy.remove(key);
+            }
+            meter.reference().remove(key.as_bytes());
         }
     }
 
@@ -224,6 +229,18 @@ mod tests {
         hot.end_window(start + WINDOW, 1);
         let total = hot.reading().total_rates();
         assert_eq!(Measure::ALL.map(|measure| total.of(measure)), [7.0, 6.0, 1.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn a_forgotten_key_leaves_the_detectors_that_count_it_without_listing_it() {
+        let (hot, mine) = hot_keys();
+        for key in (1..=10).map(|post| Key::parse(&format!("post:{post}")).unwrap()) {
+            hot.count_reads(Some(key), 100);
+        }
+        hot.count(mine, Access::Write);
+        assert_eq!(hot.reading().count("thumb:7:42"), 1);
+        hot.forget(|key| key.starts_with("thumb:7:"));
+        assert_eq!(["thumb:7:42", "post:1"].map(|key| hot.reading().count(key)), [0, 100]);
     }
 
     #[test]

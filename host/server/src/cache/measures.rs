@@ -78,9 +78,13 @@ impl Detectors {
         self.tops[measure as usize].add(key.as_bytes(), weight).is_ok_and(|added| added.hot)
     }
 
-    /// Returns whether any such key was listed.
-    pub(super) fn remove(&mut self, is_unwanted: &impl Fn(&str) -> bool) -> bool {
-        self.tops.iter_mut().fold(false, |was_listed, top| remove(top, is_unwanted) | was_listed)
+    /// The keys that any of them lists.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.tops.iter().flat_map(keys)
+    }
+
+    pub(super) fn remove(&mut self, key: &str) {
+        self.tops.iter_mut().for_each(|top| top.remove(key.as_bytes()));
     }
 
     pub(super) fn fade(&mut self) {
@@ -88,12 +92,8 @@ impl Detectors {
     }
 }
 
-/// Returns whether any such key was listed.
-pub(super) fn remove(top: &mut TopK, is_unwanted: &impl Fn(&str) -> bool) -> bool {
-    let listed = top.tracked().filter_map(|it| str::from_utf8(it.key?).ok());
-    let keys: Vec<String> = listed.filter(|key| is_unwanted(key)).map(Into::into).collect();
-    keys.iter().for_each(|key| top.remove(key.as_bytes()));
-    !keys.is_empty()
+pub(super) fn keys(top: &TopK) -> impl Iterator<Item = &str> {
+    top.tracked().filter_map(|it| str::from_utf8(it.key?).ok())
 }
 
 /// The detectors at two moments with no fade in between, so that their difference is what happened.
