@@ -38,9 +38,8 @@ impl TopK {
             }
         }
 
-        let is_wide = |top: &Self| top.table.buckets.iter().any(|bucket| bucket.most_spans() > 0);
-        let precision =
-            if is_wide(self) || is_wide(other) { Precision::Exact } else { Precision::Rounded };
+        let is_wide = self.table.has_wide_cells() || other.table.has_wide_cells();
+        let precision = if is_wide { Precision::Exact } else { Precision::Rounded };
         // A key in either ledger takes its count out of the other side's bucket.
         let mut theirs = other.table.clone();
         let mut entries: Vec<(Entry, Option<&[u8]>)> = Vec::new();

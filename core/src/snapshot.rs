@@ -30,8 +30,7 @@ impl TopK {
     #[must_use]
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Vec::from(MAGIC);
-        let is_wide = self.table.buckets.iter().any(|bucket| bucket.most_spans() > 0);
-        out.push(if is_wide { WIDE } else { NARROW });
+        out.push(if self.table.has_wide_cells() { WIDE } else { NARROW });
         for size in [self.k(), self.width(), self.depth()] {
             push_varint(&mut out, size as u64);
         }

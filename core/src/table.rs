@@ -62,6 +62,10 @@ impl Table {
         }
     }
 
+    pub(crate) fn has_wide_cells(&self) -> bool {
+        self.most_spans > 0 && self.buckets.iter().any(|bucket| bucket.most_spans() > 0)
+    }
+
     /// Must follow any change of the buckets from outside.
     pub(crate) fn survey(&mut self) {
         self.most_spans = self.buckets.iter().map(Bucket::most_spans).max().unwrap_or(0);
