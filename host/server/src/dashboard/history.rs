@@ -22,6 +22,7 @@ const OLD_KEYS: usize = 15;
 /// The heaviest of those that entered in one second, and as many that left.
 const CHANGES: usize = 3;
 
+/// A key with its rates.
 #[derive(Clone)]
 pub(super) struct Busy {
     pub(super) key: Arc<str>,
@@ -31,7 +32,6 @@ pub(super) struct Busy {
 
 /// One second of a host, or of the fleet. In a frame, the total and the keys' rates are means of the
 /// last [`SMOOTHING`] seconds.
-#[derive(Clone)]
 pub(super) struct Second {
     pub(super) vitals: Vitals,
     pub(super) total: Rates,
@@ -40,7 +40,14 @@ pub(super) struct Second {
     pub(super) depth: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// The same second in each scope.
+struct Scopes {
+    host: Second,
+    /// Only if there were other hosts.
+    fleet: Option<Second>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Change {
     Entered,
@@ -52,9 +59,7 @@ pub(super) enum Change {
 
 pub(super) struct Frame {
     pub(super) at: i64,
-    host: Second,
-    /// Only if there were other hosts.
-    fleet: Option<Second>,
+    scopes: Scopes,
     pub(super) changes: Vec<(Change, Arc<str>)>,
     /// How many keys entered, and how many left.
     pub(super) turnover: [usize; 2],
@@ -68,8 +73,8 @@ pub(super) struct History {
     pub(super) frames: VecDeque<Frame>,
     /// The keys that were hot in the last frame, hottest first.
     hot: Vec<Arc<str>>,
-    /// The last seconds as they were, newest first: of the host, and of the fleet.
-    raw: VecDeque<[Second; 2]>,
+    /// The last seconds before smoothing, newest first.
+    raw: VecDeque<Scopes>,
 }
 
 impl History {
@@ -96,15 +101,17 @@ impl History {
         let changes = (entered.iter().take(CHANGES).map(|&key| (Change::Entered, key.clone())))
             .chain(left.iter().take(CHANGES).map(|&key| (why(key), key.clone())));
 
-        let fleet = Second::of([own].into_iter().chain(peers), share);
+        let fleet = (!peers.is_empty()).then(|| Second::of([own].into_iter().chain(peers), share));
         self.raw.truncate(SMOOTHING - 1);
-        self.raw.push_front([Second::of([own], share), fleet]);
-        let mean = |scope: usize| Second::mean(&self.raw.iter().map(|it| &it[scope]).collect_vec());
+        self.raw.push_front(Scopes { host: Second::of([own], share), fleet });
+        let mean = |scope| Second::mean(&self.raw.iter().map(|it| it.of(scope)).collect_vec());
         let last_rules = self.frames.back().map(|frame| &frame.rules);
         let frame = Frame {
             at,
-            host: mean(0),
-            fleet: (!peers.is_empty()).then(|| mean(1)),
+            scopes: Scopes {
+                host: mean(Scope::Host),
+                fleet: (!peers.is_empty()).then(|| mean(Scope::Fleet)),
+            },
             rules: last_rules.filter(|last| ***last == *rules).cloned().unwrap_or(rules.into()),
             changes: changes.collect(),
             turnover: [entered.len(), left.len()],
@@ -112,7 +119,7 @@ impl History {
         self.hot = hot;
         self.frames.push_back(frame);
         if let Some(aged) = self.frames.iter_mut().nth_back(DETAILED_FRAMES) {
-            [&mut aged.host].into_iter().chain(&mut aged.fleet).for_each(|s| s.keep(OLD_KEYS));
+            aged.scopes.iter_mut().for_each(|second| second.keep(OLD_KEYS));
         }
         if self.frames.len() > FRAMES {
             self.frames.pop_front();
@@ -121,12 +128,13 @@ impl History {
 
     pub(super) fn forget(&mut self, is_erased: impl Fn(&str) -> bool) {
         self.hot.retain(|key| !is_erased(key));
-        let mut seconds = self.raw.iter_mut().flatten().collect_vec();
-        for Frame { host, fleet, changes, .. } in &mut self.frames {
-            changes.retain(|(_, key)| !is_erased(key));
-            seconds.extend([host].into_iter().chain(fleet));
+        for frame in &mut self.frames {
+            frame.changes.retain(|(_, key)| !is_erased(key));
         }
-        seconds.into_iter().for_each(|second| second.keys.retain(|busy| !is_erased(&busy.key)));
+        let recorded = self.frames.iter_mut().map(|frame| &mut frame.scopes);
+        for second in recorded.chain(&mut self.raw).flat_map(Scopes::iter_mut) {
+            second.keys.retain(|busy| !is_erased(&busy.key));
+        }
         let runs =
             self.frames.make_contiguous().chunk_by_mut(|a, b| Arc::ptr_eq(&a.rules, &b.rules));
         for run in runs {
@@ -139,7 +147,17 @@ impl History {
 
 impl Frame {
     pub(super) fn of(&self, scope: Scope) -> &Second {
+        self.scopes.of(scope)
+    }
+}
+
+impl Scopes {
+    fn of(&self, scope: Scope) -> &Second {
         self.fleet.as_ref().filter(|_| scope == Scope::Fleet).unwrap_or(&self.host)
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut Second> {
+        [&mut self.host].into_iter().chain(&mut self.fleet)
     }
 }
 

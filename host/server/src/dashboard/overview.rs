@@ -1,14 +1,13 @@
 //! The history, cut to what one viewer asked. `web/app/host/types.ts` has the same shapes.
 
-use std::collections::BTreeMap;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::history::{Busy, Change, DETAILED_FRAMES, Frame, History, SMOOTHING, Second};
 use super::titles::Name;
-use crate::cache::{Key, Measure, Rule};
+use crate::cache::{Key, Measure, Rates, Rule};
 use crate::fleet::{ActiveRule, Scope, Vitals};
 
 const TREND_POINTS: usize = DETAILED_FRAMES / SMOOTHING;
@@ -58,7 +57,7 @@ struct Moment {
     depth: usize,
     /// Only for a moment that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    rules: Option<Vec<RuleThen>>,
+    rules: Option<Vec<PastRule>>,
     safety: Safety,
     events: Vec<Event>,
     /// In the last minute.
@@ -78,7 +77,7 @@ struct Safety {
     oldest_seconds: i64,
     sinks: BTreeMap<String, i64>,
     dropped_samples: u64,
-    /// A second, lately.
+    /// Per second, over the last [`REFUSAL_SECONDS`].
     refused_likes: f32,
     refused_reads: f32,
     refusal: Option<String>,
@@ -86,10 +85,12 @@ struct Safety {
     dead_letter_at: Option<i64>,
 }
 
+/// A pin or a bar that held at the moment.
 #[derive(Serialize)]
-struct RuleThen {
+struct PastRule {
     key: String,
     rule: &'static str,
+    /// In Unix ms, like the timeline, where `/v1/hot/rules` has RFC 3339.
     until: Option<i64>,
 }
 
@@ -165,14 +166,15 @@ fn moment(past: &[&Frame], question: &Question, rules: &[ActiveRule]) -> Moment 
 
     let by_key: HashMap<_, _> = rules.iter().map(|it| (it.key.name(), it.rule)).collect();
     let rule = |busy: &Busy| by_key.get(&*busy.key).copied();
+    let samples = trend_samples(&seconds);
     let first = |by, is_wanted: &dyn Fn(&Busy) -> bool| {
         let busy = seconds[0].leaders(by).into_iter().find(|busy| is_wanted(busy))?;
-        rows(&[busy], &seconds, by, rule).pop()
+        rows(&[busy], &samples, by, rule).pop()
     };
     let mut leaders = seconds[0].leaders(by);
     leaders.retain(|busy| type_name.as_ref().is_none_or(|name| Key::type_in(&busy.key) == name));
     leaders.truncate(seconds[0].depth);
-    let then = |it: &ActiveRule| RuleThen {
+    let then = |it: &ActiveRule| PastRule {
         key: it.key.name(),
         rule: it.rule.name(),
         until: it.until_unix_ms,
@@ -183,7 +185,7 @@ fn moment(past: &[&Frame], question: &Question, rules: &[ActiveRule]) -> Moment 
         user_lookups: round(user_lookups / recent.len() as f64, 10.0),
         hottest: first(Measure::Accesses, &|busy| Key::user_in(&busy.key).is_none()),
         barred: first(Measure::Reads, &|busy| rule(busy) == Some(Rule::Bar)),
-        keys: rows(&leaders, &seconds, by, rule),
+        keys: rows(&leaders, &samples, by, rule),
         depth: seconds[0].depth,
         rules: question.at.map(|_| rules.iter().map(then).collect()),
         safety: Safety {
@@ -226,31 +228,44 @@ fn point(at: i64, seconds: &[&Second]) -> Point {
     )
 }
 
-/// `seconds` runs back in time.
+/// One of the seconds that a trend is drawn from.
+struct Sample<'a> {
+    second: &'a Second,
+    by_key: HashMap<&'a str, Rates>,
+}
+
+impl Sample<'_> {
+    /// The highest rate that a key can have had without being kept: that of the ranking's last.
+    fn most_if_absent(&self, by: Measure) -> f64 {
+        let Second { keys, depth, .. } = self.second;
+        let rates = keys.iter().map(|busy| busy.rates.of(by));
+        rates.k_largest_by(*depth, f64::total_cmp).nth(depth - 1).unwrap_or(0.0)
+    }
+}
+
+/// `seconds` runs back in time, and so do the samples.
+fn trend_samples<'a>(seconds: &[&'a Second]) -> Vec<Sample<'a>> {
+    let sample = |&second: &&'a Second| {
+        let by_key = second.keys.iter().map(|busy| (&*busy.key, busy.rates)).collect();
+        Sample { second, by_key }
+    };
+    seconds.iter().take(DETAILED_FRAMES).step_by(SMOOTHING).map(sample).collect()
+}
+
+/// `keys` are those of the first sample.
 fn rows(
     keys: &[&Busy],
-    seconds: &[&Second],
+    samples: &[Sample],
     by: Measure,
     rule: impl Fn(&Busy) -> Option<Rule>,
 ) -> Vec<Row> {
-    let earlier = seconds.iter().take(DETAILED_FRAMES).step_by(SMOOTHING).map(|second| {
-        let rates: HashMap<_, _> =
-            second.keys.iter().map(|it| (&it.key, it.rates.of(by))).collect();
-        // A key that it lacks had no more than its last one.
-        let last = rates
-            .values()
-            .copied()
-            .k_largest_by(second.depth, f64::total_cmp)
-            .nth(second.depth - 1);
-        let most_if_absent = last.unwrap_or(0.0);
-        (rates, most_if_absent)
-    });
-    let earlier = earlier.collect_vec();
+    let total = samples[0].second.total.of(by);
+    let samples = samples.iter().map(|it| (&it.by_key, it.most_if_absent(by))).collect_vec();
     let row = |busy: &&Busy| {
         let trend: [_; TREND_POINTS] = std::array::from_fn(|index| {
-            let (rates, most_if_absent) = earlier.get(TREND_POINTS - 1 - index)?;
+            let (by_key, most_if_absent) = samples.get(TREND_POINTS - 1 - index)?;
             let is_negligible = *most_if_absent <= NEGLIGIBLE * busy.rates.of(by);
-            rates.get(&busy.key).copied().or(is_negligible.then_some(0.0))
+            by_key.get(&*busy.key).map(|rates| rates.of(by)).or(is_negligible.then_some(0.0))
         });
         let highest = trend.into_iter().flatten().fold(0.0, f64::max);
         let rate = |by| round(busy.rates.of(by), 10.0);
@@ -259,7 +274,7 @@ fn rows(
             requests: rate(Measure::Accesses),
             writes: rate(Measure::Writes),
             rate: rate(by),
-            share: round((busy.rates.of(by) / seconds[0].total.of(by)).min(1.0), 10_000.0),
+            share: round((busy.rates.of(by) / total).min(1.0), 10_000.0),
             trend: trend.map(|rate| rate.map(|rate| (100.0 * rate / highest).round() as u8)),
             cached: busy.cached,
             rule: rule(busy).map(Rule::name),

@@ -21,6 +21,7 @@ const FRESH: Duration = Duration::from_secs(30);
 /// However many watch, the database is asked at most this often.
 const PAUSE: Duration = Duration::from_millis(900);
 
+/// A key, and its post's title once [`Titles::fill`] has found one.
 #[derive(Serialize)]
 pub(crate) struct Name {
     key: Box<str>,
@@ -56,20 +57,14 @@ impl Titles {
             else {
                 continue;
             };
-            let title =
-                match self.l1.get(&post.into()).as_ref().and_then(|(value, _)| value.title()) {
-                    Some(title) => Some(shorten(title)),
-                    _ => {
-                        let loaded = self.loaded.get(&post);
-                        due.extend(
-                            loaded
-                                .as_ref()
-                                .is_none_or(|(at, _)| at.elapsed() > FRESH)
-                                .then_some(post),
-                        );
-                        loaded.map(|(_, title)| title)
-                    }
-                };
+            let cached = self.l1.get(&post.into());
+            let title = cached.and_then(|(value, _)| value.title().map(shorten)).or_else(|| {
+                let loaded = self.loaded.get(&post);
+                if loaded.as_ref().is_none_or(|(at, _)| at.elapsed() > FRESH) {
+                    due.push(post);
+                }
+                loaded.map(|(_, title)| title)
+            });
             name.title = title.filter(|title| !title.is_empty());
         }
         if !due.is_empty()
