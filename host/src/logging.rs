@@ -26,7 +26,7 @@ pub(crate) fn start(level: LogLevel, format: LogFormat) {
     };
     let log = tracing_subscriber::fmt().with_max_level(level).with_target(false);
     let log = log.with_writer(std::io::stderr);
-    // It repeats in several lines each failure that it returns.
+    // lapin, the AMQP client, logs several lines for each failure that it also returns.
     let quiet = Targets::new().with_default(level).with_target("lapin", LevelFilter::OFF);
     match format {
         LogFormat::Text => log.finish().with(quiet).init(),

@@ -16,7 +16,7 @@ use thumbup_server::settings::List;
 const SERVE: &str = "serve";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// Also gives the variables that look like ours, but mean nothing to `serve`.
+/// Parses the command line. Also gives the `THUMBUP_*` variables that mean nothing to `serve`.
 pub(super) fn matches(command: Command) -> anyhow::Result<(ArgMatches, Vec<String>)> {
     let serve = command.find_subcommand(SERVE).expect("there is a serve command");
     let all =

@@ -1,13 +1,13 @@
 //! The signals that end a command.
 
-/// Each includes those before it, and its value is its number of signals.
+/// Which signals end it. Each variant adds one to those before it, and its value is their number.
 #[derive(Clone, Copy)]
 pub(super) enum Stop {
     /// SIGTERM and SIGINT.
     Asked = 2,
-    /// Listening for a hang-up defeats `nohup`.
+    /// SIGHUP too. Not for `serve` or `proxy`, since listening for it defeats `nohup`.
     AlsoHangUp,
-    /// Redis would hold MONITOR's output for a suspended reader, without a limit.
+    /// SIGTSTP too, since Redis would hold MONITOR's output for a suspended reader, without a limit.
     AlsoSuspend,
 }
 

@@ -1,8 +1,8 @@
 //! What the login cookie holds, and the MAC that shows a forged one without any I/O.
 //!
 //! A cookie is `<user>.[dev-]<nonce>-<key id>-<MAC>`, with 32, 4 and 20 hexadecimal digits, and the
-//! user escaped. Version 0.1.0 ends its cookies after the nonce, and accepts any 64 characters after the dot, so its hosts
-//! honour ours. The MAC only saves a lookup: the stored hash alone lets anybody in.
+//! user escaped. Version 0.1.0 ends its cookies after the nonce, and accepts any 64 characters after
+//! the dot, so its hosts honour ours. The MAC only saves a lookup: the stored hash alone lets anybody in.
 
 use std::fmt;
 
@@ -40,7 +40,6 @@ impl fmt::Display for Login {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Signature {
     Valid,
     /// The cookie has no MAC, or one by another key. Hosts hold different keys if some have run on

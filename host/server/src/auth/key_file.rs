@@ -9,10 +9,10 @@ use tempfile::NamedTempFile;
 use super::keys::ApiKey;
 
 /// A new key, written under a temporary name beside `file` that only its owner can read.
-pub(crate) struct NewKey(NamedTempFile);
+pub(super) struct NewKey(NamedTempFile);
 
 impl NewKey {
-    pub(crate) fn prepare(file: &Path) -> anyhow::Result<Self> {
+    pub(super) fn prepare(file: &Path) -> anyhow::Result<Self> {
         let key = ApiKey::generate()?;
         let write = || {
             let mut temporary =
@@ -24,7 +24,7 @@ impl NewKey {
     }
 
     /// The file appears whole or not at all. Of two hosts that start together, the first one's stays.
-    pub(crate) fn keep(self, file: &Path) -> anyhow::Result<()> {
+    pub(super) fn keep(self, file: &Path) -> anyhow::Result<()> {
         match self.0.persist_noclobber(file) {
             Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
                 Err(refused.error).with_context(|| cannot_write(file))

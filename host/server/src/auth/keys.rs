@@ -11,7 +11,7 @@ use super::rotating::{Rotating, secret_lines};
 const ADVISED_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub(super) enum Role {
     Api,
     Edge,
     View,
@@ -43,10 +43,10 @@ impl ApiKey {
 
 /// Several hold at once while one is being replaced.
 #[derive(Default)]
-pub(crate) struct ApiKeys(pub(crate) Vec<ApiKey>);
+pub(crate) struct ApiKeys(pub(super) Vec<ApiKey>);
 
 impl ApiKeys {
-    pub(crate) fn from_file(file: &Path, role: Role) -> anyhow::Result<Rotating<Self>> {
+    pub(super) fn from_file(file: &Path, role: Role) -> anyhow::Result<Rotating<Self>> {
         Rotating::from_file(file, Self::parse, move |keys| keys.warn_if_short(role))
     }
 

@@ -15,6 +15,7 @@ use crate::settings::Credentials;
 /// that fails in between leaves no file behind.
 pub struct PendingTrust<'a> {
     settings: &'a Credentials,
+    /// The keys that exist, or else a new one that has yet to be put in its file.
     api: Result<Rotating<ApiKeys>, NewKey>,
     edge: Rotating<ApiKeys>,
     view: Rotating<ApiKeys>,
@@ -28,8 +29,8 @@ impl<'a> PendingTrust<'a> {
             api_key.is_none() || api_key_file.is_none(),
             "give --api-key or --api-key-file, not both"
         );
-        let edge = lesser_keys(Role::Edge, "edge", &settings.edge_key, &settings.edge_key_file)?;
-        let view = lesser_keys(Role::View, "view", &settings.view_key, &settings.view_key_file)?;
+        let edge = optional_keys(Role::Edge, "edge", &settings.edge_key, &settings.edge_key_file)?;
+        let view = optional_keys(Role::View, "view", &settings.view_key, &settings.view_key_file)?;
         ensure!(
             !view.get().shares_a_key_with(&edge.get()),
             "--view-key must differ from the edge key"
@@ -82,7 +83,7 @@ fn api_keys(
 }
 
 /// `name` is what the role's flags begin with.
-fn lesser_keys(
+fn optional_keys(
     role: Role,
     name: &str,
     key: &Option<String>,

@@ -19,13 +19,13 @@ pub(super) const MAX_SECRETS: usize = 16;
 pub(crate) struct Rotating<T>(Arc<ArcSwap<T>>);
 
 impl<T: Send + Sync + 'static> Rotating<T> {
-    pub(crate) fn fixed(value: T) -> Self {
+    pub(super) fn fixed(value: T) -> Self {
         Self(Arc::new(ArcSwap::from_pointee(value)))
     }
 
     /// If the file turns bad later, the last good value stays. `on_change` sees each value after the
     /// first.
-    pub(crate) fn from_file(
+    pub(super) fn from_file(
         file: &Path,
         parse: impl Fn(&str) -> anyhow::Result<T> + Send + 'static,
         on_change: impl Fn(&T) + Send + 'static,

@@ -24,7 +24,7 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
-    pub(crate) fn from_settings(settings: &Credentials) -> anyhow::Result<Option<Self>> {
+    pub(super) fn from_settings(settings: &Credentials) -> anyhow::Result<Option<Self>> {
         let Credentials { jwt_secret, jwt_key_file, jwks_url, jwt_issuer, jwt_audience, .. } =
             settings;
         let has_keys = jwt_secret.is_some() || jwt_key_file.is_some() || jwks_url.is_some();

@@ -55,9 +55,10 @@ impl Demo {
         browsers: Browsers,
         stop: impl Future<Output = ()>,
     ) -> anyhow::Result<()> {
-        let (viral, wishes) = tokio::sync::mpsc::channel(1);
+        let (viral, viral_posts) = tokio::sync::mpsc::channel(1);
         self.host.app.dashboard.demo.get_or_init(|| viral);
-        let visitors = tasks::service("demo traffic", traffic::run(address, key.clone(), wishes));
+        let visitors =
+            tasks::service("demo traffic", traffic::run(address, key.clone(), viral_posts));
         let stop = async {
             stop.await;
             visitors.abort();

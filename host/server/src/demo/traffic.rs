@@ -84,8 +84,8 @@ fn cover(post: PostId) -> String {
     format!("data:image/svg+xml,{}", utf8_percent_encode(&svg, NON_ALPHANUMERIC))
 }
 
-/// A post from `wishes` goes viral at once.
-pub(super) async fn run(address: SocketAddr, key: ApiKey, mut wishes: mpsc::Receiver<PostId>) {
+/// A post from `viral_posts` goes viral at once.
+pub(super) async fn run(address: SocketAddr, key: ApiKey, mut viral_posts: mpsc::Receiver<PostId>) {
     let client = Client::builder(TokioExecutor::new()).build_http();
     let in_flight = Arc::new(Semaphore::new(MAX_IN_FLIGHT));
     let mut ticks = tokio::time::interval(TICK);
@@ -94,7 +94,7 @@ pub(super) async fn run(address: SocketAddr, key: ApiKey, mut wishes: mpsc::Rece
     let (mut viral_post, mut surge_start) = (any_post(), Instant::now() + FIRST_SURGE);
     loop {
         let now = ticks.tick().await;
-        if let Ok(post) = wishes.try_recv() {
+        if let Ok(post) = viral_posts.try_recv() {
             (viral_post, surge_start) = (post.get() as usize, now);
         } else if now > surge_start + CYCLE {
             (viral_post, surge_start) = (any_post(), now);

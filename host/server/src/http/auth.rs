@@ -30,12 +30,13 @@ pub(super) enum Caller {
     Cookie(User),
     /// Has a guest's token. It is nobody, until [`on`](Self::on) finds a type that takes guests.
     Guest(User),
+    /// A guest on a type that takes guests.
     WelcomeGuest(User),
     /// Has a login or a token that cannot be checked just now. It may read what anyone may.
     Unchecked,
 }
 
-/// What a request says, as far as that is cheap to check.
+/// A request's credentials. Keys are checked at once; the rest waits for [`check`](Self::check).
 pub(super) enum Claim<'a> {
     Known(Caller),
     Token(&'a str),

@@ -28,7 +28,8 @@ impl Sharing {
     pub(super) fn of(app: &App, caller: &Caller, target: &Target, tier: Tier) -> Self {
         match (tier, caller) {
             (Tier::Stale, _) => Self::Never,
-            // The filter's word that a target has no reactions comes from memory too, hot or not.
+            // Only for a post: another target also counts as L1, hot or not, when the Bloom filter
+            // says that it has no reactions.
             (Tier::L1, Caller::Anonymous) if target.post().is_some() => Self::Hot,
             // Behind a cache, the host sees a viral target only just after L1's copy has aged.
             (_, Caller::Anonymous) if app.l1.holds(&target.into()) => Self::Hot,

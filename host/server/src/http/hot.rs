@@ -10,6 +10,7 @@ use warp::Reply as _;
 use warp::http::StatusCode;
 
 use super::input;
+use super::reactions::{names, require_upgrade};
 use super::reply::{self, Problem, Reply};
 use super::schema::{DateTime, OrNull};
 use crate::app::App;
@@ -128,7 +129,7 @@ pub(super) fn scope(query: &str) -> Result<Scope, Problem> {
 
 /// Holds the secret seed.
 pub(super) fn snapshot(app: &App) -> Reply {
-    Ok(reply::bytes("application/octet-stream", app.hot.snapshot().to_bytes()))
+    Ok(reply::binary(app.hot.snapshot().to_bytes()))
 }
 
 pub(super) fn rules(app: &App) -> Reply {
@@ -149,11 +150,9 @@ pub(super) async fn act(
     if app.types.get(target.type_name()).is_none() {
         app.types.reload().await?;
     }
-    if app.types.get(target.type_name()).is_none() {
-        return Err(Problem::bad_request(format!("there is no type {}", target.type_name())));
-    }
+    names::declared_type(app, target.type_name()).map_err(Problem::bad_request)?;
     if !key.is_numbered() {
-        super::reactions::require_upgrade(app).await?;
+        require_upgrade(app).await?;
     }
     let (name, done) = (key.name(), StatusCode::NO_CONTENT.into_response());
     let request_id = request_id::current();

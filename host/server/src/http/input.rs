@@ -102,12 +102,12 @@ pub(super) fn parameter<'a>(query: &'a str, name: &str) -> impl Iterator<Item = 
     form_urlencoded::parse(query.as_bytes()).filter(move |(key, _)| key == name).map(|(_, v)| v)
 }
 
-/// An empty value is as good as none, as a template leaves it.
+/// An empty value counts as none, since a client's URL template may leave one.
 pub(super) fn given<'a>(query: &'a str, name: &str) -> Option<Cow<'a, str>> {
     parameter(query, name).find(|value| !value.is_empty())
 }
 
-/// The same for a number.
+/// Like [`number`], but an empty value counts as none.
 pub(super) fn optional_number<T: FromStr + PartialOrd + Display>(
     query: &str,
     name: &str,

@@ -85,7 +85,7 @@ impl Limits {
         client
     }
 
-    /// Forgets those who are back at their full allowance, for ever.
+    /// Each second, forgets those who are back at their full allowance. Never returns.
     pub(super) async fn keep_tidy(&self) {
         loop {
             tokio::time::sleep(TIDY_PERIOD).await;

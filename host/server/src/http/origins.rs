@@ -45,8 +45,8 @@ impl Origins {
         }
     }
 
-    /// For a request that uses or sets the cookie, and for a guest's writes. A page cannot forge either header, and what sends
-    /// neither is no browser.
+    /// For a request that uses or sets the cookie, and for a guest's writes. A page can forge neither
+    /// `Sec-Fetch-Site` nor `Origin`, and a client that sends neither is no browser.
     pub(super) fn require_own_page(&self, request: &HeaderMap) -> Result<(), Problem> {
         let text = |name: &str| request.get(name).map(|value| value.to_str().unwrap_or_default());
         let is_own = match (text("sec-fetch-site"), text(ORIGIN.as_str())) {

@@ -28,6 +28,10 @@ pub(super) fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Respo
     response
 }
 
+pub(super) fn binary(body: Vec<u8>) -> Response {
+    bytes("application/octet-stream", body)
+}
+
 pub(super) fn json(body: &impl Serialize) -> Response {
     bytes("application/json", serde_json::to_vec(body).expect("plain data"))
 }
@@ -92,7 +96,7 @@ impl Problem {
         Self::new(StatusCode::FORBIDDEN, detail)
     }
 
-    /// Neither counts nor logs it.
+    /// Unlike `From<Error>`, this neither counts nor logs the error.
     pub(super) fn try_later(status: StatusCode, error: &Error) -> Self {
         Self::new(status, error.summary()).retry_after(1)
     }
@@ -156,7 +160,7 @@ impl From<Error> for Problem {
         static REFUSING: ThrottledWarning = ThrottledWarning::new("refusing requests");
         static LIMITING: ThrottledWarning = ThrottledWarning::new("limiting requests");
         static REJECTED: ThrottledWarning = ThrottledWarning::new("a request was rejected");
-        let (trouble, counter, status) = match error {
+        let (warning, counter, status) = match error {
             _ if error.is_refusal() => {
                 REJECTED.report(&error);
                 return Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.summary());
@@ -164,7 +168,7 @@ impl From<Error> for Problem {
             Error::Limited(_) => (&LIMITING, &METRICS.limited, StatusCode::TOO_MANY_REQUESTS),
             _ => (&REFUSING, &METRICS.refused, StatusCode::SERVICE_UNAVAILABLE),
         };
-        trouble.report(&error);
+        warning.report(&error);
         counter.inc();
         Self::try_later(status, &error)
     }

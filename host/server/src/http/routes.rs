@@ -65,7 +65,7 @@ impl Api {
         } else if let Some(path) = path.strip_prefix("/api/").filter(|_| self.java_api) {
             Box::pin(self.java(claim, path, request, body)).await
         } else {
-            Box::pin(self.operation(claim, request)).await
+            Box::pin(self.site(claim, request)).await
         }
     }
 
@@ -188,7 +188,8 @@ impl Api {
         Ok(answer.await.unwrap_or_else(refusal))
     }
 
-    async fn operation(&self, claim: Result<Claim<'_>, Problem>, request: &Request<'_>) -> Reply {
+    /// Everything outside the APIs: the dashboard, static files, probes and metrics.
+    async fn site(&self, claim: Result<Claim<'_>, Problem>, request: &Request<'_>) -> Reply {
         let &Request { method, path, query, headers, .. } = request;
         if let Some(name) = path.strip_prefix("/dashboard/") {
             let caller = self.admit(claim?, request).await?;

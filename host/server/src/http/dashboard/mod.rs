@@ -13,14 +13,13 @@ use warp::http::StatusCode;
 use warp::reply::Response;
 
 use super::auth::Caller;
+use super::reactions::names;
 use super::reply::{self, Problem, Reply};
 use super::{hot, input};
 use crate::app::App;
 use crate::cache::{Key, Measure};
 use crate::dashboard::Question;
 use crate::dashboard::map::MAX_EXCERPT_BUCKETS;
-
-const BINARY: &str = "application/octet-stream";
 
 pub(super) async fn route(
     app: &App,
@@ -63,11 +62,9 @@ fn setup(app: &App, caller: &Caller) -> Response {
 fn spell_key(app: &App, query: &str) -> Response {
     let name = input::given(query, "name").unwrap_or_default();
     let key = Key::parse(&name).or_else(|| Key::parse(&format!("{POST}:{name}")));
-    let spelled = key.map(|key| key.name()).ok_or(hot::KEY_FORMS.into()).and_then(|name| {
-        let type_name = Key::type_in(&name);
-        app.types.get(type_name).ok_or(format!("there is no type {type_name}"))?;
-        Ok::<_, String>(name)
-    });
+    let spelled = key.map(|key| key.name()).ok_or(hot::KEY_FORMS.into());
+    let spelled =
+        spelled.and_then(|name| names::declared_type(app, Key::type_in(&name)).map(|_| name));
     reply::json(&spelled.map_or_else(|why| json!({"problem": why}), |key| json!({"key": key})))
 }
 
@@ -91,13 +88,13 @@ fn buckets(query: &str, most: usize) -> Result<Range<usize>, Problem> {
 
 fn tiles(app: &App, query: &str) -> Reply {
     let group = input::number(query, "group", 1..=Config::MAX_WIDTH)?.unwrap_or(1);
-    Ok(reply::bytes(BINARY, app.dashboard.map().tiles(buckets(query, Config::MAX_WIDTH)?, group)))
+    Ok(reply::binary(app.dashboard.map().tiles(buckets(query, Config::MAX_WIDTH)?, group)))
 }
 
 /// Holds the secret seed.
 fn excerpt(app: &App, query: &str) -> Reply {
     let excerpt = app.dashboard.map().excerpt(buckets(query, MAX_EXCERPT_BUCKETS)?);
-    Ok(reply::bytes(BINARY, excerpt.ok_or(Problem::bad_request("there is no such bucket"))?))
+    Ok(reply::binary(excerpt.ok_or(Problem::bad_request("there is no such bucket"))?))
 }
 
 fn go_viral(app: &App, query: &str) -> Reply {

@@ -14,7 +14,7 @@ use crate::cache::Key;
 use crate::dashboard::Name;
 use crate::error::Error;
 use crate::http::input;
-use crate::http::reactions::{require_upgrade, trending};
+use crate::http::reactions::{names, require_upgrade, trending};
 use crate::http::reply::{self, Reply};
 use crate::targets::Budget;
 use crate::tier::Tier;
@@ -25,7 +25,7 @@ const MAX_TYPES: usize = 12;
 const TARGETS: usize = 10;
 const TARGETS_OF_ONE_TYPE: usize = 100;
 /// Shorter than the page's, so that a slow database spoils one panel and not all.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const SLOW: &str = "the database is slow";
 
 #[derive(Serialize)]
@@ -50,7 +50,7 @@ pub(super) async fn trending(app: &App, query: &str) -> Reply {
     let mut types = app.types.all();
     types.retain(|it| only.as_ref().is_none_or(|name| *name == it.name));
     let rankings = types.iter().take(MAX_TYPES).map(async |of| {
-        let ranked = timeout(PATIENCE, rank(app, of, window_seconds, most)).await;
+        let ranked = timeout(TIMEOUT, rank(app, of, window_seconds, most)).await;
         let r#type = of.name.clone();
         match ranked.unwrap_or_else(|_| Err(SLOW.into())) {
             Ok((targets, tier)) => {
@@ -86,16 +86,14 @@ async fn rank(
 /// A key that has no counts is an answer too, and not a failure of the page.
 pub(super) async fn counts(app: &App, query: &str) -> Reply {
     let name = input::given(query, "key").unwrap_or_default();
-    let counts =
-        timeout(PATIENCE, counts_of(app, &name)).await.unwrap_or_else(|_| Err(SLOW.into()));
+    let counts = timeout(TIMEOUT, counts_of(app, &name)).await.unwrap_or_else(|_| Err(SLOW.into()));
     Ok(reply::json(&counts.unwrap_or_else(|problem| json!({"problem": problem}))))
 }
 
 async fn counts_of(app: &App, name: &str) -> Result<serde_json::Value, String> {
     let target = Target::from_short(name)
         .ok_or("a target is <type>:<id>, and a post's id is a whole number")?;
-    let unknown = || format!("there is no type {}", target.type_name());
-    let of = app.types.get(target.type_name()).ok_or_else(unknown)?;
+    let of = names::declared_type(app, target.type_name())?;
     let found = app.targets.exists(&target, Budget::Public).await.map_err(cause)?;
     let counts = reply::counts(&target, found).map_err(|problem| problem.detail)?;
     let key = Key::from(&target);

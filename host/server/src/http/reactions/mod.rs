@@ -3,7 +3,7 @@
 pub(super) mod events;
 pub(super) mod guests;
 pub(super) mod lists;
-mod names;
+pub(super) mod names;
 pub(super) mod read;
 mod request;
 pub(super) mod trending;

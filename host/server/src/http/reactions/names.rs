@@ -59,10 +59,15 @@ pub(super) fn known_kind(app: &App, name: &str, kind: &str) -> Result<(Arc<Type>
     Ok((of, found))
 }
 
+/// Goes by what this host last read. The caller decides how to answer with the error's text.
+pub(in crate::http) fn declared_type(app: &App, name: &str) -> Result<Arc<Type>, String> {
+    app.types.get(name).ok_or_else(|| format!("there is no type {name}"))
+}
+
 fn known_type(app: &App, name: &str) -> Result<Arc<Type>, Problem> {
-    app.types.get(name).ok_or_else(|| {
+    declared_type(app, name).map_err(|missing| {
         let how = r#"with the API key and a body such as {"kinds": ["like"]}"#;
-        let detail = format!("there is no type {name}; declare it by PUT /v1/types/{name} {how}");
+        let detail = format!("{missing}; declare it by PUT /v1/types/{name} {how}");
         Problem::new(StatusCode::NOT_FOUND, detail)
     })
 }

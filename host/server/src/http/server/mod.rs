@@ -39,17 +39,17 @@ const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\n\
                       retry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
 #[derive(Clone, Copy)]
-pub(crate) struct Bounds {
-    pub(crate) connections: usize,
+pub(super) struct Bounds {
+    pub(super) connections: usize,
     /// How long a client may take to read more of a reply, or to send the next request's head.
-    pub(crate) idle: Duration,
+    pub(super) idle: Duration,
     /// Called for each connection that finds no room.
-    pub(crate) on_refusal: fn(),
+    pub(super) on_refusal: fn(),
 }
 
 /// Serves until `shutdown`, and then answers the requests that have been sent. `routes` is given
 /// each connection's peer.
-pub(crate) async fn run<F>(
+pub(super) async fn run<F>(
     listener: TcpListener,
     bounds: Bounds,
     routes: impl Fn(IpAddr) -> F,
