@@ -1,4 +1,5 @@
-//! One statement on its way, with any that were deferred before it. It owns its connection, so it can outlive a caller who leaves.
+//! One statement on its way, with any that were deferred before it. It owns its connection, so it can
+//! outlive a caller who leaves.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -80,9 +81,9 @@ async fn run(
     script: Arc<[Sql]>,
 ) -> Finished {
     *cancel.lock() = Some(driver.canceller());
-    let (driver, output) = driver.run(script).await;
+    let (driver, output) = driver.run(script.clone()).await;
     *cancel.lock() = None;
-    if output.as_ref().is_ok_and(|output| output.changed > 0 && output.rows.is_empty()) {
+    if output.as_ref().is_ok_and(|output| has_written(&script, output)) {
         server.note_write();
     }
     if let Err(Error::Lasting(fault, cause)) = &output {
@@ -92,4 +93,25 @@ async fn run(
         }
     }
     (driver.map(|driver| Connection { driver, opened }), output)
+}
+
+/// `output` is only the last statement's. Those that were deferred until a commit are writes.
+fn has_written(script: &[Sql], output: &Output) -> bool {
+    let commits_deferred = matches!(script, [_, .., last] if last.text == "COMMIT");
+    commits_deferred || output.changed > 0 && output.rows.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_that_is_sent_with_its_commit_counts_as_a_write() {
+        let sql = |text: &str| Sql { text: text.into(), params: Vec::new(), rows: None };
+        let (update, nothing) = ("UPDATE blog SET thumbCount = 1", Output::default());
+        assert!(has_written(&[sql(update), sql("COMMIT")], &nothing));
+        assert!(has_written(&[sql(update)], &Output { rows: Vec::new(), changed: 1 }));
+        assert!(!has_written(&[sql("COMMIT")], &nothing));
+        assert!(!has_written(&[sql(update), sql("ROLLBACK")], &nothing));
+    }
 }
