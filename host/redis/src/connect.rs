@@ -16,7 +16,7 @@ use redis::{
 };
 
 use crate::tls::{self, ClusterNode};
-use crate::url::{Login, RedisUrl, Topology};
+use crate::url::{Address, Login, RedisUrl, Topology};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -90,19 +90,19 @@ impl Endpoint {
     pub(crate) async fn find_master(
         &self,
         name: &str,
-    ) -> RedisResult<((String, u16), MultiplexedConnection)> {
+    ) -> RedisResult<(Address, MultiplexedConnection)> {
         let attempts = self.url.nodes.iter().map(|node| Box::pin(self.open_master(node, name)));
         Ok(futures_util::future::select_ok(attempts).await?.0)
     }
 
     async fn open_master(
         &self,
-        sentinel: &(String, u16),
+        sentinel: &Address,
         name: &str,
-    ) -> RedisResult<((String, u16), MultiplexedConnection)> {
+    ) -> RedisResult<(Address, MultiplexedConnection)> {
         let mut sentinel = self.open(sentinel, &self.sentinel_login, 0).await?;
         let mut ask = redis::cmd("SENTINEL");
-        let address: Option<(String, u16)> =
+        let address: Option<Address> =
             ask.arg("GET-MASTER-ADDR-BY-NAME").arg(name).query_async(&mut sentinel).await?;
         let address =
             address.ok_or((ErrorKind::Client, "Sentinel knows no master of that name"))?;
@@ -122,7 +122,7 @@ impl Endpoint {
 
     pub(crate) async fn open(
         &self,
-        node: &(String, u16),
+        node: &Address,
         login: &Login,
         db: i64,
     ) -> RedisResult<MultiplexedConnection> {
@@ -143,12 +143,7 @@ impl Endpoint {
         hosts.filter(|host| !self.has_sentinels() && host.parse::<IpAddr>().is_err()).collect()
     }
 
-    pub(crate) fn client(
-        &self,
-        node: &(String, u16),
-        login: &Login,
-        db: i64,
-    ) -> RedisResult<Client> {
+    pub(crate) fn client(&self, node: &Address, login: &Login, db: i64) -> RedisResult<Client> {
         let info = self.info(node, login, db)?;
         match self.certificates() {
             Some(certificates) => Client::build_with_tls(info, certificates),
@@ -174,7 +169,7 @@ impl Endpoint {
         builder.build()?.get_async_generic_connection().await
     }
 
-    fn info(&self, node: &(String, u16), login: &Login, db: i64) -> RedisResult<ConnectionInfo> {
+    fn info(&self, node: &Address, login: &Login, db: i64) -> RedisResult<ConnectionInfo> {
         let (host, port) = node.clone();
         let address = if host.starts_with('/') {
             ConnectionAddr::Unix(host.into())

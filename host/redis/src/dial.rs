@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use crate::connect::Endpoint;
-use crate::nodes::Address;
+use crate::url::Address;
 
 const KEEPALIVE: Duration = Duration::from_secs(60);
 

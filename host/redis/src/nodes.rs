@@ -7,12 +7,10 @@ use std::ops::RangeInclusive;
 use redis::aio::{Monitor, MultiplexedConnection};
 use redis::{FromRedisValue, RedisResult, Value};
 
-use super::{Endpoint, tls};
-use crate::connect::hello;
-use crate::url::Topology;
+use crate::connect::{Endpoint, hello};
+use crate::tls;
+use crate::url::{Address, Topology};
 
-/// A host and a port.
-pub type Address = (String, u16);
 /// Each primary's slots, of which there are none outside a cluster.
 pub type Primaries = BTreeMap<Address, Vec<RangeInclusive<u16>>>;
 

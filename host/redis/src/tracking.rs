@@ -6,8 +6,8 @@ use redis::aio::MultiplexedConnection;
 use redis::{ProtocolVersion, PushInfo, PushKind, RedisResult, Value};
 
 use crate::connect::Endpoint;
-use crate::nodes::Address;
 use crate::tls;
+use crate::url::Address;
 
 pub enum Invalidation<'a> {
     Key(&'a [u8]),

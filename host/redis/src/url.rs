@@ -4,6 +4,9 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
+/// A host and a port, or a socket's path and 0.
+pub type Address = (String, u16);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Topology {
     Standalone,
@@ -34,7 +37,7 @@ pub struct RedisUrl {
     pub(crate) topology: Topology,
     pub(crate) tls: bool,
     pub(crate) login: Login,
-    pub(crate) nodes: Vec<(String, u16)>,
+    pub(crate) nodes: Vec<Address>,
     pub(crate) db: i64,
 }
 
@@ -114,7 +117,7 @@ impl RedisUrl {
     }
 
     /// The address in a URL that has one server and no login.
-    pub fn anonymous_node(&self) -> Option<(String, u16)> {
+    pub fn anonymous_node(&self) -> Option<Address> {
         let is_plain = self.topology == Topology::Standalone && self.login == Login::default();
         is_plain.then(|| self.nodes[0].clone())
     }
@@ -131,7 +134,7 @@ impl RedisUrl {
     }
 }
 
-fn address(node: &str, default_port: u16) -> anyhow::Result<(String, u16)> {
+fn address(node: &str, default_port: u16) -> anyhow::Result<Address> {
     let (host, port) = match node.rsplit_once(':').filter(|_| !node.ends_with(']')) {
         Some((host, port)) => (host, port.parse().ok().context("the Redis URL has a bad port")?),
         None => (node, default_port),

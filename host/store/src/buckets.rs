@@ -1,5 +1,5 @@
-//! How time is divided for trending. Each reaction is in one bucket of each width, and a window uses the narrowest
-//! buckets that reach back far enough.
+//! How time is divided for trending. Each reaction is in one bucket of each width, and a window uses
+//! the narrowest buckets that reach back far enough.
 
 use std::ops::RangeInclusive;
 

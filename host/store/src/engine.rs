@@ -14,7 +14,7 @@ use crate::row::{Output, Sql};
 
 pub(crate) const BY_USER_AND_TIME: &str = "thumbup_user_time";
 pub(crate) const BY_POST_AND_TIME: &str = "thumbup_post_time";
-/// Each with its columns. They are no migration, because a host of any release works with them,
+/// Each with its columns. No migration adds them, because a host of any release works with them,
 /// whereas it refuses a later version of the tables.
 pub(crate) const TIME_INDEXES: [(&str, &str); 2] =
     [(BY_USER_AND_TIME, "userId, createTime"), (BY_POST_AND_TIME, "blogId, createTime")];
@@ -57,7 +57,7 @@ pub(crate) type Reply = (Option<Box<dyn Driver>>, Result<Output>);
 /// One connection, whose transactions read committed rows or better.
 pub(crate) trait Driver: Send {
     /// Runs one or more statements in order. Gives the first error, or else the last one's output. A
-    /// driver that pipelines checks [`Sql::rows`].
+    /// driver that pipelines checks [`Sql::rows`], but may run the next statements before it does.
     fn run(self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply>;
 
     /// When awaited, stops the statement that is running then.
@@ -131,6 +131,11 @@ pub(crate) fn values(rows: usize, columns: &[Column], datetime: fn(i64) -> Strin
     };
     let row = |row| columns.iter().format_with(",", move |column, write| cell(row, column, write));
     format!("VALUES ({})", (0..rows).map(row).format("),("))
+}
+
+/// As `?,?,?`.
+pub(crate) fn placeholders(count: usize) -> String {
+    vec!["?"; count].join(",")
 }
 
 /// As `(1,2),(3,4)`.

@@ -18,7 +18,7 @@ use crate::row::{Output, Row, Sql, Value, expect_changed};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A caller's leave to use the database. It is kept for as long as the database works for that
+/// A caller's right to use the database. It is kept for as long as the database works for that
 /// caller, even after the caller has left.
 pub trait Permit: Send + Sync {
     /// A statement that takes longer is cancelled.
@@ -34,9 +34,10 @@ pub(crate) struct Session {
     /// Taken out while a statement runs.
     connection: Option<Connection>,
     running: Option<Statement>,
-    /// They are sent with the next statement.
+    /// Statements that wait to be sent with the next.
     deferred: Vec<Sql>,
     has_timed_out: bool,
+    /// Whether nothing has been sent yet.
     is_unused: bool,
     in_transaction: bool,
     statement_timeout: Duration,
@@ -85,6 +86,7 @@ impl Session {
         self.statement_timeout = Duration::MAX;
     }
 
+    /// `BEGIN` is deferred, so a failure to connect may show only at the next statement.
     pub(crate) async fn begin(&mut self) -> Result<()> {
         self.in_transaction = true;
         self.defer(self.dialect().begin, Vec::new()).await

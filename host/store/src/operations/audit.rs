@@ -100,7 +100,7 @@ impl Store {
         let (user, post) = after.map_or((1, 0), |(user, post)| (user.get(), post.get()));
         let sql = format!(
             "SELECT userId, blogId FROM thumb WHERE userId >= {user} AND blogId > 0 \
-         AND (userId > {user} OR blogId > {post}) ORDER BY userId, blogId LIMIT {LIKES_PER_PAGE}"
+             AND (userId > {user} OR blogId > {post}) ORDER BY userId, blogId LIMIT {LIKES_PER_PAGE}"
         );
         session.rows(&sql).await?.iter().map(|row| Ok((row.user(0)?, row.post(1)?))).collect()
     }

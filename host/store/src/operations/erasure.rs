@@ -1,10 +1,9 @@
 //! The course of an erasure. Its row has the user's id while it runs, and then only their digest.
 
-use itertools::Itertools;
-
 use super::setup::{self, Mode};
 use super::user_rows;
 use crate::connection::Session;
+use crate::engine::placeholders;
 use crate::error::Result;
 use crate::event::Happening;
 use crate::model::now_unix_ms;
@@ -112,7 +111,7 @@ impl Store {
             recent.users.push(UserDigest(digest));
         }
         if !expired.is_empty() {
-            let list = expired.iter().map(|_| '?').join(",");
+            let list = placeholders(expired.len());
             let sql = format!(
                 "DELETE FROM thumbup_erasure WHERE doneMs < {expiry} AND digest IN ({list})"
             );

@@ -16,8 +16,7 @@ use crate::model::{Post, Presence, Reaction};
 use crate::names::{POST, Target, TargetId};
 use crate::row::{Row, Value};
 use crate::store::{MAX_LIST, Store};
-use crate::tables::targets;
-use crate::tables::types;
+use crate::tables::{targets, types};
 use crate::types::Type;
 
 const ROWS_PER_PAGE: usize = 5_000;
@@ -183,7 +182,7 @@ impl Snapshot {
             let sql = format!("{from} WHERE target IN ({ids}) LIMIT {}", ROWS_PER_PAGE + 1);
             let rows = self.0.rows(&sql).await?;
             if rows.len() <= ROWS_PER_PAGE {
-                return give(of, targets, stored(rows)?, take);
+                return give(of, targets, reaction_rows(rows)?, take);
             }
         }
         for target in targets {
@@ -192,7 +191,8 @@ impl Snapshot {
                 "{from} WHERE target = {id} AND userId > ? ORDER BY userId LIMIT {ROWS_PER_PAGE}"
             );
             loop {
-                let mut rows = stored(self.0.run(&sql, vec![Value::Text(last)]).await?.rows)?;
+                let mut rows =
+                    reaction_rows(self.0.run(&sql, vec![Value::Text(last)]).await?.rows)?;
                 let is_full = rows.len() == ROWS_PER_PAGE;
                 if is_full {
                     // The last user may have more kinds on the next page.
@@ -209,17 +209,18 @@ impl Snapshot {
     }
 }
 
-struct Stored {
+/// A row of `thumbup_reaction`.
+struct ReactionRow {
     user: String,
     target: TargetId,
     kind: Option<Kind>,
     unix_ms: i64,
 }
 
-fn stored(rows: Vec<Row>) -> Result<Vec<Stored>> {
+fn reaction_rows(rows: Vec<Row>) -> Result<Vec<ReactionRow>> {
     let each = rows.into_iter().map(|mut row| {
         let target = TargetId(row.integer(1)?);
-        Ok(Stored { user: row.text(0), target, kind: row.kind(2)?, unix_ms: row.integer(3)? })
+        Ok(ReactionRow { user: row.text(0), target, kind: row.kind(2)?, unix_ms: row.integer(3)? })
     });
     each.collect()
 }
@@ -228,7 +229,7 @@ fn stored(rows: Vec<Row>) -> Result<Vec<Stored>> {
 fn give<E>(
     of: &Type,
     targets: &[(Target, Counts)],
-    rows: Vec<Stored>,
+    rows: Vec<ReactionRow>,
     take: &mut impl FnMut(Exported) -> Result<(), E>,
 ) -> Result<(), E> {
     let ranks: HashMap<_, _> = targets.iter().map(|(_, counts)| counts.id).zip(0..).collect();

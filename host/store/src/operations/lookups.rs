@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use crate::engine::placeholders;
 use crate::error::Result;
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Pair, Table};
@@ -141,7 +142,7 @@ fn rows_of_users(table: Table, users: &[User]) -> (String, Vec<Value>) {
             let sql = format!(
                 "SELECT userId, target, kind FROM thumbup_reaction WHERE userId IN ({}) \
                  ORDER BY userId, createTime",
-                users.iter().map(|_| '?').join(",")
+                placeholders(users.len())
             );
             (sql, users.iter().map(Into::into).collect())
         }

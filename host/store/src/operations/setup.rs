@@ -175,7 +175,7 @@ impl Store {
                 (mode.switches, adoption as i64, i64::from(draining));
             let sql = format!(
                 "UPDATE thumbup_setup SET ack = ?, redisName = ?, draining = {draining}, \
-             switches = {switches}, adopted = {adopted}"
+                 switches = {switches}, adopted = {adopted}"
             );
             tx.run(&sql, vec![mode.ack().into(), redis.as_str().into()]).await?;
             tx.commit().await

@@ -117,7 +117,7 @@ pub(crate) async fn changes(
     let mut news = Vec::new();
     if matches!(origin, Origin::Requests { .. }) && types.iter().any(|it| it.definition.events) {
         let is_stored = |edit: &&Edit| !refused.iter().any(|(it, _)| it.pair == edit.pair);
-        news = tell(edits.iter().filter(is_stored), changes, &types, counts.clone());
+        news = events_of(edits.iter().filter(is_stored), changes, &types, counts.clone());
     }
     for (edit, error) in refused {
         let held = edit.held.kinds();
@@ -186,7 +186,7 @@ async fn admit(
 
 /// A switch of kinds is a removal and then an addition. Each event's count is worked back from the
 /// new counts, so that a target's last event has the stored one.
-fn tell<'a>(
+fn events_of<'a>(
     edits: impl DoubleEndedIterator<Item = &'a Edit<'a>>,
     changes: &[Change],
     types: &[Type],

@@ -25,6 +25,7 @@ pub(crate) struct Given {
     pub(crate) second: i64,
 }
 
+/// All rows of one pair.
 #[derive(Clone, Default)]
 pub(crate) struct Held(pub(crate) SmallVec<[Given; 1]>);
 
@@ -142,7 +143,7 @@ pub(crate) fn queries<'a>(
     pairs: impl IntoIterator<Item = &'a Pair>,
     with_times: bool,
 ) -> Vec<Query<'a>> {
-    // Without them, the index has all that is asked.
+    // Without the times, the index covers the query.
     let times = |table| match with_times {
         true => format!(", {}", time(session, table, "createTime")),
         false => String::new(),
@@ -174,7 +175,7 @@ pub(crate) fn queries<'a>(
     likes.chain(others).collect()
 }
 
-/// Adds each change's kind for its pair, in order. The caller must settle it.
+/// Adds each change's kind for its pair, in order. It is deferred, and the caller must settle it.
 pub(crate) async fn insert(tx: &mut Session, rows: &[(&Pair, &Change)]) -> Result<()> {
     let (likes, others): (Vec<_>, Vec<_>) =
         rows.iter().copied().partition(|(pair, _)| Table::of(pair) == Table::Likes);
@@ -215,7 +216,7 @@ fn number(user: &User) -> i64 {
     user.number().map_or(0, |id| id.get())
 }
 
-/// It is refused if any is not there. The caller must settle it.
+/// It is deferred, and the caller must settle it. That is refused if any row is not there.
 pub(crate) async fn delete(tx: &mut Session, rows: &[(Table, i64)]) -> Result<()> {
     let (likes, others): (Vec<i64>, Vec<i64>) = rows.iter().partition_map(|&(table, id)| {
         if table == Table::Likes { Either::Left(id) } else { Either::Right(id) }

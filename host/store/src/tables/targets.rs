@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::counters::{self, Counter};
 use crate::connection::Session;
-use crate::engine::Dialect;
+use crate::engine::{Dialect, placeholders};
 use crate::error::Result;
 use crate::kinds::Counts;
 use crate::model::now_unix_ms;
@@ -73,7 +73,7 @@ async fn select(session: &mut Session, targets: &[&Target], lock: &str) -> Resul
         let sql = format!(
             "SELECT name, id, counts FROM thumbup_target{index} WHERE name IN ({}) \
              ORDER BY name{lock}",
-            names.iter().map(|_| '?').join(",")
+            placeholders(names.len())
         );
         for mut row in session.run(&sql, names.iter().map(|&it| it.into()).collect()).await?.rows {
             let (target, counts) = named(&mut row)?;

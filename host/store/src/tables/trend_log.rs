@@ -61,7 +61,7 @@ pub(crate) fn parse(text: &str) -> impl Iterator<Item = (Made<'_>, i64)> {
     })
 }
 
-/// Has the likes that are there already counted too. No writer may be at work.
+/// Starts the backfill, which counts the likes that are older than the log. No writer may be at work.
 pub(crate) async fn start(tx: &mut Session) -> Result<()> {
     let last = tx.rows("SELECT MAX(id) FROM thumb").await?[0].integer(0)?;
     counters::set(tx, Counter::Backfill, last).await

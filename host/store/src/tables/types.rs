@@ -1,8 +1,7 @@
 //! The rows of `thumbup_type`.
 
-use itertools::Itertools;
-
 use crate::connection::Session;
+use crate::engine::placeholders;
 use crate::error::Result;
 use crate::names::POST;
 use crate::row::Value;
@@ -12,7 +11,7 @@ use crate::types::Type;
 pub(crate) async fn select(session: &mut Session, names: &[&str]) -> Result<Vec<Type>> {
     let mut types = Vec::new();
     if session.is_upgraded() {
-        let list = names.iter().map(|_| '?').join(",");
+        let list = placeholders(names.len());
         let filter =
             if names.is_empty() { String::new() } else { format!("WHERE name IN ({list})") };
         let sql = format!("SELECT name, definition FROM thumbup_type {filter} ORDER BY name");

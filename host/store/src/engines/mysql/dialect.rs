@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::engine::{Bulk, Catalog, Dialect, Lock, tuples, values};
+use crate::engine::{Bulk, Catalog, Dialect, Lock, placeholders, tuples, values};
 
 pub(super) static DIALECT: Dialect = Dialect {
     name: "mysql",
@@ -34,7 +34,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     // A list of rows would not use the index, since the parameters' collation is not the column's.
     reactions_of_pairs: |targets| {
         let each = targets.iter().map(|&(users, target)| {
-            format!("(target = {target} AND userId IN ({}))", vec!["?"; users].join(","))
+            format!("(target = {target} AND userId IN ({}))", placeholders(users))
         });
         format!("thumbup_reaction FORCE INDEX (thumbup_pair) WHERE {}", each.format(" OR "))
     },

@@ -26,6 +26,7 @@ const SESSION_SETUP: [&str; 2] = [
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
 
+/// The largest INT, INT UNSIGNED and BIGINT.
 const LAST_IDS: [&str; 3] = ["2147483647", "4294967295", "9223372036854775807"];
 
 #[derive(Clone)]
@@ -120,7 +121,8 @@ async fn read<P: Protocol>(
 ) -> mysql_async::Result<Vec<Output>> {
     let mut outputs = Vec::with_capacity(statements);
     for _ in 0..statements {
-        // Reading a statement's rows moves on to the next statement, and to its count.
+        // Reading a statement's rows moves on to the next statement, and to its count. The error of a
+        // statement other than the first shows only when its rows are read, even if it has none.
         let changed = if result.columns_ref().is_empty() { result.affected_rows() } else { 0 };
         let rows = result.map(|row| Row(row.unwrap().into_iter().map(value).collect())).await?;
         outputs.push(Output { rows, changed });

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::engine::{Bulk, Catalog, Column, Dialect, Lock, on_conflict_update};
+use crate::engine::{Bulk, Catalog, Column, Dialect, Lock, on_conflict_update, placeholders};
 
 pub(super) static DIALECT: Dialect = Dialect {
     name: "postgres",
@@ -142,5 +142,5 @@ fn integers(all: impl Iterator<Item = i64>) -> String {
 }
 
 fn parameters(count: usize) -> String {
-    format!("ARRAY[{}]::text[]", vec!["?"; count].join(","))
+    format!("ARRAY[{}]::text[]", placeholders(count))
 }
