@@ -124,7 +124,7 @@ impl Effect {
         }
     }
 
-    /// The same in a fixed size.
+    /// The same in a fixed size: a list of keys becomes `Unknown`.
     pub(crate) fn without_keys(&self) -> Self {
         if matches!(self, Self::Keys(_)) { Self::Unknown } else { self.clone() }
     }
@@ -163,6 +163,10 @@ impl<'a> Meaning<'a> {
         };
         Self { kind, keys, effect }
     }
+}
+
+pub(crate) fn is_script(request: &Request<'_>) -> bool {
+    request.args.first().and_then(|name| Command::named(name)).is_some_and(Command::is_script)
 }
 
 /// A name's kind, and where its keys are if that is known.

@@ -18,4 +18,4 @@ pub mod times;
 
 pub use self::commands::{replay, top, watch};
 pub use self::formats::records;
-pub use self::ranking::{MetricLabels, label, percent};
+pub use self::ranking::{MetricLabels, label, node_label, percent};

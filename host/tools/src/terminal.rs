@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
+pub(crate) use console::Alignment as Align;
 use console::Term;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -88,12 +89,6 @@ pub fn bar(length: Option<u64>, template: &str) -> ProgressBar {
     length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Align {
-    Left,
-    Right,
-}
-
 /// A very wide cell is not cut, and pushes only its own row out.
 pub(crate) struct Table<'a, T> {
     items: &'a [T],
@@ -122,10 +117,6 @@ impl<'a, T> Table<'a, T> {
             [heading].into_iter().chain(cells.iter().map(|it| it.as_deref().unwrap_or_default()));
         let widths = cells.clone().map(console::measure_text_width);
         let width = widths.filter(|&width| width <= MAX_WIDTH).max().unwrap_or(0);
-        let align = match align {
-            Align::Left => console::Alignment::Left,
-            Align::Right => console::Alignment::Right,
-        };
         for (line, cell) in self.lines.iter_mut().zip(cells) {
             line.extend([&*console::pad_str(cell, width, align, None), "  "]);
         }
@@ -164,7 +155,8 @@ impl Screen {
         shortened(label, usize::from(Term::stdout().size().1 * 2 / 5).clamp(16, 60))
     }
 
-    /// A line that wrapped, or scrolled out, could not be cleared.
+    /// Replaces the last text. It is cut to fit, since a line that wrapped or scrolled out could not
+    /// be cleared.
     pub(crate) fn show(&mut self, text: &str) {
         let (height, width) = self.term.size();
         if self.lines > 0 {

@@ -16,7 +16,7 @@ const CLOCKS: [&str; 6] =
 const LEAST_SECONDS: i128 = 100_000_000;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum DateOrder {
+enum DateOrder {
     /// 03/04/2021 is 3 April
     Dmy,
     /// 03/04/2021 is 4 March

@@ -6,7 +6,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use thumbup_cache::internal::{Fill, Terms};
 use thumbup_core::CachePolicy;
-use tokio::time::Instant;
 
 use super::entry::{Entry, Key, Reader};
 
@@ -29,6 +28,7 @@ impl Filling {
         self.finish(Some(reply), lifetime);
     }
 
+    /// Stores that the reply cannot be cached ("hit-for-pass"), so that readers do not wait for fills.
     pub(crate) fn pass(self) {
         let lifetime = self.start.at.elapsed() + self.max_stale.min(LONGEST_PASS);
         self.finish(None, lifetime);
@@ -36,7 +36,7 @@ impl Filling {
 
     fn finish(self, reply: Option<Bytes>, lifetime: Duration) {
         let Self { fill, start: Reader { stamp, at }, max_stale, is_tracked, wasted } = self;
-        let until: Instant = at + lifetime;
+        let until = at + lifetime;
         let refresh_at = if reply.is_some() { at + max_stale * 4 / 5 } else { until };
         let entry = Entry { reply, stamp, is_tracked, refresh_at, until, hits: 0.into(), wasted };
         // The entry has its own deadlines, and is kept past them to tell whether it was worthwhile.

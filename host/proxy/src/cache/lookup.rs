@@ -61,7 +61,7 @@ struct Miss {
     cache: Arc<ReplyCache>,
     key: Key,
     stripes: Stripes,
-    /// Has Redis track the keys.
+    /// A read for the tracking connection, which makes Redis track the keys.
     registration: redis::Cmd,
     node: Arc<Node>,
     reader: Reader,

@@ -59,8 +59,8 @@ impl Ledger {
         Self { top: TopK::new(config).expect("a valid shape"), rows: Rows::default() }
     }
 
-    /// Gives the rows since the last call.
-    pub(super) fn turn_page(&mut self) -> Rows {
+    /// Gives the rows since the last call, and fades the detector.
+    pub(super) fn take_rows(&mut self) -> Rows {
         self.top.fade();
         std::mem::take(&mut self.rows)
     }

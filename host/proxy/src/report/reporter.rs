@@ -22,7 +22,7 @@ use crate::upstream::Upstream;
 const PERIOD: Duration = Duration::from_secs(1);
 const PERIODS_SHOWN: usize = 5;
 const KEYS_SHOWN: usize = 100;
-/// With `--observe`.
+/// With `--observe`, the totals are logged this often.
 const PERIODS_BETWEEN_LOGS: u64 = 60;
 
 struct Period {

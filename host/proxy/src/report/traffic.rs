@@ -9,7 +9,7 @@ use super::ledger::{Ledger, Rows, Sample};
 
 /// A longer key is listed by its start.
 const MAX_KEY_BYTES: usize = 1_024;
-/// Of one command.
+/// How many keys of one command are counted.
 const MAX_KEYS: usize = 128;
 
 /// What is known of a command until its reply has passed.
@@ -17,7 +17,7 @@ const MAX_KEYS: usize = 128;
 pub(crate) struct Usage {
     /// For a read that could be cached.
     pub(crate) id: Option<Id>,
-    /// With `--observe`, it would have been.
+    /// It was answered from memory, or with `--observe` would have been.
     pub(crate) is_spared: bool,
     is_write: bool,
     keys: Box<[Box<[u8]>]>,
@@ -103,6 +103,6 @@ impl Traffic {
 
     /// The keys that were hot since the last call. `None` if keys are not counted.
     pub(super) fn take_rows(&self) -> Option<Rows> {
-        Some(self.ledger.as_ref()?.drained().turn_page())
+        Some(self.ledger.as_ref()?.drained().take_rows())
     }
 }

@@ -17,6 +17,11 @@ pub(crate) fn number(text: &[u8]) -> Option<i64> {
     })
 }
 
+/// The value of a whole line such as `:12`, with its CRLF.
+pub(crate) fn integer(line: &[u8]) -> Option<i64> {
+    number(line.strip_prefix(b":")?.trim_ascii_end())
+}
+
 /// The number in the first line, and the line's length. `None` if it has not all come.
 pub(super) fn header(input: &[u8]) -> Result<Option<(i64, usize)>, Malformed> {
     let Some(end) = input.iter().take(LONGEST).position(|&byte| byte == b'\n') else {

@@ -8,6 +8,6 @@ mod line;
 mod request;
 mod scanner;
 
-pub(crate) use self::line::{first_word, number};
+pub(crate) use self::line::{first_word, integer, number};
 pub(crate) use self::request::{Args, Parsed, Request, encode, parse};
 pub(crate) use self::scanner::Scanner;

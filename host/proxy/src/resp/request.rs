@@ -25,7 +25,7 @@ pub(crate) struct Request<'a> {
 
 pub(crate) enum Parsed<'a> {
     Request(Request<'a>),
-    /// So many bytes stand for this array, which may be empty.
+    /// An inline command, encoded as an array, and how many bytes of the input it took.
     Inline(Vec<u8>, usize),
     /// So many bytes hold no command, and get no reply.
     Nothing(usize),
@@ -33,7 +33,15 @@ pub(crate) enum Parsed<'a> {
     Invalid,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    /// Panics unless `command` has come from [`encode`].
+    pub(crate) fn from_encoded(command: &'a [u8]) -> Self {
+        let Parsed::Request(request) = parse(command, usize::MAX) else {
+            unreachable!("we have encoded it")
+        };
+        request
+    }
+
     pub(crate) fn is_whole(&self) -> bool {
         self.unread == 0
     }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::pending::{Pending, Retry, Sink};
 use super::spread::is_broadcast;
 use super::state::{HOME, Session};
-use crate::command::{Channels, Effect, Kind, Meaning};
+use crate::command::{Channels, Effect, Kind, Meaning, is_script};
 use crate::resp::{Request, encode};
 
 /// Each unanswered command is remembered with its node, so their number needs a limit.
@@ -187,12 +187,4 @@ impl Session {
 
 fn is_sharded(kind: Kind) -> bool {
     matches!(kind, Kind::Subscribe(Channels::Sharded) | Kind::Unsubscribe(Channels::Sharded))
-}
-
-pub(super) fn is_script(request: &Request<'_>) -> bool {
-    request
-        .args
-        .first()
-        .and_then(|name| thumbup_redis::Command::named(name))
-        .is_some_and(|it| it.is_script())
 }

@@ -12,7 +12,7 @@ use super::state::{Frame, HOME, Session};
 use super::subscriptions::{confirmed, is_message};
 use crate::cache::Filling;
 use crate::command::{Channels, Effect};
-use crate::resp::{Scanner, first_word, number};
+use crate::resp::{Scanner, first_word, integer};
 
 /// For a reply that the proxy reads itself. They are all a line or two.
 const MAX_SCRATCH_BYTES: usize = 64 << 10;
@@ -43,7 +43,8 @@ impl Session {
                 break;
             }
             has_moved |= self.pause.take().is_some();
-            if !if self.frame.is_some() { self.pass_frame() } else { self.begin() } {
+            let has_stepped = if self.frame.is_some() { self.pass_frame() } else { self.begin() };
+            if !has_stepped {
                 break;
             }
             has_moved = true;
@@ -263,7 +264,7 @@ impl Session {
     }
 
     fn note_expiry(&mut self) {
-        let left = self.scratch.strip_prefix(b":").and_then(|it| number(it.trim_ascii_end()));
+        let left = integer(&self.scratch);
         // Redis rounds to a millisecond. A negative number means that there is no expiry.
         let duration = |ms| {
             u64::try_from(ms)

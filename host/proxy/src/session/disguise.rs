@@ -5,7 +5,7 @@ use bytes::Buf;
 use super::pending::{Fold, Sink};
 use super::state::{Frame, Session};
 use crate::report::Usage;
-use crate::resp::{Request, first_word, number};
+use crate::resp::{Request, first_word, integer, number};
 use crate::upstream::SLOTS;
 
 /// A node's id has 40 hexadecimal digits.
@@ -73,7 +73,6 @@ impl Session {
     /// Folds one node's reply into the others', number by number. The first error wins.
     pub(super) fn add_share(&mut self, fold: Fold, is_last: bool, usage: Usage) {
         let (all, part) = (&mut self.cluster.shares, &self.scratch);
-        let integer = |line: &[u8]| number(line.strip_prefix(b":")?.trim_ascii_end());
         if matches!((all.first(), part[0]), (Some(b':'), b':') | (Some(b'*'), b'*')) {
             let [ours, theirs] = [&*all, part].map(|it| it.split_inclusive(|&byte| byte == b'\n'));
             let lines =

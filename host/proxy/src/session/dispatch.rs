@@ -7,10 +7,9 @@ use bytes::Buf;
 use futures_util::FutureExt;
 
 use super::buffers::FULL;
-use super::cluster::is_script;
 use super::pending::{Pending, Sink};
 use super::state::{HOME, Input, Session};
-use crate::command::{Effect, Kind, Meaning};
+use crate::command::{Effect, Kind, Meaning, is_script};
 use crate::resp::{Parsed, Request, Scanner, parse};
 
 /// A command that is held whole can be split, and sent again to another node.
@@ -122,10 +121,11 @@ impl Session {
                 }
             }
             Parsed::Inline(array, length) => {
-                let Parsed::Request(request) = parse(&array, usize::MAX) else {
-                    unreachable!("we have encoded it")
-                };
-                if self.command(&request) { length } else { 0 }
+                if self.command(&Request::from_encoded(&array)) {
+                    length
+                } else {
+                    0
+                }
             }
             Parsed::Nothing(length) => length,
             Parsed::Incomplete => 0,

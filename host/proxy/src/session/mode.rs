@@ -61,7 +61,7 @@ impl Mode {
             && !self.is_in_transaction()
     }
 
-    /// Or preparing one.
+    /// Also after `WATCH`, which prepares one.
     pub(super) fn is_in_transaction(&self) -> bool {
         self.transaction.is_some() || self.is_watching
     }

@@ -105,8 +105,8 @@ pub(super) struct Queue {
     writes: HashMap<u32, u32>,
     /// The bytes that are kept for redirections.
     pub(super) retained: usize,
-    /// The bytes of the replies that are ready.
-    pub(super) pinned: usize,
+    /// The bytes of the replies that wait in a `Sink::Ready`.
+    pub(super) ready_bytes: usize,
     may_have_fills: bool,
 }
 
@@ -136,7 +136,7 @@ impl Queue {
     fn enter(&mut self, pending: &Pending) {
         self.fences += usize::from(pending.is_fence);
         self.retained += pending.retry.as_ref().map_or(0, |it| it.command.len());
-        self.pinned += pending.ready_bytes();
+        self.ready_bytes += pending.ready_bytes();
         self.may_have_fills |= matches!(pending.sink, Sink::Fill(_));
         if let Effect::Keys(stripes) = &pending.effect {
             stripes.iter().for_each(|&stripe| *self.writes.entry(stripe).or_default() += 1);
@@ -145,7 +145,7 @@ impl Queue {
 
     pub(super) fn pop(&mut self) -> Option<Pending> {
         let pending = self.items.pop_front()?;
-        self.pinned -= pending.ready_bytes();
+        self.ready_bytes -= pending.ready_bytes();
         self.fences -= usize::from(pending.is_fence);
         self.retained -= pending.retry.as_ref().map_or(0, |it| it.command.len());
         if let Effect::Keys(stripes) = &pending.effect {

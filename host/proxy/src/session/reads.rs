@@ -9,10 +9,10 @@ use crate::resp::{Request, encode};
 use crate::versions::Stripes;
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
-/// A fill asks for each one's expiry.
+/// A read of more keys is not cached, since a fill asks for each key's expiry.
 const MAX_KEYS: usize = 128;
 /// One client may hold `--memory` divided by this, and one reply more.
-const PINNED_PART: usize = 128;
+const MEMORY_DIVISOR: usize = 128;
 
 impl Session {
     /// Gives `pending` back if the command is still to be sent.
@@ -36,7 +36,8 @@ impl Session {
             return Poll::Ready(Some(pending));
         }
         // A reply that waits for its client keeps its memory, which other clients' fills need.
-        if self.queue.pinned + self.spool.len() > self.shared.settings.memory / PINNED_PART {
+        if self.queue.ready_bytes + self.spool.len() > self.shared.settings.memory / MEMORY_DIVISOR
+        {
             // One that sends all before it reads any cannot be made to wait.
             return if self.stalled_ticks == 0 {
                 Poll::Pending

@@ -48,7 +48,7 @@ impl Session {
             _ => return None,
         };
         if words[0] == "MOVED" {
-            self.shared.upstream.doubt();
+            self.shared.upstream.request_refresh();
         }
         let is_known = self.shared.upstream.routes.load().find(&target).is_some();
         // A script's own error could send the client's password anywhere, or run the script twice.

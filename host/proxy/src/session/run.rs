@@ -65,8 +65,11 @@ impl Session {
     }
 
     fn receive_replies(&mut self, cx: &mut Context<'_>) -> bool {
+        if self.pause.is_some() {
+            return false;
+        }
         let mut has_moved = false;
-        for index in 0..if self.pause.is_none() { self.links.len() } else { 0 } {
+        for index in 0..self.links.len() {
             has_moved |= self.links[index].receive(cx).unwrap_or_else(|error| {
                 self.fail_to_connect(index, &error);
                 true
@@ -85,7 +88,7 @@ impl Session {
     }
 
     fn fail_to_connect(&mut self, index: usize, error: &std::io::Error) {
-        self.shared.upstream.doubt();
+        self.shared.upstream.request_refresh();
         self.shared.traffic.failed_connections.fetch_add(1, Relaxed);
         let (name, cause) = (self.links[index].node.name(), error.to_string());
         let cause = cause.replace(['\r', '\n'], " ");
@@ -155,7 +158,7 @@ impl Session {
         let is_waiting = !self.is_answered() || !self.client.outbound.is_empty();
         self.stalled_ticks = if is_waiting { self.stalled_ticks + 1 } else { 0 };
         let holds_memory =
-            || !self.spool.is_empty() || self.queue.pinned > 0 || self.is_backlogged();
+            || !self.spool.is_empty() || self.queue.ready_bytes > 0 || self.is_backlogged();
         self.is_ending |=
             self.stalled_ticks >= MAX_STALLED_TICKS && self.client.room() == 0 && holds_memory();
         self.leave_retired_nodes();

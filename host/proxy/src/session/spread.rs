@@ -6,7 +6,7 @@ use super::pending::{Fold, Pending, Sink};
 use super::scan::Cursor;
 use super::state::{HOME, Session};
 use crate::command::{Effect, Kind, Meaning};
-use crate::resp::{Parsed, Request, encode, parse};
+use crate::resp::{Request, encode};
 
 /// Each part is remembered until it is answered.
 const MAX_PARTS: usize = 10_000;
@@ -85,9 +85,7 @@ impl Session {
         }
         for (index, part) in args.chunks(step).enumerate() {
             let command = encode(&[&[name.as_bytes()], part].concat());
-            let Parsed::Request(request) = parse(&command, usize::MAX) else {
-                unreachable!("we have encoded it")
-            };
+            let request = Request::from_encoded(&command);
             let Meaning { keys, effect, .. } = Meaning::of(&request, &self.shared.versions);
             let sink = if name == "mget" {
                 Sink::Element

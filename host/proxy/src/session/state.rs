@@ -86,6 +86,7 @@ pub(super) struct ClusterState {
     pub(super) pinned: Option<usize>,
     /// `MULTI` was answered, and waits with these commands until a key shows its node.
     pub(super) deferred: Option<Vec<Vec<u8>>>,
+    /// The deferred `MULTI` has gone to its node, and its commands have not.
     pub(super) has_sent_multi: bool,
     /// Redis has accepted a `MULTI` from this login.
     pub(super) may_transact: bool,

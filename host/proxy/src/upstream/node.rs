@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, RedisError, RedisResult};
 use thumbup_redis::{Address, Endpoint, Invalidation};
+use thumbup_tools::node_label;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -48,11 +49,7 @@ impl Node {
     }
 
     pub(crate) fn name(&self) -> String {
-        match &self.address {
-            (path, 0) => path.clone(),
-            (host, port) if host.contains(':') => format!("[{host}]:{port}"),
-            (host, port) => format!("{host}:{port}"),
-        }
+        node_label(&self.address)
     }
 
     pub(crate) fn is_retired(&self) -> bool {

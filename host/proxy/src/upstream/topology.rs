@@ -16,7 +16,7 @@ use crate::settings::Settings;
 use crate::versions::Versions;
 
 const POLL_PERIOD: Duration = Duration::from_secs(1);
-/// However many redirections ask for one.
+/// Between two look-ups, however many redirections ask for one.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Upstream {
@@ -24,7 +24,7 @@ pub(crate) struct Upstream {
     pub(crate) dialer: Arc<Dialer>,
     pub(crate) routes: ArcSwap<Routes>,
     versions: Arc<Versions>,
-    doubts: Notify,
+    refresh_requested: Notify,
 }
 
 impl Upstream {
@@ -51,12 +51,12 @@ impl Upstream {
         let routes = Routes::new(primaries, |address| Node::new(address.clone(), versions.clone()));
         join_all(routes.nodes.iter().map(|it| it.clone().start_tracking(endpoint.clone()))).await;
         let routes = ArcSwap::from_pointee(routes);
-        Ok(Self { endpoint, dialer, routes, versions, doubts: Notify::new() })
+        Ok(Self { endpoint, dialer, routes, versions, refresh_requested: Notify::new() })
     }
 
-    /// Has the routes looked up again soon.
-    pub(crate) fn doubt(&self) {
-        self.doubts.notify_one();
+    /// Asks for the routes to be looked up before the next poll is due.
+    pub(crate) fn request_refresh(&self) {
+        self.refresh_requested.notify_one();
     }
 
     /// Never returns.
@@ -65,7 +65,7 @@ impl Upstream {
             return std::future::pending().await;
         }
         loop {
-            _ = timeout(POLL_PERIOD, self.doubts.notified()).await;
+            _ = timeout(POLL_PERIOD, self.refresh_requested.notified()).await;
             // While nobody answers, the last routes are the best that there are.
             if let Ok(primaries) = self.endpoint.primaries().await {
                 self.adopt(primaries);

@@ -63,7 +63,7 @@ struct Json<'a> {
     damaged: &'a [String],
 }
 
-/// Nobody reads what `--every` prints.
+/// The error that ends `--every` once nobody reads what it prints.
 #[derive(Debug)]
 struct Unread;
 

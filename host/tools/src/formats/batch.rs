@@ -11,7 +11,7 @@ const BATCH_EVENTS: usize = 8_192;
 const BATCH_BYTES: usize = 256 * 1024;
 
 /// Why a line cannot be read, in words that follow "line 3".
-pub(crate) type Fault = Cow<'static, str>;
+pub type Fault = Cow<'static, str>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Event<'a> {

@@ -72,7 +72,8 @@ pub(super) fn each_row<O: Observer>(
     out: &mut O,
     mut read: impl FnMut(&Layout, u64, &ByteRecord, &mut O) -> anyhow::Result<Result<(), Fault>>,
 ) -> anyhow::Result<()> {
-    let (mut text, mut head) = (BufReader::new(Unix::new(text)).take(MAX_ROW_BYTES), Vec::new());
+    let (mut text, mut head) =
+        (BufReader::new(UnixNewlines::new(text)).take(MAX_ROW_BYTES), Vec::new());
     for _ in 0..HEAD_ROWS {
         text.read_until(b'\n', &mut head)?;
     }
@@ -158,19 +159,19 @@ fn holds_rows(row: &ByteRecord, separator: u8) -> bool {
 }
 
 /// Ends lines with `\n` alone, which is all that the reader counts.
-struct Unix<R> {
+struct UnixNewlines<R> {
     text: R,
     follows_return: bool,
     bytes: u64,
 }
 
-impl<R> Unix<R> {
+impl<R> UnixNewlines<R> {
     fn new(text: R) -> Self {
         Self { text, follows_return: false, bytes: 0 }
     }
 }
 
-impl<R: Read> Read for Unix<R> {
+impl<R: Read> Read for UnixNewlines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         loop {
             let (read, mut kept) = (self.text.read(buffer)?, 0);

@@ -62,14 +62,26 @@ pub(super) fn weight(text: &[u8], decimal: Option<char>) -> Result<Amount, Fault
 /// Splits `"text" rest` into the text, with its escapes, and the rest.
 pub(super) fn quoted(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let bytes = bytes.strip_prefix(b"\"")?;
+    let end = closing_quote(bytes)?;
+    Some((&bytes[..end], bytes[end + 1..].trim_ascii_start()))
+}
+
+/// Where the first quote without a backslash is.
+pub(super) fn closing_quote(text: &[u8]) -> Option<usize> {
     let mut at = 0;
     loop {
-        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
-        if bytes[at] == b'"' {
-            return Some((&bytes[..at], bytes[at + 1..].trim_ascii_start()));
+        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            return Some(at);
         }
         at += 2;
     }
+}
+
+/// Splits `word rest` at its first space.
+pub(super) fn word(text: &[u8]) -> (&[u8], &[u8]) {
+    let (word, rest) = text.split_at(memchr::memchr(b' ', text).unwrap_or(text.len()));
+    (word, rest.trim_ascii_start())
 }
 
 /// Undoes the escapes that Redis, nginx and Apache write.

@@ -18,6 +18,8 @@ pub mod records;
 mod sender;
 mod skipped;
 mod source;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 pub(crate) use self::access::Requests;

@@ -23,7 +23,7 @@ pub(crate) struct Options {
     /// url, ip, user, method, status, bytes, referer, agent or any of the log's own names; in monitor
     /// key, command, client or db
     #[arg(long, value_name = "NAMES")]
-    pub(crate) field: Option<String>,
+    pub(super) field: Option<String>,
     /// Count only the lines for which this holds, such as 'status>=500' or 'path~^/api'; repeatable
     #[arg(long = "where", value_name = "EXPR")]
     conditions: Vec<Condition>,
@@ -44,7 +44,6 @@ pub(crate) struct Options {
 }
 
 /// What a command wants of each event.
-#[derive(Clone)]
 pub(crate) struct Needs {
     pub(crate) weight: Option<String>,
     pub(crate) decimal: Option<char>,

@@ -107,7 +107,3 @@ fn starts_as_w3c(text: &mut impl BufRead, head: &mut Vec<u8>) -> std::io::Result
     }
     Ok(false)
 }
-
-#[cfg(test)]
-#[path = "tests.rs"]
-mod tests;

@@ -8,6 +8,7 @@ use anyhow::{anyhow, ensure};
 use csv::ByteRecord;
 use indicatif::ProgressBar;
 
+pub use super::batch::Fault;
 pub use super::fields::is_alike;
 use super::format::Format;
 pub use super::header::separator;
@@ -16,9 +17,6 @@ use super::input::{self, Input};
 use super::jsonl::{self, Object};
 use super::observer::Observer;
 use super::{csv as table, skipped};
-
-/// Why a row cannot be used, in words that follow "line 3".
-pub type Fault = super::batch::Fault;
 
 /// The format is told from so many lines that are not blank, within so many bytes.
 const HEAD_LINES: usize = 5;
@@ -171,14 +169,13 @@ impl Record<'_> {
     /// Finds a column by its name or its number, or a member by its path. Case and punctuation need
     /// not match.
     pub fn field(&self, name: &str) -> anyhow::Result<Option<Field>> {
-        let (header, object) = match &self.0 {
-            Form::Row { header, .. } => (*header, None),
-            Form::Object(object) => (None, Some(object)),
+        let header = match &self.0 {
+            Form::Row { header, .. } => *header,
+            Form::Object(object) => {
+                let name = jsonl::plain_path(name);
+                return Ok(jsonl::find(object, &name).map(|_| Field { name, column: 0 }));
+            }
         };
-        if let Some(object) = object {
-            let name = jsonl::plain_path(name);
-            return Ok(jsonl::find(object, &name).map(|_| Field { name, column: 0 }));
-        }
         let columns = header.map(|header| header::matches(header, name)).unwrap_or_default();
         ensure!(columns.len() < 2, "several columns could be {name:?}");
         let numbered = || name.parse::<usize>().ok()?.checked_sub(1);

@@ -54,8 +54,10 @@ impl Observer for BatchSender {
 
     /// Fails once nobody is counting.
     fn flush(&mut self) -> io::Result<()> {
-        self.skipped.lock().readable += std::mem::take(&mut self.readable);
-        self.skipped.lock().left_out += std::mem::take(&mut self.left_out);
+        let mut skipped = self.skipped.lock();
+        skipped.readable += std::mem::take(&mut self.readable);
+        skipped.left_out += std::mem::take(&mut self.left_out);
+        drop(skipped);
         let mut spare = self.spares.try_recv().unwrap_or_default();
         spare.clear();
         let batch = std::mem::replace(&mut self.batch, spare);

@@ -23,7 +23,7 @@ use crate::terminal::{self, grouped};
 /// After Ctrl-C, how long the program that writes to the pipe has to end too.
 const GRACE: Duration = Duration::from_millis(200);
 
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 pub(crate) struct Source {
     /// Plain, gzip or zstd; none, or -, is standard input
     #[arg(value_name = "FILE")]

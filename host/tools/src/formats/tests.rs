@@ -1,18 +1,19 @@
 //! Every parser on arbitrary bytes. `tests/suite/top` has what each makes of real input.
 
 use std::io::Read;
-
 use std::sync::Arc;
 
 use clap::{Args, FromArgMatches};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::*;
+use super::observer::Observer;
+use super::options::Options;
+use super::parser::Parser;
+use super::sender::BatchSender;
+use super::skipped::Skipped;
+use super::{Format, Needs, Requests, fields};
 use crate::amount::Amount;
-use crate::formats::fields;
-use crate::formats::observer::Observer;
-use crate::formats::skipped::Skipped;
 
 const SAMPLES: [(&str, &str); 9] = [
     ("--where=line!=b", "a\r\n\nb c\na"),

@@ -15,10 +15,10 @@ const SPARE_KEYS: usize = 400;
 const SEED: u64 = 0;
 /// 1 MiB. More would leave the processor's cache, and gain little.
 const WIDTH: usize = 32_768;
-/// What `--exact` may hold: the keys' bytes, and about as much for each as its entry takes.
-const EXACT_BYTES: (usize, usize) = (4_000_000_000, 96);
+/// What `--exact` may hold: the keys' bytes, and about what each one's entry takes.
+const MAX_EXACT_BYTES: usize = 4_000_000_000;
+const ENTRY_BYTES: usize = 96;
 
-#[derive(Clone)]
 pub(crate) struct Ranked {
     pub(crate) key: Vec<u8>,
     pub(crate) count: Amount,
@@ -109,8 +109,11 @@ impl Counter {
                     *writes += written;
                 }
                 None => {
-                    *bytes += key.len() + EXACT_BYTES.1;
-                    ensure!(*bytes <= EXACT_BYTES.0, "--exact would need over 4 GB; leave it out");
+                    *bytes += key.len() + ENTRY_BYTES;
+                    ensure!(
+                        *bytes <= MAX_EXACT_BYTES,
+                        "--exact would need over 4 GB; leave it out"
+                    );
                     keys.insert(key.into(), (weight, written));
                 }
             },

@@ -26,8 +26,10 @@ impl Grouping {
     pub(crate) fn group_of(self, key: &[u8]) -> Cow<'_, [u8]> {
         let key = if self.pattern { Cow::Owned(pattern(key)) } else { key.into() };
         let end = self.prefix.and_then(|parts| end(&key, parts.into()));
-        end.filter(|&end| end < TopK::MAX_KEY_BYTES)
-            .map_or(key.clone(), |end| [&key[..end], b"*"].concat().into())
+        match end {
+            Some(end) if end < TopK::MAX_KEY_BYTES => [&key[..end], b"*"].concat().into(),
+            _ => key,
+        }
     }
 
     /// The batch itself, or its groups in `spare`.

@@ -1,6 +1,8 @@
-//! Keys as labels: for people, and for Prometheus, where each new one is a new series.
+//! Keys and nodes as labels: for people, and for Prometheus, where each new one is a new series.
 
 use std::collections::HashSet;
+
+use thumbup_redis::Address;
 
 use super::report::Name;
 use crate::terminal::shortened;
@@ -12,6 +14,15 @@ const MAX_LABEL_CHARS: usize = 120;
 /// No two keys look the same, and none holds a control code.
 pub fn label(key: &[u8]) -> String {
     Name::new(key).label
+}
+
+/// `host:port`, or the path of a Unix socket.
+pub fn node_label((host, port): &Address) -> String {
+    match host {
+        _ if host.starts_with('/') => host.clone(),
+        _ if host.contains(':') => format!("[{host}]:{port}"),
+        _ => format!("{host}:{port}"),
+    }
 }
 
 #[derive(Default)]

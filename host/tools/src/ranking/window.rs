@@ -10,9 +10,15 @@ const SPARE_KEYS: usize = 300;
 
 pub(crate) struct Window {
     k: usize,
-    /// The newest first, each with its events and its total.
-    periods: VecDeque<(Vec<Ranked>, u64, Amount)>,
+    /// The newest first.
+    periods: VecDeque<Period>,
     length: usize,
+}
+
+struct Period {
+    leaders: Vec<Ranked>,
+    events: u64,
+    total: Amount,
 }
 
 impl Window {
@@ -26,13 +32,14 @@ impl Window {
 
     /// Adds a period that has ended, and returns the sums over the window.
     pub(crate) fn push(&mut self, period: &Counter) -> anyhow::Result<Counter> {
-        self.periods.push_front((period.top(self.k + SPARE_KEYS), period.events, period.total));
+        let leaders = period.top(self.k + SPARE_KEYS);
+        self.periods.push_front(Period { leaders, events: period.events, total: period.total });
         self.periods.truncate(self.length);
         let (mut sums, mut events, mut total) = (Counter::exact(), 0, Amount::ZERO);
         for period in &self.periods {
-            period.0.iter().try_for_each(|it| sums.add(&it.key, it.count, it.writes))?;
-            events += period.1;
-            total += period.2;
+            period.leaders.iter().try_for_each(|it| sums.add(&it.key, it.count, it.writes))?;
+            events += period.events;
+            total += period.total;
         }
         (sums.events, sums.total) = (events, total);
         Ok(sums)

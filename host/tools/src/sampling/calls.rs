@@ -97,8 +97,10 @@ impl Calls {
             .collect()
     }
 
-    /// Its total time is what it has found keys for. `unheard` is `None` if MONITOR was on throughout, and
-    /// else how many times longer the interval was; INFO's counts are used in its place where there are any.
+    /// Shares each command's time among its calls. The total time has only the calls with keys.
+    ///
+    /// `unheard` is `None` if MONITOR was on throughout. Otherwise it is the interval's length over the
+    /// time that was heard, which scales the counts of the commands that INFO has not counted.
     pub(super) fn sample(
         &self,
         plan: &Plan,

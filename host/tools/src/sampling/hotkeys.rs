@@ -11,6 +11,7 @@ use thumbup_redis::{Address, Endpoint};
 
 use super::refusal::{Failure, MONITOR_ADVICE, explain};
 use super::sample::{By, Plan, Sample, Usage};
+use crate::ranking::node_label;
 use crate::terminal;
 
 /// The most that Redis lists.
@@ -64,7 +65,7 @@ impl Hotkeys {
         let failed = |error| explain(endpoint, "hotkeys", error);
         match get(connection).await.map_err(failed)? {
             Some(theirs) if !self.owns(&theirs) => {
-                Err(Failure::lasting(if theirs.field("tracking-active") {
+                Err(Failure::permanent(if theirs.field("tracking-active") {
                     format!("someone else is using HOTKEYS; {MONITOR_ADVICE}")
                 } else {
                     format!(
@@ -128,7 +129,7 @@ impl Hotkeys {
         let has_session = self.ours.is_some() || self.is_starting;
         if has_session && !matches!(tokio::time::timeout(patience, closed).await, Ok(Ok(()))) {
             let advice = "may still hold our session; HOTKEYS STOP and HOTKEYS RESET remove it";
-            terminal::note(format!("{} {advice}", super::address::name(node)));
+            terminal::note(format!("{} {advice}", node_label(node)));
         }
     }
 

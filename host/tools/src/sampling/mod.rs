@@ -1,6 +1,5 @@
 //! Watches a running Redis: about once a second, each primary tells what it has done.
 
-mod address;
 mod calls;
 mod hotkeys;
 mod info;
@@ -20,12 +19,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::address::name;
 use self::node::{News, Node};
 use self::refusal::explain;
 pub(crate) use self::sample::{By, Method, Plan, Shape};
 pub(crate) use self::summary::{NodeSummary, Row, Summary};
 pub(crate) use self::tally::{Span, Tally};
+use crate::ranking::node_label;
 
 /// How soon a failover or a new shard is noticed.
 const LOOK_AGAIN: Duration = Duration::from_secs(3);
@@ -72,9 +71,9 @@ impl Watch {
                 self.tally.record(&address, &news);
                 if let News::Failed(failure) = news
                     && self.nodes.contains_key(&address)
-                    && (failure.is_lasting || self.tally.has_only_failed())
+                    && (failure.is_permanent || self.tally.has_only_failed())
                 {
-                    return Err(failure.error.context(name(&address)));
+                    return Err(failure.error.context(node_label(&address)));
                 }
             }
         }

@@ -50,13 +50,15 @@ struct State {
     ended: Option<Calls>,
     /// The watch's own connection, which sends the marker.
     own: Vec<u8>,
-    /// From when to when the interval was heard, if not throughout.
-    heard: (Option<Instant>, Option<Instant>),
+    /// When MONITOR began, if it missed the start of the interval.
+    heard_from: Option<Instant>,
+    /// When it stopped, if the budget ran out.
+    heard_until: Option<Instant>,
     is_closed: bool,
 }
 
 /// The calls of an interval, and how many times longer it was than what was heard of it.
-pub(super) type Heard = (Calls, Option<f64>);
+type Heard = (Calls, Option<f64>);
 
 impl Monitored {
     pub(super) fn new() -> Self {
@@ -81,23 +83,23 @@ impl Monitored {
         let (Shared { state, changed, .. }, now) = (&*self.shared, Instant::now());
         let is_ready = || {
             let state = state.lock();
-            state.ended.is_some() || state.heard.1.is_some() || state.is_closed
+            state.ended.is_some() || state.heard_until.is_some() || state.is_closed
         };
         while is_marked && self.reading.is_some() && !is_ready() {
-            let silent = |_| Failure::passing("the MONITOR connection has fallen silent");
+            let silent = |_| Failure::transient("the MONITOR connection has fallen silent");
             timeout(ECHO_TIMEOUT, changed.notified()).await.map_err(silent)?;
         }
         let mut state = state.lock();
         if state.is_closed {
-            return Err(Failure::passing("Redis closed the connection"));
+            return Err(Failure::transient("Redis closed the connection"));
         }
         let since = std::mem::replace(&mut self.since, now);
         // Nothing else would show that a silent connection is dead.
         let is_in_doubt = !is_marked && state.spent_ns == 0;
-        if let Some(calls) = state.ended.take().filter(|_| state.heard.0.is_none()) {
+        if let Some(calls) = state.ended.take().filter(|_| state.heard_from.is_none()) {
             return Ok((calls, None));
         }
-        let (from, until) = std::mem::take(&mut state.heard);
+        let (from, until) = (state.heard_from.take(), state.heard_until.take());
         if until.is_some() || is_in_doubt {
             self.reading.take().inspect(|task| task.abort());
         }
@@ -121,8 +123,8 @@ impl Monitored {
         }
         if self.reading.is_none() {
             let monitor = timeout(2 * patience, endpoint.monitor(node)).await;
-            let monitor = monitor.map_err(|_| Failure::passing(NO_ANSWER))?.map_err(failed)?;
-            self.shared.state.lock().heard.0 =
+            let monitor = monitor.map_err(|_| Failure::transient(NO_ANSWER))?.map_err(failed)?;
+            self.shared.state.lock().heard_from =
                 (self.since.elapsed() > QUICK_START).then(Instant::now);
             self.reading = Some(tokio::spawn(read(monitor, self.shared.clone())));
         }
@@ -144,7 +146,7 @@ async fn read(monitor: redis::aio::Monitor, shared: Arc<Shared>) {
         lines.iter().for_each(|line| state.add(line, &shared.marker));
         shared.changed.notify_one();
         if state.spent_ns > BUDGET_NS {
-            state.heard.1 = Some(Instant::now());
+            state.heard_until = Some(Instant::now());
             return;
         }
     }
@@ -159,8 +161,11 @@ impl State {
             Ok(Some(call)) if call.arguments.get(1) == Some(&marker.as_bytes()) => {
                 self.own = call.client.into();
                 // A partial interval is taken as a whole, a moment from now.
-                self.ended =
-                    Some(if self.heard.0.is_some() { Calls::default() } else { self.calls.take() });
+                self.ended = Some(if self.heard_from.is_some() {
+                    Calls::default()
+                } else {
+                    self.calls.take()
+                });
                 self.spent_ns = 0;
             }
             Ok(Some(call)) if call.client != self.own => self.calls.add(&call),

@@ -71,8 +71,9 @@ impl Node {
             is_failing = matches!(news, News::Failed(_));
             // A slow server is not asked once more.
             let is_late = stop.is_cancelled() && Instant::now() > next;
-            let is_over =
-                is_last || is_late || matches!(&news, News::Failed(failure) if failure.is_lasting);
+            let is_over = is_last
+                || is_late
+                || matches!(&news, News::Failed(failure) if failure.is_permanent);
             tell(news);
             if is_over {
                 break;
@@ -185,7 +186,7 @@ async fn read_info(
     let mut replies: Vec<RedisResult<String>> =
         pipe.query_async(&mut control).await.map_err(failed)?;
     let info = match replies.pop().transpose().map_err(failed) {
-        Err(failure) if failure.is_lasting && method != Method::Info => None,
+        Err(failure) if failure.is_permanent && method != Method::Info => None,
         text => text?.map(|text| Info::parse(&text)),
     };
     Ok((info, replies.pop().is_some_and(|pong| pong.is_ok())))

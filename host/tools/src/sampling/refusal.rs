@@ -12,16 +12,16 @@ pub(super) const NO_ANSWER: &str = "Redis does not answer within --timeout";
 pub(super) struct Failure {
     pub(super) error: anyhow::Error,
     /// Trying again will not help.
-    pub(super) is_lasting: bool,
+    pub(super) is_permanent: bool,
 }
 
 impl Failure {
-    pub(super) fn lasting(cause: String) -> Self {
-        Self { error: anyhow!(cause), is_lasting: true }
+    pub(super) fn permanent(cause: String) -> Self {
+        Self { error: anyhow!(cause), is_permanent: true }
     }
 
-    pub(super) fn passing(cause: &str) -> Self {
-        Self { error: anyhow!("{cause}"), is_lasting: false }
+    pub(super) fn transient(cause: &str) -> Self {
+        Self { error: anyhow!("{cause}"), is_permanent: false }
     }
 }
 
@@ -29,7 +29,7 @@ impl Failure {
 pub(super) fn explain(endpoint: &Endpoint, command: &str, error: RedisError) -> Failure {
     let (user, name) = (endpoint.user(), command.to_uppercase().replace('|', " "));
     let is_unknown = error.detail().is_some_and(|detail| detail.starts_with("unknown command"));
-    Failure::lasting(match error.code() {
+    Failure::permanent(match error.code() {
         Some("NOPERM") => {
             format!(
                 "the user {user} may not run {name}; grant it with: ACL SETUSER {user} +{command}"
@@ -38,17 +38,17 @@ pub(super) fn explain(endpoint: &Endpoint, command: &str, error: RedisError) -> 
         Some("NOAUTH") => "Redis needs a password: redis://user:password@host".into(),
         _ if error.kind() == ErrorKind::AuthenticationFailed => {
             // A server that is full or loading answers AUTH with an error too.
-            return Failure::passing(&format!("Redis refused the password of the user {user}"));
+            return Failure::transient(&format!("Redis refused the password of the user {user}"));
         }
         _ if is_unknown && command == "hotkeys" => {
             format!("this server has no HOTKEYS, which came with Redis 8.6; {MONITOR_ADVICE}")
         }
         _ if is_unknown => format!("this server has {name} turned off"),
         _ if error.detail().is_some_and(|it| it.contains("max number of clients")) => {
-            return Failure::passing("Redis has reached maxclients");
+            return Failure::transient("Redis has reached maxclients");
         }
-        _ if error.is_timeout() => return Failure::passing(NO_ANSWER),
+        _ if error.is_timeout() => return Failure::transient(NO_ANSWER),
         Some("ERR") => format!("{name} failed: {}", error.detail().unwrap_or_default()),
-        _ => return Failure::passing(&format!("cannot reach Redis: {error}")),
+        _ => return Failure::transient(&format!("cannot reach Redis: {error}")),
     })
 }

@@ -23,6 +23,13 @@ pub(crate) enum By {
     Command,
 }
 
+impl By {
+    /// Whether the rows are keys, or groups of them.
+    pub(crate) fn has_keys(self) -> bool {
+        !matches!(self, Self::Client | Self::Command)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Method {
     Hotkeys,
@@ -41,7 +48,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// Whether each row is one key.
     pub(crate) fn lists_keys(&self) -> bool {
-        !matches!(self.by, By::Client | By::Command) && !self.grouping.is_on()
+        self.by.has_keys() && !self.grouping.is_on()
     }
 }
 
@@ -84,7 +91,7 @@ pub(super) struct Load {
     pub(super) keyless: BTreeMap<String, f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Shape {
     pub(crate) r#type: String,
     /// A string's bytes, or a collection's elements.

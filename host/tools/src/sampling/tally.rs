@@ -10,10 +10,10 @@ use itertools::Itertools;
 use lru::LruCache;
 use thumbup_redis::{Address, Primaries};
 
-use super::address::name;
 use super::node::News;
 use super::sample::{Plan, Sample, Shape, Usage};
 use super::summary::{NodeSummary, Row, Summary};
+use crate::ranking::node_label;
 
 const RECENT: Duration = Duration::from_millis(4_500);
 /// A primary that has been silent for so long is said to be.
@@ -155,7 +155,7 @@ impl Tally {
             }
             total_rate.add(sum.total, per_second);
             longest = longest.max(sum.seconds);
-            nodes.push(node.describe(name(address), &sum, now));
+            nodes.push(node.describe(node_label(address), &sum, now));
             all.add(&sum);
         }
         nodes.sort_by(|a, b| b.busy.unwrap_or(0.0).total_cmp(&a.busy.unwrap_or(0.0)));
@@ -163,7 +163,8 @@ impl Tally {
         let rows = rows.into_iter().k_smallest_by(k, |(a, (_, a_rate)), (b, (_, b_rate))| {
             (Reverse(a_rate.rank(by)), a).cmp(&(Reverse(b_rate.rank(by)), b))
         });
-        let gaps = self.nodes.iter().map(|(address, node)| (name(address), node.gap_until(now)));
+        let gaps =
+            self.nodes.iter().map(|(address, node)| (node_label(address), node.gap_until(now)));
         let gaps = gaps.filter(|(_, gap)| !gap.is_zero());
         Summary {
             plan: self.plan,
@@ -190,7 +191,7 @@ impl Tally {
         let owner =
             slot.and_then(|slot| primaries.find(|it| it.1.iter().any(|it| it.contains(&slot))));
         let (node, shape) =
-            (owner.map(|(address, _)| name(address)), self.shapes.peek(&key).cloned());
+            (owner.map(|(address, _)| node_label(address)), self.shapes.peek(&key).cloned());
         Row { key, sum, rate, slot, node, shape }
     }
 }

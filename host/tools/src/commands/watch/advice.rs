@@ -11,6 +11,8 @@ const COSTLY: f64 = 0.1;
 const DOMINANT: f64 = 0.1;
 const MANY_ELEMENTS: u64 = 1_000;
 const MANY_BYTES: u64 = 100_000;
+/// A use that takes less cannot have read much of its key.
+const CHEAP_MICROS: f64 = 50.0;
 const PROXY: &str = "run `thumbup proxy` with the same URL and point the clients at it";
 
 pub(super) fn next_step(summary: &Summary) -> String {
@@ -77,7 +79,7 @@ fn remedy(summary: &Summary, row: &Row) -> String {
     };
     let large = row.shape.as_ref().filter(is_large);
     // Each use of a large key may still be a cheap one.
-    let is_cheap = row.sum.micros < 50.0 * row.sum.uses;
+    let is_cheap = row.sum.micros < CHEAP_MICROS * row.sum.uses;
     match (summary.writes(row), large) {
         (Some(writes), _) if writes > row.sum.uses / 2.0 => {
             "is mostly written. Batch those writes in the application, or spread them over several keys.".into()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{advice, text};
 use crate::ranking::{Name, Unit, pattern};
-use crate::sampling::{By, NodeSummary, Row, Summary};
+use crate::sampling::{NodeSummary, Row, Summary};
 
 const MAX_KEYLESS: usize = 5;
 
@@ -69,7 +69,7 @@ fn node(node: &NodeSummary) -> Value {
 
 /// `web/app/watch/view.ts` has the same shape.
 pub(super) fn page(summary: &Summary, seconds_left: Option<u64>, is_over: bool) -> Value {
-    let has_keys = !matches!(summary.plan.by, By::Client | By::Command);
+    let has_keys = summary.plan.by.has_keys();
     let rows = summary.rows.iter().map(|row| {
         json!({
             "label": Name::new(&row.key).label,

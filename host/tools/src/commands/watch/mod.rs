@@ -94,7 +94,7 @@ impl Args {
         };
         let Self { by, grouping, timeout, .. } = *self;
         ensure!(
-            !grouping.is_on() || !matches!(by, By::Client | By::Command),
+            !grouping.is_on() || by.has_keys(),
             "--prefix and --pattern group keys, and not clients or commands"
         );
         ensure!(

@@ -33,7 +33,7 @@ pub(super) fn live(summary: &Summary, seconds_left: Option<u64>) -> String {
     if summary.was_heard() { format!("{notes}\n{}", table(summary, Screen::label)) } else { notes }
 }
 
-/// Names from a server are escaped. A key in the advice is so already.
+/// Blanks the control codes that a name from a server may hold.
 fn lines(all: impl IntoIterator<Item = String>) -> String {
     all.into_iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
 }

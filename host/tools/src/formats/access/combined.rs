@@ -5,7 +5,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::slots::{Values, address};
-use crate::formats::fields::quoted;
+use crate::formats::fields::{quoted, word};
 
 pub(super) const NAMES: [&str; 9] = [
     "remote_addr",
@@ -67,9 +67,4 @@ fn client_and_user(who: &[u8]) -> (Option<&[u8]>, Option<&[u8]>) {
     // X-Forwarded-For lists the client first.
     let first = last - (0..last).rev().take_while(|&index| at(index).ends_with(b",")).count();
     (Some(&who[starts[first]..starts[last + 1] - 1]).filter(|_| !is_host), Some(user))
-}
-
-fn word(text: &[u8]) -> (&[u8], &[u8]) {
-    let (word, rest) = text.split_at(memchr::memchr(b' ', text).unwrap_or(text.len()));
-    (word, rest.trim_ascii_start())
 }

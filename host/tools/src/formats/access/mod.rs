@@ -16,7 +16,7 @@ pub(super) use self::w3c::is_header as is_w3c_header;
 use super::batch::{Fault, Sink};
 use super::query::Query;
 
-/// Each may have more after it.
+/// The formats of Envoy, AWS's load balancers and HAProxy. A line may have more fields at its end.
 static KNOWN: LazyLock<[Template; 6]> = LazyLock::new(|| {
     let envoy = r#"[$time_iso8601] "$request" $status $response_flags"#;
     let details = r#"$response_code_details $termination_details "$failure_reason""#;

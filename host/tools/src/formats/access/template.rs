@@ -5,6 +5,7 @@ use std::str::FromStr;
 use memchr::memmem;
 
 use super::slots::Values;
+use crate::formats::fields::closing_quote;
 
 #[derive(Clone)]
 pub(crate) struct Template {
@@ -159,7 +160,7 @@ impl Template {
         let mut is_in_doubt = false;
         for Variable { shape, end, .. } in &self.variables {
             let length = match end.first() {
-                Some(b'"') => unescaped(rest, end)?,
+                Some(b'"') => closing_quote(rest).filter(|&at| rest[at..].starts_with(end))?,
                 Some(next) => {
                     is_in_doubt |= *shape == Shape::Text && *next == b' ';
                     let least = if *next == b'\t' { 0 } else { shape.least(rest) };
@@ -176,17 +177,5 @@ impl Template {
             rest = &rest[length + end.len()..];
         }
         (rest.is_empty() || self.is_open && rest.starts_with(b" ")).then_some(values)
-    }
-}
-
-/// Where the first quote without a backslash is, if `end` starts there.
-fn unescaped(text: &[u8], end: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', text.get(at..)?)?;
-        if text[at] == b'"' {
-            return text[at..].starts_with(end).then_some(at);
-        }
-        at += 2;
     }
 }

@@ -2,7 +2,7 @@
 
 use super::slots::Values;
 use crate::formats::batch::Fault;
-use crate::formats::fields::quoted;
+use crate::formats::fields::{quoted, word};
 
 pub(super) struct Header {
     pub(super) names: Vec<String>,
@@ -26,10 +26,9 @@ impl Header {
         } else {
             let mut rest = line.trim_ascii();
             while !rest.is_empty() {
-                let word = || rest.split_at(memchr::memchr(b' ', rest).unwrap_or(rest.len()));
-                let (value, after) = quoted(rest).unwrap_or_else(word);
+                let value;
+                (value, rest) = quoted(rest).unwrap_or_else(|| word(rest));
                 values.push(Some(value));
-                rest = after.trim_ascii_start();
             }
         }
         let (found, named) = (values.len(), self.names.len());
