@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { assertUsable, fact, HOST_AWAY, pageTest, row, verdict } from "./support/browser.js";
 import { Host } from "./support/host.js";
+import { listen } from "./support/listen.js";
 import { Redis } from "./support/redis.js";
 
 pageTest("a post turns hot on a page that is already open", {}, async (page, t) => {
@@ -119,10 +118,8 @@ pageTest(
   {},
   async (page, t) => {
     let reply = 500;
-    const receiver = createServer((_, response) => response.writeHead(reply).end());
-    await once(receiver.listen(0, "127.0.0.1"), "listening");
-    t.after(() => receiver.close().closeAllConnections());
-    const url = `http://127.0.0.1:${receiver.address().port}`;
+    const port = await listen(t, (_, response) => response.writeHead(reply).end());
+    const url = `http://127.0.0.1:${port}`;
     const host = await Host.serve(t, `--webhook=${url}`, `--webhook-secret=${"A".repeat(32)}`);
     await host.declare("note", { events: true });
     await page.goto(host.link);

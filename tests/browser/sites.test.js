@@ -1,16 +1,13 @@
 /** Other sites' pages in a real browser: the Java system's client, and one that forges its calls. */
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { pageTest } from "./support/browser.js";
 import { Host } from "./support/host.js";
+import { listen } from "./support/listen.js";
 
 async function site(t) {
-  const server = createServer((_, reply) => reply.end("A page")).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
+  const port = await listen(t, (_, reply) => reply.end("A page"));
+  return `http://127.0.0.1:${port}`;
 }
 
 const BLOCKED = {

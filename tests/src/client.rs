@@ -47,7 +47,12 @@ impl Reply {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
-    /// `l1`, `l2`, `stale` or `miss`.
+    /// The cookie that it sets, as `name=value`.
+    pub fn cookie(&self) -> &str {
+        self.header("set-cookie").split(';').next().unwrap()
+    }
+
+    /// `l1`, `l2`, `stale`, `streamed` or `miss`.
     pub fn tier(&self) -> &str {
         self.header("cache-status").rsplit('=').next().unwrap()
     }
@@ -109,7 +114,7 @@ impl Client {
         let reply =
             Reply::of(self.anonymous("POST", "/v1/login").bearer_auth(crate::token(user))).await;
         assert_eq!(reply.ok()["user_id"], user.to_string());
-        reply.header("set-cookie").split(';').next().unwrap().into()
+        reply.cookie().into()
     }
 
     pub async fn call(&self, method: &str, path: &str) -> Reply {
@@ -117,7 +122,7 @@ impl Client {
     }
 
     pub async fn put_post(&self, post: i64, fields: Value) -> Reply {
-        Reply::of(self.with_key("PUT", &format!("/v1/posts/{post}")).body(fields.to_string())).await
+        self.send("PUT", &format!("/v1/posts/{post}"), fields).await
     }
 
     pub async fn create_posts(&self, posts: impl IntoIterator<Item = i64>) {

@@ -12,7 +12,7 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 use crate::process::{Process, free_port, program};
 use crate::{eventually, sleep_ms};
 
-/// Both programs refuse to run as root.
+/// The user `nobody`, since PostgreSQL and PgBouncer refuse to run as root.
 const NOBODY: u32 = 65_534;
 /// Hosts use the role `app`. It has the least rights, and defaults that a host must not depend on.
 const SETUP: &str = "REVOKE ALL ON DATABASE thumbup FROM PUBLIC; REVOKE ALL ON SCHEMA public FROM PUBLIC; \
@@ -54,7 +54,7 @@ impl PostgresServer {
         format!("postgres://app@127.0.0.1:{port}/thumbup")
     }
 
-    /// It has the socket.
+    /// The folder that holds its Unix socket.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

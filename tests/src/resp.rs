@@ -1,12 +1,11 @@
 //! A Redis client that keeps every byte of a reply as it came.
 
 use std::io;
-use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
+use crate::GIVE_UP_AFTER;
 
 pub struct Resp(pub BufReader<TcpStream>);
 

@@ -89,7 +89,7 @@ impl RedisGroup {
     }
 
     /// The indices of the masters.
-    pub async fn masters(&self) -> Vec<usize> {
+    async fn masters(&self) -> Vec<usize> {
         let mut masters = Vec::new();
         for (index, node) in self.nodes.iter().enumerate() {
             masters.extend((node.info("role").await == "master").then_some(index));
@@ -108,7 +108,7 @@ impl RedisGroup {
     }
 
     /// Waits until every replica is in sync, and everyone who decides a failover knows of it.
-    pub async fn wait_until_whole(&self) {
+    async fn wait_until_whole(&self) {
         eventually("Redis is whole", async || {
             let mut in_sync = 0;
             for node in &self.nodes {

@@ -6,7 +6,7 @@ use thumbup_tests::{Database, Host, Kind, MysqlServer, Proxy, Stack, eventually,
 use crate::faults::patched_binary;
 use crate::starting::assert_refused;
 
-/// Flags for an account that, unlike root, cannot write to a read-only server.
+/// The flag for an account that, unlike root, cannot write to a read-only server.
 fn as_user(port: u16) -> String {
     format!("--database={}", MysqlServer::app_url(port))
 }

@@ -109,7 +109,7 @@ async fn the_java_systems_client_gets_what_it_expects(stack: Stack) {
     let (login, user) = (log_in(BIG).await, ok(json!({"id": BIG.to_string(), "username": "小明"})));
     assert_eq!(login.ok(), user);
     let ask = async |method, path: &str, body: String| {
-        let cookie = login.header("set-cookie").split(';').next().unwrap();
+        let cookie = login.cookie();
         Reply::of(host.anonymous(method, path).header("cookie", cookie).body(body)).await.ok()
     };
     let get = async |path: &str| ask("GET", path, String::new()).await;
@@ -139,7 +139,7 @@ async fn the_java_systems_client_gets_what_it_expects(stack: Stack) {
     }
     assert_eq!(ask("POST", "/api/thumb/do", "{}".into()).await["code"], 50_001);
 
-    let cookie = login.header("set-cookie").split(';').next().unwrap();
+    let cookie = login.cookie();
     let production = stack.host_with(&thumbup_tests::JWT_FLAGS).await;
     for cookie in [cookie, &cookie.replace("dev-", "")] {
         let likes = production.anonymous("GET", "/v1/me/likes").header("cookie", cookie);

@@ -159,17 +159,11 @@ async fn released_login(stack: &Stack) -> String {
 }
 
 async fn lookups(stack: &Stack) -> u64 {
-    let stats: String = stack.redis().run("INFO commandstats").await;
-    let calls = stats.split_once("cmdstat_zscore:calls=");
-    calls.map_or(0, |(_, rest)| rest.split(',').next().unwrap().parse().unwrap())
+    stack.redis().calls("zscore").await
 }
 
 async fn dev_login(host: &Client, user: i64) -> Reply {
     Reply::of(host.anonymous("GET", &format!("/api/user/login?userId={user}"))).await
-}
-
-fn cookie_of(reply: &Reply) -> String {
-    reply.header("set-cookie").split(';').next().unwrap().into()
 }
 
 #[tokio::test]
@@ -179,7 +173,7 @@ async fn a_forged_cookie_is_refused_without_a_lookup() {
     // Hosts that start together agree on one key.
     let (one, other) = tokio::join!(stack.host_with(&flags), stack.host_with(&flags));
     stack.database.query("INSERT INTO `user` VALUES (1, 'a')").await;
-    let (real, dev) = (one.log_in(1).await, cookie_of(&dev_login(&one, 1).await));
+    let (real, dev) = (one.log_in(1).await, dev_login(&one, 1).await.cookie().to_owned());
     for forged in [
         tampered(&real, 1),
         tampered(&real, 40),
@@ -273,8 +267,9 @@ async fn logging_in_again_leaves_the_other_tabs_cookie_and_looks_it_up_once_at_m
     let with_token = |path| {
         Reply::of(host.anonymous("POST", path).bearer_auth(token(7)).header("cookie", &first))
     };
-    let second = cookie_of(&with_token("/v1/login").await);
-    let third = cookie_of(&with_cookie(&host, &second, "GET", "/api/user/login?userId=7").await);
+    let second = with_token("/v1/login").await.cookie().to_owned();
+    let third =
+        with_cookie(&host, &second, "GET", "/api/user/login?userId=7").await.cookie().to_owned();
     assert_eq!(lookups(&stack).await, 1);
     assert_eq!(with_cookie(&host, &third, "POST", "/v1/logout").await.status, 204);
     assert_eq!(lookups(&stack).await, 2);

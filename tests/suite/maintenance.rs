@@ -1,21 +1,12 @@
 //! `check`, `switch` and `adopt`.
 
-use std::process::Output;
-
 use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
 use serde_json::json;
 use thumbup_store::{Location, Store};
 use thumbup_tests::{Host, Kind, RedisServer, Stack, eventually};
 
-use crate::starting::assert_refused;
-
-#[track_caller]
-fn assert_says(output: &Output, code: i32, lines: &[&str]) {
-    let said = String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(code), "{said}");
-    lines.iter().for_each(|line| assert!(said.contains(line), "{line:?} in {said}"));
-}
+use crate::starting::{assert_refused, assert_says};
 
 on_every_stack!(check_finds_and_mends_counts_on_every_page);
 
@@ -176,7 +167,7 @@ async fn two_redises_of_one_name_are_told_apart() {
     old.create_posts([1]).await;
     old.like(1, 1).await;
     let beats = async || stack.database.number("SELECT beats FROM thumbup_pulse").await > 0;
-    eventually("the host has a pulse", beats).await;
+    eventually("the host has a heartbeat", beats).await;
 
     let serve = ["--listen=127.0.0.1:0", name, &to_second];
     assert_refused(&stack.run("serve", &serve).await, "another Redis of the same name");

@@ -100,13 +100,13 @@ async fn without_info_an_edit_that_redis_loses_still_shows() {
     let args = args(&database, &as_app(&redis.url()), &["--ack=database", NO_L1]);
     let (mut editor, mut reader) = (Host::start(&args).await, Host::start(&args).await);
     editor.put_post(1, json!({"title": "0"})).await.ok();
-    let no_notes = async || database.number("SELECT COUNT(*) FROM thumbup_edit").await == 0;
+    let none_pending = async || database.number("SELECT COUNT(*) FROM thumbup_edit").await == 0;
 
     for step in 1..=3 {
         until_in_l2(&reader, 1, &(step - 1).to_string()).await;
         redis.run::<()>("SAVE").await;
         editor.put_post(1, json!({"title": step.to_string()})).await.ok();
-        eventually("the edit is finished", no_notes).await;
+        eventually("the edit is finished", none_pending).await;
         match step {
             // As a failover behind a proxy: at once, and with every connection kept.
             1 => redis.run("DEBUG RELOAD NOSAVE").await,

@@ -1,9 +1,9 @@
 //! `check` and `switch` on reactions of every sort, with a sample that other tests share.
 
-use std::process::Output;
-
 use serde_json::{Value, json};
 use thumbup_tests::{Database, Host, Kind, Stack, eventually};
+
+use crate::starting::assert_says;
 
 /// A user, `<type>/<id>/<kind>`, and on or off. Each changes something.
 type Changes = [(&'static str, &'static str, bool)];
@@ -81,13 +81,6 @@ pub async fn expect_later(host: &Host, database: &Database) {
     expect(host, expected).await;
     eventually("the reactions are stored", async || rows(database).await == 6).await;
     assert_eq!(database.miscounted().await, 0);
-}
-
-#[track_caller]
-pub fn assert_says(output: &Output, code: i32, lines: &[&str]) {
-    let said = String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned();
-    assert_eq!(output.status.code(), Some(code), "{said}");
-    lines.iter().for_each(|line| assert!(said.contains(line), "{line:?} in {said}"));
 }
 
 on_every_stack!(check_finds_and_mends_counts_of_every_type);

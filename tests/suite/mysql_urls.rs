@@ -72,7 +72,7 @@ const FULLY_CHECKED: [&str; 9] = [
     "require_ssl=true",
 ];
 
-/// Like the one that MySQL generates at its first start, it has no subjectAltName.
+/// The certificate has no subjectAltName, like the one that MySQL generates at its first start.
 #[tokio::test]
 async fn a_certificate_without_a_host_name_passes_only_where_the_url_allows_it() {
     let ((folder, ours), (_other, theirs)) = (authority(&[]), authority(&[]));

@@ -74,7 +74,9 @@ async fn only_variables_that_nothing_reads_get_a_warning() {
 async fn every_command_has_examples_and_completions() {
     let text = async |command, arg| String::from_utf8(run(command, [arg]).await.stdout).unwrap();
     let completions = text("completions", "fish").await;
-    for command in ["demo", "serve", "check", "switch", "adopt", "top", "watch", "replay"] {
+    let commands =
+        "demo serve check switch adopt upgrade import export sinks proxy top watch replay";
+    for command in commands.split(' ') {
         assert!(text(command, "--help").await.contains(&format!("Examples:\n  thumbup {command}")));
         assert!(completions.contains(&format!("-a \"{command}\"")));
     }

@@ -56,8 +56,8 @@ async fn an_edit_reaches_the_fleet_though_its_host_dies_before_telling_redis() {
     editor.put_post(1, json!({"title": "New"})).await.ok();
     editor.process.kill();
     eventually("the edit shows", async || reader.read(1).await.ok()["title"] == "New").await;
-    let notes = async || stack.database.number("SELECT COUNT(*) FROM thumbup_edit").await;
-    eventually("the note is cleared", async || notes().await == 0).await;
+    let pending = async || stack.database.number("SELECT COUNT(*) FROM thumbup_edit").await;
+    eventually("no invalidation is pending", async || pending().await == 0).await;
 }
 
 #[tokio::test]

@@ -94,7 +94,7 @@ async fn transcript(stack: &Stack, host: Host) -> Vec<Value> {
         let mut body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         cursor = body["next_cursor"].as_str().unwrap_or_default().into();
         etag = reply.header("etag").into();
-        let set = reply.header("set-cookie").split(';').next().unwrap();
+        let set = reply.cookie();
         if !set.is_empty() && !set.ends_with('=') {
             cookie = set.into();
         }

@@ -1,3 +1,5 @@
+//! Starting `serve` and `demo`, with the checks of a command's output that other tests share.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -8,6 +10,15 @@ use thumbup_tests::{
     Client, Host, Kind, Process, RedisServer, Reply, Stack, eventually, free_port, thumbup,
 };
 
+/// The command ended with this code, and printed each of these on either stream.
+#[track_caller]
+pub fn assert_says(output: &Output, code: i32, lines: &[&str]) {
+    let said = String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned();
+    assert_eq!(output.status.code(), Some(code), "{said}");
+    lines.iter().for_each(|line| assert!(said.contains(line), "{line:?} in {said}"));
+}
+
+/// The command ended with code 2 and one line, which names the cause and no secret.
 #[track_caller]
 pub fn assert_refused(output: &Output, cause: &str) {
     let error = String::from_utf8_lossy(&output.stderr);

@@ -13,8 +13,9 @@ use thumbup_tests::{
     released_binary, thumbup,
 };
 
-use crate::mixed_data::{self, assert_says};
+use crate::mixed_data;
 use crate::security::documented;
+use crate::starting::assert_says;
 
 /// The least id that a double cannot hold.
 const BIG: i64 = 9_007_199_254_740_993;

@@ -4,13 +4,13 @@
  */
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer, request } from "node:http";
+import { request } from "node:http";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import puppeteer from "puppeteer-core";
 import { API_KEY, Host } from "./host.js";
+import { listen } from "./listen.js";
 import { CHROMIUM_FLAGS, program } from "./programs.js";
 
 const WAIT_MS = 30_000;
@@ -50,13 +50,6 @@ export async function until(read, expected) {
   const deadline = Date.now() + WAIT_MS;
   while (!isDeepStrictEqual(await read(), expected) && Date.now() < deadline) await sleep(25);
   assert.deepEqual(await read(), expected);
-}
-
-async function listen(t, answer) {
-  const server = createServer(answer).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
-  return server.address().port;
 }
 
 class Blog {

@@ -1,8 +1,12 @@
 //! Likes a second through HTTP on one viral post, against one transaction for each like.
 //!
-//! `cargo run --release -p thumbup-tests --example likes -- [ROWS]`, or with `-- postgres [ROWS]`
-//! on PostgreSQL, with `-- distant` on a database 2 ms away, with `-- text [ROWS]` for text ids against numbers, or with `-- events` or
-//! `-- erasure` for what those cost.
+//! `cargo run --release -p thumbup-tests --example likes -- ARGUMENTS`, which are one of:
+//!
+//! - `[ROWS]`: on MariaDB
+//! - `postgres [ROWS]`: on PostgreSQL
+//! - `distant`: on a database 2 ms away
+//! - `text [ROWS]`: text ids against numbers
+//! - `events` or `erasure`: what those cost
 
 mod baseline;
 mod distance;

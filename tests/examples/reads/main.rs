@@ -18,11 +18,11 @@ use serde_json::json;
 use thumbup_tests::{Client, Host, Kind, Process, Stack, eventually, free_port, sleep_ms};
 use warp::Filter;
 
+use crate::common::{HOT, POSTS, feed, median, stack_and_host};
+
 /// The host's allocator, so that the bare server has the same advantage.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-use crate::common::{HOT, POSTS, feed, median, stack_and_host};
 
 const ROUNDS: usize = 7;
 const SECONDS: u32 = 3;

@@ -42,8 +42,9 @@ pub struct History {
     pub failed: u64,
     /// Acknowledged states that were lost, each within a window that allowed it.
     pub lost: u64,
-    /// States that were in doubt when they were checked, and states that were not.
-    pub checked: [u64; 2],
+    /// States that had only one possible value when they were checked.
+    pub checked_exactly: u64,
+    pub checked_in_doubt: u64,
 }
 
 impl History {
@@ -142,7 +143,10 @@ impl History {
         for (reaction, state) in &mut states {
             let stored = rows.contains(reaction);
             if state.touched {
-                self.checked[usize::from(state.certain().is_some())] += 1;
+                match state.certain() {
+                    Some(_) => self.checked_exactly += 1,
+                    None => self.checked_in_doubt += 1,
+                }
             }
             if state.certain() == Some(!stored) {
                 self.violations

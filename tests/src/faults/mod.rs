@@ -73,8 +73,8 @@ impl Plan {
             acknowledged: history.acknowledged,
             failed: history.failed,
             lost_as_allowed: history.lost,
-            checked_exactly: history.checked[1],
-            checked_in_doubt: history.checked[0],
+            checked_exactly: history.checked_exactly,
+            checked_in_doubt: history.checked_in_doubt,
         })
     }
 }

@@ -160,7 +160,7 @@ async fn the_applications_locks_hold_up_only_their_own_post() {
 async fn a_nul_is_refused_with_its_name_and_an_odd_time_spoils_no_page() {
     let stack = Stack::start(Kind::Postgres).await;
     let host = stack.host().await;
-    host.put_post(1, json!({"title": "Kept ? $1 \\ '"})).await.json();
+    host.put_post(1, json!({"title": "Kept ? $1 \\ '"})).await.ok();
     for (post, field) in [(1, "title"), (1, "content"), (2, "cover_img")] {
         let reply = host.put_post(post, json!({field: "a\0b"})).await;
         assert!(reply.status == 422 && reply.text().contains("NUL (U+0000)"), "{}", reply.text());

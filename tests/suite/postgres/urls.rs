@@ -65,7 +65,7 @@ async fn each_sslmode_checks_what_libpq_checks() {
     }
 }
 
-/// The first is its own CA, and the second is X.509 version 1.
+/// `root.crt` is its own CA, and `old.crt` is X.509 version 1.
 #[tokio::test]
 async fn certificates_that_the_postgresql_manual_makes_work_for_server_and_client() {
     let (mut server, folder) = (started().await, tempfile::tempdir().unwrap());

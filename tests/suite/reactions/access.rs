@@ -88,7 +88,7 @@ async fn a_user_with_a_text_id_logs_in_and_reacts_by_cookie() {
         let token = hs256(JWT_SECRET, &claims(json!({"sub": name})));
         let login = Reply::of(host.anonymous("POST", "/v1/login").bearer_auth(token)).await;
         assert_eq!(login.ok()["user_id"], name);
-        let cookie = login.header("set-cookie").split(';').next().unwrap();
+        let cookie = login.cookie();
         let send = async |method, path| {
             Reply::of(host.anonymous(method, path).header("cookie", cookie)).await
         };

@@ -11,7 +11,7 @@ use thumbup_tests::{
 };
 use tokio::task::JoinSet;
 
-use super::watch::{calls, interrupt, until_monitored};
+use super::watch::{interrupt, until_monitored};
 use super::{Ran, run, spawn};
 
 fn command(words: &[&str]) -> Cmd {
@@ -175,7 +175,7 @@ async fn the_costlier_client_leads_and_a_key_in_another_database_is_measured() {
 
     let watches = ["--by client", ""]
         .map(|it| spawn(&format!("watch {} --monitor --json --seconds 99 {it}", redis.url())));
-    eventually("both listen", async || calls(&redis, "monitor").await >= 4).await;
+    eventually("both listen", async || redis.calls("monitor").await >= 4).await;
     (0..50).for_each(|_| command(&["RPUSH", "jobs", "1"]).exec(&mut frequent).unwrap());
     let script = b"EVAL \"for i = 1, 3e7 do end\" 0\r\n";
     tokio::io::AsyncWriteExt::write_all(&mut costly, script).await.unwrap();
@@ -211,9 +211,9 @@ async fn silence_is_told_and_outlasted_whatever_its_cause() {
     assert_eq!(until("does not answer")["nodes"][0]["busy"], Value::Null);
     redis.process.thaw();
     until("none");
-    let monitors = calls(&redis, "monitor").await;
+    let monitors = redis.calls("monitor").await;
     link.silence_those_that_sent("MONITOR");
-    eventually("the connection is replaced", async || calls(&redis, "monitor").await > monitors)
+    eventually("the connection is replaced", async || redis.calls("monitor").await > monitors)
         .await;
 
     redis.append_config("maxclients 1");
@@ -247,14 +247,14 @@ async fn a_hung_node_neither_ends_the_run_nor_bends_the_others_rates() {
     }
     let _load = load(&group.nodes[well], 1, 5, &["GET", "a"]).await;
     group.nodes[hung].process.freeze();
-    let (before, start) = (calls(&group.nodes[well], "get").await, std::time::Instant::now());
+    let (before, start) = (group.nodes[well].calls("get").await, std::time::Instant::now());
     let watch = spawn(&format!(
         "watch {} --monitor --json --seconds 6 --timeout 2s",
         group.nodes[well].url()
     ));
     let result = Ran::of(watch).json();
     let truth =
-        (calls(&group.nodes[well], "get").await - before) as f64 / start.elapsed().as_secs_f64();
+        (group.nodes[well].calls("get").await - before) as f64 / start.elapsed().as_secs_f64();
     assert!(
         (0.7..1.4).contains(&(number(&row(&result, "a")["per_second"]) / truth)),
         "{truth}: {result}"
@@ -289,10 +289,10 @@ async fn large_values_are_only_sampled_and_still_counted() {
     let (redis, value) = (RedisServer::start("").await, "x".repeat(20_000));
     let _load = load(&redis, 8, 0, &["SET", "blob", &value]).await;
     let sent = async || redis.info("total_net_output_bytes").await.parse::<f64>().unwrap();
-    let before = (calls(&redis, "set").await, sent().await);
+    let before = (redis.calls("set").await, sent().await);
     let result = watch(&redis.url(), "--monitor");
     let (sets, copied) =
-        ((calls(&redis, "set").await - before.0) as f64, (sent().await - before.1) / 20_000.0);
+        ((redis.calls("set").await - before.0) as f64, (sent().await - before.1) / 20_000.0);
     assert!(
         result["sampled"] == true && copied < 1_000.0 && copied < sets / 2.0,
         "{copied} of {sets}"

@@ -20,22 +20,17 @@ async fn is_monitored(redis: &RedisServer) -> bool {
     redis.run::<String>("CLIENT LIST").await.contains("flags=O")
 }
 
-pub async fn calls(redis: &RedisServer, command: &str) -> u64 {
-    let stats = redis.info(&format!("cmdstat_{command}")).await;
-    stats.split(['=', ',']).nth(1).map_or(0, |calls| calls.parse().unwrap())
-}
-
 pub async fn until_monitored(redis: &RedisServer) {
     // The first MONITOR only asks whether it may.
-    eventually("it is monitored", async || calls(redis, "monitor").await >= 2).await;
+    eventually("it is monitored", async || redis.calls("monitor").await >= 2).await;
 }
 
 /// Returns as a new session begins, which shows that the watch has got past its start.
-pub async fn until_tracked(redis: &RedisServer) {
+async fn until_tracked(redis: &RedisServer) {
     let tracks = async || redis.info("hotkeys-tracking-active").await == "1";
     eventually("it is tracked", tracks).await;
-    let first = calls(redis, "hotkeys|start").await;
-    eventually("a second has been sampled", async || calls(redis, "hotkeys|start").await > first)
+    let first = redis.calls("hotkeys|start").await;
+    eventually("a second has been sampled", async || redis.calls("hotkeys|start").await > first)
         .await;
 }
 
