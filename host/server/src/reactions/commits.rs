@@ -22,11 +22,35 @@ const FIRST_PATIENCE: Duration = Duration::from_millis(250);
 
 type Outcome = Result<Presence<Written>, Error>;
 
-/// Set once a batch's counts are in Redis, or have taken too long. Its replies wait for that, and the
-/// next batch does not.
-type Shared = Arc<SetOnce<()>>;
+/// Opens once a batch's counts are in Redis, or have taken too long. Its replies wait for that, and the
+/// next commit does not.
+#[derive(Clone)]
+struct Gate(Arc<SetOnce<()>>);
 
-pub(crate) struct Commits(Batcher<Change, (Outcome, Shared)>);
+impl Gate {
+    fn open() -> Self {
+        Self(SetOnce::new_with(Some(())).into())
+    }
+
+    /// The next batch's gate. It opens no earlier than this one, since that batch may react to a
+    /// target whose number this one is still taking to Redis.
+    fn next(&self, patience: Duration, caching: impl Future + Send + 'static) -> Self {
+        let (earlier, next) = (self.clone(), Self(Arc::default()));
+        let gate = next.clone();
+        tasks::job("wait for cached counts", async move {
+            let _ = tokio::time::timeout(patience, caching).await;
+            earlier.wait().await;
+            let _ = gate.0.set(());
+        });
+        next
+    }
+
+    async fn wait(&self) {
+        self.0.wait().await;
+    }
+}
+
+pub(crate) struct Commits(Batcher<Change, (Outcome, Gate)>);
 
 struct Committer {
     store: Store,
@@ -35,25 +59,27 @@ struct Committer {
     /// Targets that another program may have locked for long. They are not waited for until they have
     /// been found free, so one stuck row holds up only its own changes.
     suspects: Mutex<HashSet<Target>>,
+    last_gate: Mutex<Gate>,
 }
 
 impl Commits {
     pub(crate) fn new(store: Store, mode: Mode, targets: Arc<Targets>) -> Self {
-        let committer = Arc::new(Committer { store, mode, targets, suspects: Mutex::default() });
+        let (suspects, last_gate) = (Mutex::default(), Gate::open().into());
+        let committer = Arc::new(Committer { store, mode, targets, suspects, last_gate });
         Self(Batcher::spawn(MAX_CHANGES_PER_COMMIT, move |changes| {
             committer.clone().commit(changes)
         }))
     }
 
     pub(super) async fn write(&self, change: Change) -> Result<Presence<Written>> {
-        let (outcome, shared) = self.0.call(change).await?;
-        shared.wait().await;
+        let (outcome, gate) = self.0.call(change).await?;
+        gate.wait().await;
         Ok(outcome?)
     }
 }
 
 impl Committer {
-    async fn commit(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<(Outcome, Shared)>> {
+    async fn commit(self: Arc<Self>, changes: Vec<Change>) -> Result<Vec<(Outcome, Gate)>> {
         let Committed { outcomes, counts } = match self.apply(&changes).await {
             Err(Error::Locked(_)) => {
                 self.suspects.lock().extend(changes.iter().map(|change| change.target.clone()));
@@ -71,13 +97,9 @@ impl Committer {
                 async move { targets.share_counts(&counts).await },
             );
         let patience = if has_new { FIRST_PATIENCE } else { CACHE_PATIENCE };
-        let shared = Shared::default();
-        let replies = outcomes.into_iter().map(|outcome| (outcome, shared.clone())).collect();
-        tasks::job("wait for cached counts", async move {
-            let _ = tokio::time::timeout(patience, caching).await;
-            let _ = shared.set(());
-        });
-        Ok(replies)
+        let mut gate = self.last_gate.lock();
+        *gate = gate.next(patience, caching);
+        Ok(outcomes.into_iter().map(|outcome| (outcome, gate.clone())).collect())
     }
 
     async fn apply(&self, changes: &[Change]) -> Result<Committed, Error> {
@@ -100,5 +122,23 @@ impl Committer {
             }
         }
         Ok(committed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::clock::advance_ms;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reply_waits_for_an_earlier_batch_with_a_new_target() {
+        for (redis_ms, waited_ms) in [(5, 5), (100, 100), (1_000, 250)] {
+            let start = Instant::now();
+            let first = Gate::open().next(FIRST_PATIENCE, advance_ms(redis_ms));
+            first.next(CACHE_PATIENCE, advance_ms(redis_ms)).wait().await;
+            assert_eq!(start.elapsed().as_millis(), waited_ms);
+        }
     }
 }
