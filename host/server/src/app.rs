@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
 use thumbup_core::TopK;
-use thumbup_store::{Adoption, Store};
+use thumbup_store::Store;
 
 use crate::amqp::{Broker, Bus, Exchange};
 use crate::announcer::Announcer;
 use crate::auth::Logins;
 use crate::cache::{HotKeys, L1};
 use crate::dashboard::Dashboard;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, refuse_unfinished_adoption};
 use crate::edge::Edge;
 use crate::erasure::{Eraser, Memory};
 use crate::events::{self, Feed, Webhook};
@@ -62,7 +62,7 @@ impl App {
         let (webhook, broker) = (Webhook::from_settings(events)?, Broker::from_settings(events)?);
         let Deployment { store, setup, l2, journal: streams } =
             Deployment::for_host(back_ends).await?;
-        ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
+        refuse_unfinished_adoption(&setup)?;
         let loads = LimitedStore::new(store.clone(), back_ends.max_loads.into(), caching.load_rate);
         let hot = Arc::new(HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?));
         let logins =

@@ -14,6 +14,7 @@ use crate::settings::BackEnds;
 use crate::tasks;
 
 const ANNOUNCE_PERIOD: Duration = Duration::from_secs(1);
+pub(crate) const SWITCH_UNFINISHED: &str = "`thumbup switch` is running, or must be run again";
 
 pub(crate) struct Deployment {
     pub(crate) store: Store,
@@ -30,7 +31,7 @@ impl Deployment {
         Self::start_as(settings, adoption, false).await
     }
 
-    /// Starts, and shows from before its first write that an import has to leave room.
+    /// As [`Self::start`], and announces the host before its first write, so that an import yields to it.
     pub(crate) async fn for_host(settings: &BackEnds) -> anyhow::Result<Self> {
         Self::start_as(settings, Adoption::None, true).await
     }
@@ -109,6 +110,16 @@ impl Deployment {
 
 pub(crate) async fn recorded_setup(store: &Store) -> anyhow::Result<Setup> {
     store.setup().await?.context("no host has started on this database; run `serve` or `adopt`")
+}
+
+pub(crate) fn refuse_unfinished_switch(setup: &Setup) -> anyhow::Result<()> {
+    ensure!(!setup.draining, SWITCH_UNFINISHED);
+    Ok(())
+}
+
+pub(crate) fn refuse_unfinished_adoption(setup: &Setup) -> anyhow::Result<()> {
+    ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
+    Ok(())
 }
 
 pub(crate) async fn connect_redis(settings: &BackEnds) -> anyhow::Result<Option<Redis>> {

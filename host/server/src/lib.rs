@@ -6,9 +6,8 @@
 //! readers and the terminal of `thumbup-tools`.
 //!
 //! Imports point one way: `demo` -> `host` -> `http` -> `app` -> `erasure` and `guest_quotas` ->
-//! `dashboard`, `edge` and `auth` ->
-//! `fleet` and `reactions` -> `targets`, `types` and `deployment` -> `announcer` -> `amqp` -> `events` ->
-//! `settings` and `outbox` -> `journal` and `cache`.
+//! `dashboard`, `edge` and `auth` -> `fleet`, `reactions` and `readiness` -> `targets`, `types` and
+//! `deployment` -> `announcer` -> `amqp` -> `events` -> `settings` and `outbox` -> `journal` and `cache`.
 //! `maintenance` stands on `deployment`.
 
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]

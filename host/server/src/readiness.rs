@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use thumbup_store::{Mode, Store};
 
 use crate::batcher::Batcher;
+use crate::deployment::SWITCH_UNFINISHED;
 use crate::error::{Error, Result};
 use crate::journal::Streams;
 
@@ -41,7 +42,7 @@ impl Probe {
     async fn run(self: Arc<Self>) -> Result<()> {
         let setup = self.store.expect_mode(&self.mode).await?;
         if setup.draining {
-            return Err(Error::Busy("`thumbup switch` is running, or must be run again"));
+            return Err(Error::Busy(SWITCH_UNFINISHED));
         }
         if let Some(journal) = &self.journal {
             journal.check_intact().await?;

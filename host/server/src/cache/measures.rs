@@ -26,7 +26,7 @@ impl Measure {
         [Self::Accesses, Self::Reads, Self::Writes, Self::Bytes, Self::Time];
 }
 
-/// For each [`Measure`], how much a second.
+/// For each [`Measure`], the amount per second.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Rates([f64; 5]);
 

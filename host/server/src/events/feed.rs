@@ -57,7 +57,7 @@ impl Feed {
                 other => return Ok(other),
             };
             let full = Error::Limited("too many requests are waiting for events");
-            let _place = self.waiting.try_acquire().map_err(|_| full)?;
+            let _permit = self.waiting.try_acquire().map_err(|_| full)?;
             let grown = self.closing.run_until_cancelled(self.grown_past(page.next));
             if !matches!(timeout_at(deadline, grown).await, Ok(Some(()))) {
                 return Ok(Ok(page));

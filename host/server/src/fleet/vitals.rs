@@ -17,17 +17,17 @@ const SILENCE_MS: u64 = 2_500;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Vitals {
-    /// A second, indexed by [`Tier`](crate::tier::Tier).
+    /// Per second, indexed by [`Tier`](crate::tier::Tier).
     pub(crate) reads: [f64; 4],
-    /// A second.
+    /// Per second.
     pub(crate) edge_reads: f64,
-    /// A second.
+    /// Per second.
     pub(crate) user_lookups: f64,
-    /// A second.
+    /// Per second.
     pub(crate) likes: f64,
-    /// Replies of 429 and 503, a second.
+    /// Replies of 429 and 503, per second.
     pub(crate) errors: f64,
-    /// Replies of 503 to likes, and to everything else, a second.
+    /// Replies of 503 to likes, and to everything else, per second.
     pub(crate) refused_likes: f64,
     pub(crate) refused_reads: f64,
     /// Why likes were refused, if any were.
@@ -107,7 +107,7 @@ impl Heartbeat {
 }
 
 /// The metrics at one moment.
-struct Counts {
+struct Totals {
     at: Instant,
     reads: [u64; 4],
     edge_reads: u64,
@@ -121,7 +121,7 @@ struct Counts {
     dead_letters: u64,
 }
 
-impl Counts {
+impl Totals {
     fn now() -> Self {
         let latency = METRICS.latency.metric();
         let latency = latency.get_histogram();
@@ -144,7 +144,7 @@ impl Counts {
 
 /// Turns the ever-growing metrics into what happened since it was last read.
 pub(super) struct Meter {
-    last: Counts,
+    last: Totals,
     recovered_at: Option<i64>,
     dead_letter_at: Option<i64>,
 }
@@ -153,7 +153,7 @@ impl Meter {
     /// Takes the times of the last incidents before this host started.
     pub(super) fn new([recovered_at, dead_letter_at]: [Option<i64>; 2]) -> Self {
         // What the start itself met is news too.
-        let last = Counts { recoveries: 0, dead_letters: 0, ..Counts::now() };
+        let last = Totals { recoveries: 0, dead_letters: 0, ..Totals::now() };
         Self { last, recovered_at, dead_letter_at }
     }
 
@@ -164,7 +164,7 @@ impl Meter {
     }
 
     pub(super) fn read(&mut self, redis_down: bool, database_down: bool) -> Vitals {
-        let before = std::mem::replace(&mut self.last, Counts::now());
+        let before = std::mem::replace(&mut self.last, Totals::now());
         let now = &self.last;
         // A shorter time would make a few requests look like a surge.
         let seconds = (now.at - before.at).as_secs_f64().max(1.0);

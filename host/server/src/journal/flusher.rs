@@ -15,8 +15,7 @@ use thumbup_store::{CountsByTarget, Flushed, Incident, JournalSlice, Mode, Posit
 
 use super::idle::{self, IDLE_PERIOD, Idle};
 use super::known_cursors::KnownCursors;
-use super::streams::Page;
-use super::streams::Streams;
+use super::streams::{Page, Streams};
 use crate::clock::{unix_ms, unix_seconds};
 use crate::error::Result;
 use crate::metrics::METRICS;
@@ -84,7 +83,8 @@ impl Flusher {
         let mut stop = std::pin::pin!(stop);
         loop {
             let started = Instant::now();
-            let pause = match if self.stays_idle().await { Ok(false) } else { self.round().await } {
+            let has_more = if self.stays_idle().await { Ok(false) } else { self.round().await };
+            let pause = match has_more {
                 Ok(true) => Duration::ZERO,
                 Ok(false) if self.idle.is_some() => IDLE_PERIOD,
                 Ok(false) => PERIOD.saturating_sub(started.elapsed()),
@@ -99,7 +99,7 @@ impl Flusher {
                 biased;
                 () = &mut stop => return self.drain().await,
                 () = self.cursors.hurry.notified() => self.idle = None,
-                () = self.streams.stirred.notified(), if self.idle.is_some() => {
+                () = self.streams.wake_flusher.notified(), if self.idle.is_some() => {
                     // Likes that trickle in still share a transaction.
                     tokio::time::sleep(PERIOD / 2).await;
                     self.idle = None;

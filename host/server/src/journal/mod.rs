@@ -2,10 +2,11 @@
 //! why that neither loses nor repeats one.
 
 mod epochs;
-mod fleet;
 mod flusher;
+mod heartbeat;
 mod idle;
 mod known_cursors;
+mod loads;
 mod requests;
 mod streams;
 mod users;
@@ -14,11 +15,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use itertools::Itertools;
 use thumbup_store::{Change, Position, Table, TargetId, User};
 
 pub(crate) use self::flusher::Flusher;
 use self::known_cursors::KnownCursors;
+use self::loads::Question;
 pub(crate) use self::requests::{Answer, Holder, Source};
 use self::requests::{Answers, Reply, Request};
 pub(crate) use self::streams::{Limits, Streams};
@@ -26,23 +27,14 @@ pub(crate) use self::users::{MAX_FIELDS, UserHash};
 use crate::batcher::Batcher;
 use crate::breaker::Breaker;
 use crate::error::{Error, Result};
-use crate::load_limiter::{Demand, LimitedStore};
+use crate::load_limiter::LimitedStore;
 use crate::metrics::METRICS;
 
 /// Keeps one script call to about a millisecond of Redis's time.
 const MAX_REQUESTS_PER_CALL: usize = 128;
-const MAX_USERS_PER_LOAD: usize = 900;
-/// A user with more rows than this is not loaded whole.
-const MAX_WHOLE: usize = 256;
 const DEADLINE: Duration = Duration::from_secs(3);
 const EPOCH_PAUSE: Duration = Duration::from_millis(25);
 const LATE: Error = Error::Busy("the journal is recovering or behind");
-
-struct Question {
-    holder: Holder,
-    targets: Vec<TargetId>,
-    whole: bool,
-}
 
 pub(crate) struct Journal {
     streams: Arc<Streams>,
@@ -66,7 +58,7 @@ impl Journal {
             })
         });
         let calls = calls.collect();
-        let loads = Batcher::spawn(MAX_USERS_PER_LOAD, move |asked| answer(loads.clone(), asked));
+        let loads = loads::batcher(loads);
         Arc::new(Self { streams, cursors, calls, loads, breaker: Breaker::new(3) })
     }
 
@@ -179,33 +171,4 @@ impl Journal {
         };
         tokio::time::timeout(DEADLINE, attempts).await.unwrap_or(Err(LATE))
     }
-}
-
-async fn answer(loads: Arc<LimitedStore>, questions: Vec<Question>) -> Result<Vec<Answers>> {
-    let store = loads.acquire(Demand::Hot).await?;
-    let users = |table| {
-        let holders = questions.iter().filter(|it| it.whole && it.holder.table == table);
-        holders.map(|it| it.holder.user.clone()).collect()
-    };
-    let likes = store.all_of(Table::Likes, users(Table::Likes), MAX_WHOLE).await?;
-    let others = store.all_of(Table::Reactions, users(Table::Reactions), MAX_WHOLE).await?;
-    let whole = |Question { holder, whole, .. }: &Question| {
-        let all = if holder.table == Table::Likes { &likes } else { &others };
-        all.get(&holder.user).filter(|_| *whole)
-    };
-    let rest = questions.iter().filter(|question| whole(question).is_none());
-    let pairs =
-        rest.flat_map(|it| it.targets.iter().map(|&id| (it.holder.user.clone(), id))).collect_vec();
-    let rows = store.kinds(&pairs).await?;
-
-    let answers = questions.iter().map(|question| match whole(question) {
-        Some(all) => Answers { kinds: all.clone(), whole: true },
-        None => {
-            let kinds = |&id| {
-                (id, rows.get(&(question.holder.user.clone(), id)).copied().unwrap_or_default())
-            };
-            Answers { kinds: question.targets.iter().map(kinds).collect(), whole: false }
-        }
-    });
-    Ok(answers.collect())
 }

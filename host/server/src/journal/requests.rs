@@ -11,7 +11,7 @@ use crate::key_names::KeyNames;
 
 /// Whose hash it is. A user has one for each table, since release 0.1.0 takes its own to hold all
 /// that `thumb` has and nothing else.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone)]
 pub(crate) struct Holder {
     pub(crate) user: User,
     pub(crate) table: Table,

@@ -1,6 +1,6 @@
 //! The journal's scripts.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use anyhow::ensure;
 use futures_util::future::join_all;
@@ -31,7 +31,6 @@ pub(crate) struct Limits {
     pub(crate) user_lifetime_ms: u64,
 }
 
-#[derive(Clone)]
 pub(crate) struct Streams {
     pub(super) redis: Redis,
     pub(super) keys: KeyNames,
@@ -40,7 +39,7 @@ pub(crate) struct Streams {
     /// Tells this process's calls and leases from any other's.
     host: String,
     /// Tells an idle flusher that there may be work.
-    pub(super) stirred: Arc<Notify>,
+    pub(super) wake_flusher: Notify,
 }
 
 /// Some entries of one partition, and its state.
@@ -67,7 +66,7 @@ impl Page {
 impl Streams {
     pub(crate) fn new(redis: Redis, keys: KeyNames, deployment: i64, limits: Limits) -> Self {
         let host = format!("{:016x}", fastrand::u64(..));
-        Self { redis, keys, deployment, limits, host, stirred: Arc::default() }
+        Self { redis, keys, deployment, limits, host, wake_flusher: Notify::new() }
     }
 
     /// Refuses a Redis that could throw the journal away.
@@ -100,7 +99,7 @@ impl Streams {
             .await
             .into_iter()
             .try_for_each(intact)
-            .inspect_err(|_| self.stirred.notify_one())
+            .inspect_err(|_| self.wake_flusher.notify_one())
     }
 
     /// Notices a Redis that is out of memory, cannot save, or lacks the replicas that it wants.
@@ -141,7 +140,7 @@ impl Streams {
         );
         let replies = self.redis.eval::<Vec<String>>(&LIKE, &keys, (settings, requests)).await;
         if writes {
-            self.stirred.notify_one();
+            self.wake_flusher.notify_one();
         }
         let replies: Option<Vec<_>> = replies?.iter().map(|reply| Reply::parse(reply)).collect();
         let replies = replies.filter(|replies| replies.len() == requests.len());

@@ -11,7 +11,7 @@ use super::requests::Holder;
 use super::streams::Streams;
 use crate::error::Result;
 
-/// The like script drops a hash that has more.
+/// The like script drops a hash that has more. Keep it equal to the constant in `like.lua`.
 pub(crate) const MAX_FIELDS: usize = 4_096;
 
 /// Two are equal only if the user changed nothing in between, since they hold the lease and the
@@ -72,16 +72,14 @@ impl Streams {
 
     pub(crate) async fn forget_all(&self, users: &[User]) -> Result<()> {
         let groups = users.iter().into_group_map_by(|user| self.keys.partition_of_user(user));
-        let calls =
-            groups.into_values().map(|users| {
-                let holders = users.into_iter().cartesian_product([Table::Likes, Table::Reactions]);
-                let keys = holders
-                    .map(|(user, table)| Holder { user: user.clone(), table }.key(&self.keys));
-                let keys = keys.collect_vec();
-                async move {
-                    self.redis.query::<()>(&keys[0], redis::cmd("DEL").arg(&keys).clone()).await
-                }
-            });
+        let calls = groups.into_values().map(|users| {
+            let key =
+                |(user, table): (&User, _)| Holder { user: user.clone(), table }.key(&self.keys);
+            let holders = users.into_iter().cartesian_product([Table::Likes, Table::Reactions]);
+            let keys = holders.map(key).collect_vec();
+            let delete = redis::cmd("DEL").arg(&keys).clone();
+            async move { self.redis.query::<()>(&keys[0], delete).await }
+        });
         Ok(try_join_all(calls.collect_vec()).await.map(drop)?)
     }
 }

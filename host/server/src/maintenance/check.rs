@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::report::{Findings, say};
 use super::{counts, journal, users};
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, refuse_unfinished_switch};
 use crate::settings::BackEnds;
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Deployment { store, l2, journal, setup } = Deployment::existing(&args.back_ends).await?;
-    anyhow::ensure!(!setup.draining, "`thumbup switch` is running, or must be run again");
+    refuse_unfinished_switch(&setup)?;
     let (mut drift, mut stuck) = (Findings::new(args.all), Findings::new(args.all));
     let counted = counts::check(&store, l2.as_deref(), args.repair, &mut drift).await?;
     let users = match &journal {

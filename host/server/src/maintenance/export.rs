@@ -13,7 +13,7 @@ use thumbup_tools::terminal;
 
 use super::export_format::{ReactionLine, Tagged};
 use super::report::{counted, progress};
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, refuse_unfinished_switch};
 use crate::journal::Flusher;
 use crate::settings::BackEnds;
 
@@ -36,7 +36,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let deployment = Deployment::existing(&args.back_ends).await?;
-    ensure!(!deployment.setup.draining, "`thumbup switch` is running, or must be run again");
+    refuse_unfinished_switch(&deployment.setup)?;
     drain(&deployment).await.context("cannot move the journal's likes to the database")?;
 
     let mut snapshot = deployment.store.snapshot().await?;

@@ -1,7 +1,7 @@
 //! `thumbup upgrade`
 
 use super::report::say;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, refuse_unfinished_switch};
 use crate::settings::BackEnds;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Deployment { store, setup, .. } = Deployment::existing(&args.back_ends).await?;
-    anyhow::ensure!(!setup.draining, "`thumbup switch` is running, or must be run again");
+    refuse_unfinished_switch(&setup)?;
     store.upgrade(&setup.mode).await?;
     say(match setup.upgraded {
         true => "The database is up to date already.",

@@ -27,11 +27,11 @@ impl Targets {
             None => None,
         };
         let mut log = ChangeLog::open(self.store.clone(), saved.as_deref()).await?;
-        let posts = self.clone();
+        let targets = self.clone();
         tasks::service("reader of changes", async move {
             let mut saved_at = None;
             loop {
-                if let Err(error) = posts.follow_one(&mut log, &mut saved_at).await {
+                if let Err(error) = targets.follow_one(&mut log, &mut saved_at).await {
                     FAILING.report(&error);
                     log.rewind();
                     tokio::time::sleep(RETRY_PAUSE).await;
@@ -43,20 +43,20 @@ impl Targets {
 
     /// Follows the queue on which other programs name the posts that they have changed.
     pub(crate) fn follow_queue(self: &Arc<Self>, broker: Broker) {
-        let posts = self.clone();
+        let targets = self.clone();
         let purge = move |changed| {
-            let posts = posts.clone();
-            async move { posts.purge_twice(changed).await }
+            let targets = targets.clone();
+            async move { targets.purge_twice(changed).await }
         };
         tasks::service("queue of edits", amqp::follow_edits(broker, purge));
     }
 
     async fn purge_twice(self: &Arc<Self>, changed: Vec<Target>) -> Result<()> {
         self.purge(&changed).await?;
-        let posts = self.clone();
+        let targets = self.clone();
         tasks::job("second invalidation", async move {
             tokio::time::sleep(SECOND_DROP).await;
-            posts.purge(&changed).await
+            targets.purge(&changed).await
         });
         Ok(())
     }

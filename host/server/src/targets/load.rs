@@ -146,11 +146,11 @@ impl Targets {
             return self.fetch_unknown(ids, terms).await;
         }
         self.catch_up().await?;
-        let places = ids.iter().positions(may_exist).collect_vec();
-        let rest = places.iter().map(|&place| ids[place].clone()).collect_vec();
+        let indices = ids.iter().positions(may_exist).collect_vec();
+        let rest = indices.iter().map(|&index| ids[index].clone()).collect_vec();
         let mut all = vec![(Presence::Absent, Tier::Database); ids.len()];
         let found = self.fetch_unknown(&rest, terms).await?;
-        places.into_iter().zip(found).for_each(|(place, found)| all[place] = found);
+        indices.into_iter().zip(found).for_each(|(index, found)| all[index] = found);
         Ok(all)
     }
 
@@ -194,7 +194,7 @@ impl Targets {
     ) -> Result<Vec<(Parts, Tier)>> {
         let lease = fastrand::u64(..);
         let cached = self.read_l2(ids, with_text, lease).await;
-        let missing = cached.iter().filter(|post| !post.is_enough()).collect_vec();
+        let missing = cached.iter().filter(|it| !it.is_enough()).collect_vec();
         let loaded = self.query(&missing, demand).await;
 
         if let Some(l2) = &self.l2 {
@@ -205,7 +205,7 @@ impl Targets {
                     _ => count.to_string(),
                 }))
             };
-            let leased = missing.iter().flat_map(|post| post.leased.iter().map(|s| (&post.id, s)));
+            let leased = missing.iter().flat_map(|it| it.leased.iter().map(|s| (&it.id, s)));
             l2.fill(leased.map(|(id, slot)| (slot.clone(), value(id, slot))).collect(), lease)
                 .await;
         }
@@ -279,7 +279,7 @@ where
         // Decided first, so that the last look is late enough to take over from a dead holder.
         let is_last = start.elapsed() >= LEASE_WAIT;
         let cached = look().await;
-        let must_load = cached.iter().any(|post| !post.is_enough() && !post.is_coming);
+        let must_load = cached.iter().any(|it| !it.is_enough() && !it.is_coming);
         if is_last || must_load || cached.iter().all(Cached::is_enough) {
             return cached;
         }
@@ -289,10 +289,11 @@ where
 
 #[cfg(test)]
 mod tests {
+    use thumbup_store::PostId;
+
     use super::Lookup::{Hit, Leased, Loading, Unavailable};
     use super::*;
     use crate::clock::advance_ms;
-    use thumbup_store::PostId;
 
     fn count() -> Lookup {
         Hit(Presence::Live("7".into()))

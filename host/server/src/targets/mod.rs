@@ -16,10 +16,8 @@ use thumbup_store::{Counts, Mode, Store, Target};
 
 pub(crate) use self::known::Budget;
 use self::known::KnownIds;
-use self::shared_queries::CountBatcher;
-pub(crate) use self::shared_queries::MAX_RECENT;
-pub(crate) use self::shared_queries::NEWEST;
-use self::shared_queries::NewestBatcher;
+use self::shared_queries::{CountBatcher, NewestBatcher, Recent};
+pub(crate) use self::shared_queries::{MAX_RECENT, NEWEST};
 use crate::announcer::Announcer;
 use crate::batcher::Batcher;
 use crate::cache::{HotKeys, L1, L2};
@@ -40,7 +38,7 @@ pub(crate) struct Targets {
     newest: NewestBatcher,
     numbering: Batcher<Target, Counts>,
     following: Batcher<(), ()>,
-    recents: Batcher<Vec<Target>, Vec<shared_queries::Recent>>,
+    recents: Batcher<Vec<Target>, Vec<Recent>>,
 }
 
 impl Targets {

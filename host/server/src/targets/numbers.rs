@@ -12,7 +12,7 @@ use crate::cache::{Lookup, Slot};
 use crate::error::{Error, Result};
 use crate::throttled_warning::ThrottledWarning;
 
-/// The rest of a feed waits too.
+/// For catching up with the list of targets. It is short, since a whole feed waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Targets {
@@ -31,8 +31,7 @@ impl Targets {
     }
 
     /// For targets that a cache calls absent: the counts of those that got their number too lately
-    /// for it to know.
-    /// It fails without Redis.
+    /// for it to know. It fails without Redis.
     pub(crate) async fn lately_numbered(&self, targets: &[&Target]) -> Result<Vec<Option<Counts>>> {
         let l2 = self.l2.as_ref().ok_or(Error::redis("there is none"))?;
         let slots = targets.iter().map(|&target| Slot::Count(target.clone())).collect_vec();

@@ -53,28 +53,28 @@ impl KindName {
 }
 
 /// Why a row gave no item.
-pub(super) enum Trouble {
+pub(super) enum ItemError {
     Row(Fault),
     /// The user has to say how the file is meant.
     File(anyhow::Error),
 }
 
-impl From<Fault> for Trouble {
+impl From<Fault> for ItemError {
     fn from(fault: Fault) -> Self {
         Self::Row(fault)
     }
 }
 
-fn unusable(cause: impl std::fmt::Display) -> Trouble {
-    Trouble::Row(format!("cannot be used: {cause}").into())
+fn unusable(cause: impl std::fmt::Display) -> ItemError {
+    ItemError::Row(format!("cannot be used: {cause}").into())
 }
 
-fn is_deleted(record: &Record, columns: &Columns) -> Result<bool, Trouble> {
+fn is_deleted(record: &Record, columns: &Columns) -> Result<bool, ItemError> {
     let mark = cells::text(record, columns.deleted.as_ref())?;
     let Some(mark) = mark.filter(|it| !cells::is_no_time(it)) else { return Ok(false) };
     let is_time = mark.contains(|it: char| it.is_ascii_digit());
     let fault = || format!("has {mark:.40} in deleted_at, and not a time").into();
-    cells::truth(&mark).or(is_time.then_some(true)).ok_or_else(|| Trouble::Row(fault()))
+    cells::truth(&mark).or(is_time.then_some(true)).ok_or_else(|| ItemError::Row(fault()))
 }
 
 /// Or else why the names do not tell.
@@ -125,7 +125,7 @@ impl Interpreter {
         (self.columns, self.has_described) = (None, false);
     }
 
-    pub(super) fn item(&mut self, record: &Record) -> Result<Item, Trouble> {
+    pub(super) fn item(&mut self, record: &Record) -> Result<Item, ItemError> {
         if record.has_member(TAG) {
             return self.tagged(record.deserialize().map_err(unusable)?);
         }
@@ -139,21 +139,21 @@ impl Interpreter {
         let target = match (cells::text(record, columns.r#type.as_ref())?, &columns.default_type) {
             (Some(spelled), _) => Target::new(&self.type_name(&spelled)?, &id),
             (None, Some(name)) => Target::new(name, &id),
-            (None, None) => return Err(Trouble::Row("has no type; give one with --type".into())),
+            (None, None) => return Err(ItemError::Row("has no type; give one with --type".into())),
         };
         let (target, kind) = (target.map_err(unusable)?, self.kind(record, &columns)?);
         let time = cells::text(record, columns.time.as_ref())?.filter(|it| !cells::is_no_time(it));
         let unix_ms = time.as_deref().map_or(Ok(self.default_ms), |text| self.unix_ms(text))?;
         if unix_ms > self.latest_ms {
             let time = time.unwrap_or_default();
-            return Err(Trouble::Row(
+            return Err(ItemError::Row(
                 format!("has the time {time:?}, which is in the future").into(),
             ));
         }
         Ok(Item::Reaction { user, target, kind, unix_ms, has_time: time.is_some() })
     }
 
-    fn tagged(&mut self, line: Tagged) -> Result<Item, Trouble> {
+    fn tagged(&mut self, line: Tagged) -> Result<Item, ItemError> {
         let record = match line {
             Tagged::Type { name, definition } => {
                 return Ok(Item::Type(Box::new((self.type_name(&name)?.to_string(), definition))));
@@ -172,7 +172,7 @@ impl Interpreter {
     }
 
     /// Where a table's columns are unclear, all its rows are. JSON has names on each line.
-    fn columns(&mut self, record: &Record) -> Result<Arc<Columns>, Trouble> {
+    fn columns(&mut self, record: &Record) -> Result<Arc<Columns>, ItemError> {
         let is_same =
             |names: &[String]| record.is_row() || record.names().eq(names.iter().map(|it| &**it));
         if !self.columns.as_ref().is_some_and(|(names, _)| is_same(names)) {
@@ -187,13 +187,13 @@ impl Interpreter {
         }
         match &self.columns.as_ref().expect("just set").1 {
             Ok(columns) => Ok(columns.clone()),
-            Err(cause) if record.is_row() => Err(Trouble::File(anyhow!("{cause}"))),
+            Err(cause) if record.is_row() => Err(ItemError::File(anyhow!("{cause}"))),
             Err(cause) => Err(unusable(cause)),
         }
     }
 
     /// Rails numbers users and admins apart, so their ids cannot be mixed.
-    fn is_of_users(&mut self, record: &Record, columns: &Columns) -> Result<bool, Trouble> {
+    fn is_of_users(&mut self, record: &Record, columns: &Columns) -> Result<bool, ItemError> {
         let Some(own) = cells::text(record, columns.user_type.as_ref())? else { return Ok(true) };
         if let Some(wanted) = &self.options.user_type {
             return Ok(*wanted == own || is_alike(wanted, &own));
@@ -202,17 +202,17 @@ impl Interpreter {
         if *first == own || is_alike(first, &own) {
             return Ok(true);
         }
-        Err(Trouble::File(anyhow!(
+        Err(ItemError::File(anyhow!(
             "its user is a {own:.40}, and earlier ones were a {first:.40}, whose ids may clash; \
              choose with --user-type"
         )))
     }
 
-    fn type_name(&mut self, spelled: &str) -> Result<Arc<str>, Trouble> {
+    fn type_name(&mut self, spelled: &str) -> Result<Arc<str>, ItemError> {
         if let Some(name) = self.types.get(spelled) {
             return Ok(name.clone());
         }
-        let name: Arc<str> = self.translate(spelled).map_err(Trouble::File)?.into();
+        let name: Arc<str> = self.translate(spelled).map_err(ItemError::File)?.into();
         check_type_name(&name).map_err(|error| unusable(format!("{error}; see --rename-type")))?;
         if self.options.r#type.as_ref().is_some_and(|given| **given != *name) {
             self.note_overruled("--type", "--rename-type");
@@ -252,7 +252,7 @@ impl Interpreter {
         Ok(name)
     }
 
-    fn kind(&mut self, record: &Record, columns: &Columns) -> Result<KindName, Trouble> {
+    fn kind(&mut self, record: &Record, columns: &Columns) -> Result<KindName, ItemError> {
         if let Some(own) = cells::text(record, columns.kind.as_ref())? {
             let own = own.trim();
             if self.options.kind.as_ref().is_some_and(|given| given != own) {
@@ -266,7 +266,7 @@ impl Interpreter {
                 let fault = || format!("has {flag:.40} in {}, and not true or false", field.name);
                 let fault =
                     || if flag.is_empty() { format!("has no {}", field.name) } else { fault() };
-                Some(cells::truth(&flag).ok_or_else(|| Trouble::Row(fault().into()))?)
+                Some(cells::truth(&flag).ok_or_else(|| ItemError::Row(fault().into()))?)
             }
             None => None,
         };
@@ -295,12 +295,12 @@ impl Interpreter {
         }
     }
 
-    fn unix_ms(&self, text: &str) -> Result<i64, Trouble> {
+    fn unix_ms(&self, text: &str) -> Result<i64, ItemError> {
         let shown = || text.chars().take(40).collect::<String>();
         self.options.times.unix_ms(text).map_err(|bad| {
             let why = match bad {
                 BadTime::Ambiguous => {
-                    return Trouble::File(anyhow!(
+                    return ItemError::File(anyhow!(
                         "the order of day and month in {:?} is unclear; give it with --date-order \
                          dmy, mdy or ymd",
                         shown()
@@ -311,7 +311,7 @@ impl Interpreter {
                     "which cannot be read; write it as 2021-03-04 05:06:07, or in Unix seconds"
                 }
             };
-            Trouble::Row(format!("has the time {:?}, {why}", shown()).into())
+            ItemError::Row(format!("has the time {:?}, {why}", shown()).into())
         })
     }
 }

@@ -279,8 +279,8 @@ impl Loader {
     }
 
     async fn look_for_hosts(&mut self) {
-        if !self.pace.has_company() && self.deployment.store.has_hosts().await.unwrap_or(true) {
-            self.pace.meet_company();
+        if !self.pace.has_seen_host() && self.deployment.store.has_hosts().await.unwrap_or(true) {
+            self.pace.note_host();
         }
     }
 
@@ -304,7 +304,7 @@ impl Loader {
                 Err(Error::Conflict(_)) if can_repeat && first.elapsed() < PATIENCE => {}
                 outcome => return outcome.map(|value| (value, start.elapsed())),
             }
-            self.pace.meet_company();
+            self.pace.note_host();
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
@@ -324,7 +324,7 @@ impl Loader {
             return Ok(());
         }
         // Counts and users stay in Redis for longer than a second only where a journal has run.
-        let may_be_cached = self.pace.has_company()
+        let may_be_cached = self.pace.has_seen_host()
             || store.cursors().await?.iter().any(|(_, cursor)| cursor.latest_epoch > 0);
         let purge = |stale: Vec<Target>| async move {
             if may_be_cached { l2.drop_targets(&stale).await } else { Ok(()) }

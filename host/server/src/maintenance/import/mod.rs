@@ -27,7 +27,9 @@ use self::loader::Loader;
 use self::options::Options;
 use self::reading::Message;
 use self::summary::Summary;
-use crate::deployment::{Deployment, connect_redis};
+use crate::deployment::{
+    Deployment, connect_redis, refuse_unfinished_adoption, refuse_unfinished_switch,
+};
 use crate::settings::BackEnds;
 
 /// When a pipe has been silent for so long, what it has sent is committed.
@@ -73,7 +75,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut loader = Loader::new(deployment, Manner { dry_run, again }, declare, summary).await?;
 
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
-    // The first waits for the batch, and for a database that is away. To end at once is safe too.
+    // A first Ctrl-C waits for the batch, and for a database that is away. A second ends at once, which
+    // is safe too.
     tokio::spawn(async {
         if tokio::signal::ctrl_c().await.is_ok() && tokio::signal::ctrl_c().await.is_ok() {
             std::process::exit(130);
@@ -137,8 +140,8 @@ async fn open(
     };
     let setup = &deployment.setup;
     ensure!(setup.upgraded, "an earlier release made this database; run `thumbup upgrade` first");
-    ensure!(!setup.draining, "`thumbup switch` is running, or must be run again");
-    ensure!(setup.adoption != Adoption::Begun, "`thumbup adopt` was interrupted; run it again");
+    refuse_unfinished_switch(setup)?;
+    refuse_unfinished_adoption(setup)?;
     if is_new {
         terminal::note(format!("this is a new database, and records {}", setup.mode));
     }

@@ -2,7 +2,6 @@
 
 use thumbup_store::check_type_name;
 use thumbup_tools::records;
-
 use thumbup_tools::times::TimeOptions;
 
 #[derive(clap::Args)]

@@ -21,29 +21,29 @@ const UNSURE_FOR: Duration = Duration::from_millis(1_500);
 pub(super) struct Pace {
     rows: usize,
     /// It stays true, since a host that has gone may be restarting.
-    has_company: bool,
+    has_seen_host: bool,
     is_sure: bool,
 }
 
 impl Pace {
     pub(super) fn new() -> Self {
-        Self { rows: FIRST_ROWS, has_company: false, is_sure: false }
+        Self { rows: FIRST_ROWS, has_seen_host: false, is_sure: false }
     }
 
     pub(super) fn rows(&self) -> usize {
         self.rows
     }
 
-    pub(super) fn has_company(&self) -> bool {
-        self.has_company
+    pub(super) fn has_seen_host(&self) -> bool {
+        self.has_seen_host
     }
 
     pub(super) fn is_alone(&self) -> bool {
-        self.is_sure && !self.has_company
+        self.is_sure && !self.has_seen_host
     }
 
-    pub(super) fn meet_company(&mut self) {
-        if !std::mem::replace(&mut self.has_company, true) {
+    pub(super) fn note_host(&mut self) {
+        if !std::mem::replace(&mut self.has_seen_host, true) {
             self.rows = self.rows.min(FIRST_ROWS);
         }
     }
@@ -57,7 +57,7 @@ impl Pace {
         if rows >= self.rows || took > goal {
             self.rows = (fitting as usize).min(2 * self.rows).clamp(MIN_ROWS, MAX_ROWS);
         }
-        if self.has_company { took.clamp(MIN_REST, MAX_REST) } else { Duration::ZERO }
+        if self.has_seen_host { took.clamp(MIN_REST, MAX_REST) } else { Duration::ZERO }
     }
 }
 
@@ -80,7 +80,7 @@ mod tests {
         let mut pace = Pace::new();
         assert_eq!(settle(&mut pace, 1), (2_000, Duration::ZERO));
         assert_eq!(settle(&mut pace, 2), (24_000, Duration::ZERO));
-        pace.meet_company();
+        pace.note_host();
         assert_eq!((pace.rows(), pace.is_alone()), (FIRST_ROWS, false));
         let (rows, rest) = settle(&mut pace, 3);
         assert!(rows == 2_000 && rest > Duration::from_millis(99), "{rows} {rest:?}");

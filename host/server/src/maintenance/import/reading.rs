@@ -8,7 +8,7 @@ use thumbup_tools::records::{Consumer, Fault, File, Header, Record};
 use tokio::sync::mpsc;
 
 use super::columns::USERS;
-use super::items::{Interpreter, Item, Trouble};
+use super::items::{Interpreter, Item, ItemError};
 use super::options::Options;
 
 const PACKET_ITEMS: usize = 500;
@@ -100,8 +100,8 @@ impl Consumer for Packer<'_> {
         self.items.extend(self.interpreter.notes.drain(..).map(|note| (line, Item::Note(note))));
         match item {
             Ok(item) => Ok(Ok(self.push(line, item)?)),
-            Err(Trouble::Row(fault)) => Ok(Err(fault)),
-            Err(Trouble::File(error)) => Err(error.context(format!("line {line}"))),
+            Err(ItemError::Row(fault)) => Ok(Err(fault)),
+            Err(ItemError::File(error)) => Err(error.context(format!("line {line}"))),
         }
     }
 
