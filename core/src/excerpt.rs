@@ -56,6 +56,7 @@ pub fn encode(top: &TopK, buckets: Range<usize>) -> Result<Vec<u8>, Error> {
     config.k = listed.len().max(runners_up.len()).max(1);
     let mut part = TopK::new(config)?;
     part.table.buckets.copy_from_slice(&top.table.buckets[buckets.clone()]);
+    part.table.survey();
     for (slot, (entry, key)) in (0..).zip(listed).chain((config.k..).zip(runners_up)) {
         part.ledger.put(slot, entry);
         if let Some(key) = key {

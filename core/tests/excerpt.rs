@@ -37,6 +37,13 @@ fn an_excerpt_agrees_with_the_detector_on_every_key() {
 }
 
 #[test]
+fn an_excerpt_with_wide_cells_opens_whole() {
+    let top = TopK::from_bytes(include_bytes!("data/format-2.snapshot")).unwrap();
+    let part = Excerpt::decode(&excerpt::encode(&top, 0..top.width()).unwrap()).unwrap();
+    assert!(part.cells().eq(top.buckets().flatten()));
+}
+
+#[test]
 fn a_key_is_hot_from_the_bar_and_not_before() {
     let mut top = TopK::new(Config::new(2).min_count(5)).unwrap();
     for (key, expected) in [("a", 5), ("b", 5), ("c", 6)] {
