@@ -100,6 +100,11 @@ impl Bucket {
         let own = self.find(fingerprint);
         let lane = own.unwrap_or_else(|| self.weakest(depth));
         let held = self.count_at(lane);
+        // The vector code leaves the second lane where it is, and `store` and `widen` could move it.
+        if own.is_some() && weight == 1 && self.levels[lane] < EXACT && self.is_wide(lane) {
+            self.levels[lane] += 1;
+            return held + 1;
+        }
         let strikes = decay.is_some_and(|decay| decay.strikes(held, weight, random));
         let (owner, count) = if own.is_some() {
             (fingerprint, held.saturating_add(weight))
@@ -239,5 +244,22 @@ impl Bucket {
         }
         let cells = (0..depth).filter(|&lane| self.levels[lane] < SECOND);
         cells.min_by_key(|&lane| self.count_at(lane)).unwrap_or(lowest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn raising_a_wide_cell_by_one_leaves_its_second_lane_in_place() {
+        let mut bucket = Bucket::default();
+        bucket.offer(100, 5, LANES, Precision::Exact);
+        bucket.offer(200, 20_000, LANES, Precision::Exact);
+        bucket.remove(100);
+        let mut expected = bucket;
+        expected.levels[1] += 1;
+        assert_eq!(bucket.add(200, 1, LANES, None, 0), 20_001);
+        assert!(bucket.is_wide(1) && bucket == expected);
     }
 }

@@ -111,6 +111,7 @@ impl Ledger {
     }
 
     /// No key in the reserve has a lower count.
+    #[allow(dead_code, reason = "only the vector code asks, and some targets have none")]
     pub(crate) fn reserve_bound(&self) -> u64 {
         self.reserve.bound()
     }
