@@ -61,7 +61,8 @@ impl Stream {
         }
     }
 
-    /// How many of these keys are in the true top `K`. Spare ties make up for no miss.
+    /// How many of these keys are in the true top `K`. Those that tie for the last places fill only
+    /// those, so they cannot make up for a heavier key that is missing.
     pub(crate) fn found<'a>(&self, keys: impl Iterator<Item = &'a [u8]> + Clone) -> usize {
         let counts = keys.map(|key| self.exact[key]);
         let tied = counts.clone().filter(|&count| count == self.least).count();

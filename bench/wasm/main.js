@@ -124,7 +124,11 @@ function againstBloomFilters() {
     Array.from(CONTENDERS.add(keys).list(), ({ key }) => key),
     Array.from(CONTENDERS.bloom(keys).values(), ({ value }) => value),
   ];
-  const found = lists.map((list) => list.filter((key) => exact.get(key) >= least).length);
+  const above = (list) => list.filter((key) => exact.get(key) > least).length;
+  const tied = (list) => list.filter((key) => exact.get(key) === least).length;
+  // Keys that tie for the last places fill only those, as in the native benchmark.
+  const tiedPlaces = K - above([...exact.keys()]);
+  const found = lists.map((list) => above(list) + Math.min(tied(list), tiedPlaces));
   row("Of the true top 100, ours and theirs found", found.join(" and "));
 }
 
