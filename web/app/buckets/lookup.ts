@@ -63,7 +63,7 @@ export class Lookup {
     const isEmpty = this.#input.value.trim() === "";
     byId("finding").hidden = isEmpty;
     byId("no-finding").hidden = !isEmpty;
-    this.#say(format.UNKNOWN, "Waiting for the host's answer.");
+    this.#say(format.UNKNOWN, format.WAITING);
     this.#onChange();
   }
 

@@ -196,8 +196,8 @@ export class LabPage {
           "",
           element("td", "rank", String(index + 1)),
           keyCell(format.keyLabel(key)),
-          element("td", "count", count.toLocaleString("en")),
-          element("td", "count", estimate.toLocaleString("en")),
+          element("td", "count", format.exact(count)),
+          element("td", "count", format.exact(estimate)),
           element("td", "cached", badge),
         );
       }),

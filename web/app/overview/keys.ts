@@ -4,6 +4,7 @@ import { label } from "../host/keys";
 import type { Measure, Moment, Row } from "../host/types";
 import { byId, element, onAction, setText } from "../ui/dom";
 import * as format from "../ui/format";
+import { ShareCell } from "../ui/key-table";
 import { type ItemView, SteadyList } from "../ui/steady-list";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -89,8 +90,7 @@ class RowView implements ItemView<Ranked> {
   readonly #title = element("bdi", "title");
   readonly #requests = element("td", "requests");
   readonly #rate = element("td", "rate");
-  readonly #bar = element("i", "");
-  readonly #share = element("span", "");
+  readonly #share = new ShareCell();
   readonly #chart = document.createElementNS(SVG, "svg");
   readonly #line = this.#chart.appendChild(document.createElementNS(SVG, "polyline"));
   readonly #cached = element("span", "badge");
@@ -115,7 +115,7 @@ class RowView implements ItemView<Ranked> {
       element("td", "name", element("div", "", key, this.#title)),
       this.#requests,
       this.#rate,
-      element("td", "share", element("div", "", element("span", "bar", this.#bar), this.#share)),
+      this.#share.root,
       element("td", "trend", this.#chart),
       element("td", "cached", this.#cached),
       element("td", "actions", actions),
@@ -125,7 +125,7 @@ class RowView implements ItemView<Ranked> {
   show(ranked: Ranked | undefined): void {
     this.root.classList.toggle("gone", !ranked);
     if (!ranked) {
-      for (const it of [this.#rank, this.#requests, this.#rate, this.#share])
+      for (const it of [this.#rank, this.#requests, this.#rate, this.#share.figure])
         setText(it, format.UNKNOWN);
       return;
     }
@@ -136,8 +136,7 @@ class RowView implements ItemView<Ranked> {
     setText(this.#title, row.title ?? "");
     setText(this.#requests, format.rate(row.requests));
     setText(this.#rate, UNITS[by].text(row.rate));
-    setText(this.#share, format.percent(row.share, 1));
-    this.#bar.style.width = `${(100 * row.share) / topShare}%`;
+    this.#share.show(format.percent(row.share, 1), row.share / topShare);
     this.#line.setAttribute(
       "points",
       row.trend.flatMap((y, x) => (y === null ? [] : `${x},${-y}`)).join(" "),

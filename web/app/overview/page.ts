@@ -159,7 +159,7 @@ export class OverviewPage implements LivePage {
   }
 
   #whyNoMoment(): string {
-    if (!this.#current) return "Waiting for the host's answer.";
+    if (!this.#current) return format.WAITING;
     if (!this.isPaused) return "The host has just started.";
     return "The host has forgotten that moment. It keeps 15 minutes, and none through a restart.";
   }

@@ -1,20 +1,19 @@
 /** The keys that pass through `thumbup proxy`, and how much of them Redis is spared. */
 
 import type { Api } from "../host/api";
-import { arrange, byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
+import { byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
 import * as format from "../ui/format";
+import { FilteredTable, ShareCell } from "../ui/key-table";
 import { keyCell } from "../ui/long-keys";
 import { clients, freshness, type Row, spared, traffic, type View } from "./view";
 
 export class ProxyPage {
-  readonly #filter = byId("proxy-filter", HTMLInputElement);
-  /** A key keeps its row, and so any selection in it. */
-  #rows = new Map<string, RowView>();
+  readonly #table = new FilteredTable(
+    "proxy",
+    (label) => new RowView(label),
+    () => this.#redraw(),
+  );
   #view: View | undefined;
-
-  constructor() {
-    this.#filter.addEventListener("input", () => this.#view && this.#draw(this.#view));
-  }
 
   async read(api: Api): Promise<() => void> {
     const view = await api.json<View>("dashboard/proxy");
@@ -22,9 +21,13 @@ export class ProxyPage {
   }
 
   clear(): void {
-    [this.#view, this.#rows] = [undefined, new Map()];
-    byId("proxy-keys").replaceChildren();
+    this.#view = undefined;
+    this.#table.clear();
     clearFigures("proxy-page");
+  }
+
+  #redraw(): void {
+    if (this.#view) this.#draw(this.#view);
   }
 
   #draw(view: View): void {
@@ -34,24 +37,8 @@ export class ProxyPage {
     showVerdict("proxy-traffic", traffic(view));
     showVerdict("proxy-freshness", freshness(view));
 
-    const text = this.#filter.value.trim().toLowerCase();
-    const shown = [...view.keys.entries()].filter(([, it]) =>
-      it.label.toLowerCase().includes(text),
-    );
-    this.#rows = new Map(
-      shown.map(([index, row]) => {
-        const rowView = this.#rows.get(row.label) ?? new RowView(row.label);
-        rowView.show(row, index + 1);
-        return [row.label, rowView];
-      }),
-    );
-    arrange(
-      byId("proxy-keys"),
-      [...this.#rows.values()].map(({ root }) => root),
-    );
-    byId("proxy-empty").hidden = shown.length > 0;
     const nothing = `No key was used in the last ${view.seconds} s.`;
-    setText(byId("proxy-empty"), text ? "Nothing matches." : nothing);
+    this.#table.show(view.keys, nothing, (rowView, row, rank) => rowView.show(row, rank));
   }
 }
 
@@ -62,20 +49,11 @@ class RowView {
   readonly #writes = element("td", "writes");
   readonly #rate = element("td", "rate");
   readonly #bytes = element("td", "bytes");
-  readonly #bar = element("i", "");
-  readonly #spared = element("span", "");
+  readonly #spared = new ShareCell();
 
   constructor(label: string) {
-    const spared = element("div", "", element("span", "bar", this.#bar), this.#spared);
     const figures = [this.#clients, this.#writes, this.#rate, this.#bytes];
-    this.root = element(
-      "tr",
-      "",
-      this.#rank,
-      keyCell(label),
-      ...figures,
-      element("td", "share", spared),
-    );
+    this.root = element("tr", "", this.#rank, keyCell(label), ...figures, this.#spared.root);
   }
 
   show(row: Row, rank: number): void {
@@ -86,7 +64,6 @@ class RowView {
     setText(this.#writes, format.percent(row.writes, 1));
     setText(this.#rate, format.rate(row.rate));
     setText(this.#bytes, format.bytes(row.bytes));
-    setText(this.#spared, row.excluded ? "never" : format.percent(row.spared, 1));
-    this.#bar.style.width = `${100 * row.spared}%`;
+    this.#spared.show(row.excluded ? "never" : format.percent(row.spared, 1), row.spared);
   }
 }

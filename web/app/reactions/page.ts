@@ -79,7 +79,7 @@ export class ReactionsPage implements LivePage {
     const isCut = !this.#type.value && types.length > rankings.length;
     const cut = `These are ${rankings.length} of ${types.length} types. Choose a type to see another.`;
     const about = isCut ? cut : "Reactions that were made in that time and still stand.";
-    setText(byId("trend-note"), trending ? about : "Waiting for the host's answer.");
+    setText(byId("trend-note"), trending ? about : format.WAITING);
   }
 
   #showCounts(answer: Counts | Problem | undefined): void {
@@ -88,7 +88,7 @@ export class ReactionsPage implements LivePage {
     byId("no-target").hidden = isAsked;
     setText(byId("target-key"), found ? label(found.name.key) : "");
     setText(byId("target-title"), found?.name.title ?? "");
-    const waiting = isAsked && !answer ? "Waiting for the host's answer." : "";
+    const waiting = isAsked && !answer ? format.WAITING : "";
     setText(
       byId("target-problem"),
       answer && "problem" in answer ? format.sentence(answer.problem) : waiting,

@@ -2,6 +2,7 @@
 
 /** Stands for a figure that is not known. */
 export const UNKNOWN = "–";
+export const WAITING = "Waiting for the host's answer.";
 
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });

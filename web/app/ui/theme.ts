@@ -33,6 +33,6 @@ export function colour(variable: string): Rgb {
   return [red, green, blue];
 }
 
-export function cssColour(variable: string, opacity = 1): string {
-  return `rgb(${colour(variable).join(" ")} / ${opacity})`;
+export function cssColour(variable: string): string {
+  return `rgb(${colour(variable).join(" ")})`;
 }

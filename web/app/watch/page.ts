@@ -1,22 +1,23 @@
 /** The hot keys of a Redis, as `thumbup watch` sees them. */
 
 import type { Api } from "../host/api";
-import { arrange, byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
+import { byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
 import * as format from "../ui/format";
+import { FilteredTable, ShareCell } from "../ui/key-table";
 import { keyCell, shortened } from "../ui/long-keys";
 import { byPattern, hottest, load, type Row, span, state, UNITS, type View } from "./view";
 
 export class WatchPage {
-  readonly #filter = byId("watch-filter", HTMLInputElement);
+  readonly #table = new FilteredTable(
+    "watch",
+    (label) => new RowView(label),
+    () => this.#redraw(),
+  );
   readonly #group = byId("watch-group", HTMLInputElement);
-  /** A key keeps its row, and so any selection in it. */
-  #rows = new Map<string, RowView>();
   #view: View | undefined;
 
   constructor() {
-    for (const control of [this.#filter, this.#group]) {
-      control.addEventListener("input", () => this.#view && this.#draw(this.#view));
-    }
+    this.#group.addEventListener("input", () => this.#redraw());
   }
 
   async read(api: Api): Promise<() => void> {
@@ -25,11 +26,15 @@ export class WatchPage {
   }
 
   clear(): void {
-    [this.#view, this.#rows] = [undefined, new Map()];
-    byId("watch-keys").replaceChildren();
+    this.#view = undefined;
+    this.#table.clear();
     byId("watch-advice").replaceChildren();
     byId("watch-trouble").replaceChildren();
     clearFigures("watch-page");
+  }
+
+  #redraw(): void {
+    if (this.#view) this.#draw(this.#view);
   }
 
   #draw(view: View): void {
@@ -50,28 +55,15 @@ export class WatchPage {
   }
 
   #drawTable(view: View, rows: Row[]): void {
-    const text = this.#filter.value.trim().toLowerCase();
-    const shown = [...rows.entries()].filter(([, it]) => it.label.toLowerCase().includes(text));
-    this.#rows = new Map(
-      shown.map(([index, row]) => {
-        const rowView = this.#rows.get(row.label) ?? new RowView(row.label);
-        rowView.show(row, index + 1, view, rows[0]?.share ?? 0);
-        return [row.label, rowView];
-      }),
-    );
-    arrange(
-      byId("watch-keys"),
-      [...this.#rows.values()].map(({ root }) => root),
-    );
     const columns = (["shape", "node", "slot", "writes", "cores"] as const).filter((name) =>
       rows.some((row) => row[name] !== null),
     );
     byId("watch-table").dataset.columns = columns.join(" ");
     setText(byId("watch-measure"), UNITS[view.unit].heading);
-    byId("watch-empty").hidden = shown.length > 0;
     const nothing =
       view.rate === null ? "Redis has not answered." : `Nothing was used in ${span(view)}.`;
-    setText(byId("watch-empty"), text ? "Nothing matches." : nothing);
+    const highest = rows[0]?.share ?? 0;
+    this.#table.show(rows, nothing, (rowView, row, rank) => rowView.show(row, rank, view, highest));
   }
 }
 
@@ -84,14 +76,11 @@ class RowView {
   readonly #writes = element("td", "writes");
   readonly #rate = element("td", "rate");
   readonly #cores = element("td", "cores");
-  readonly #bar = element("i", "");
-  readonly #share = element("span", "");
+  readonly #share = new ShareCell();
 
   constructor(label: string) {
-    const name = keyCell(label);
-    const share = element("div", "", element("span", "bar", this.#bar), this.#share);
     const figures = [this.#shape, this.#node, this.#slot, this.#writes, this.#rate, this.#cores];
-    this.root = element("tr", "", this.#rank, name, ...figures, element("td", "share", share));
+    this.root = element("tr", "", this.#rank, keyCell(label), ...figures, this.#share.root);
   }
 
   show(row: Row, rank: number, view: View, highest: number): void {
@@ -102,7 +91,6 @@ class RowView {
     setText(this.#writes, format.percent(row.writes ?? 0, row.rate));
     setText(this.#rate, UNITS[view.unit].text(row.rate));
     setText(this.#cores, format.percent(row.cores ?? 0, 1));
-    setText(this.#share, format.percent(row.share, 1));
-    this.#bar.style.width = `${highest > 0 ? (100 * row.share) / highest : 0}%`;
+    this.#share.show(format.percent(row.share, 1), highest > 0 ? row.share / highest : 0);
   }
 }
