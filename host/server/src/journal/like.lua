@@ -17,7 +17,9 @@ if not intact then
 end
 local call, host, now, lifetime = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[7] == '1'
-local MAX_FIELDS, RECENT_SECONDS, UNLOADED_MS = 4096, 3, 5000
+local RECENT_SECONDS, UNLOADED_MS = 3, 5000
+-- `check` compares a whole hash with at most so many of the user's rows.
+local MAX_FIELDS, MAX_WHOLE_FIELDS = 4096, 1024
 
 -- A client may send a call twice, and a copy that comes late must not undo a newer call.
 if writes then
@@ -96,16 +98,22 @@ local function look_up(key, user, targets, lease, answers)
   local whole = held[2] or loaded.whole
   local changed = decided[user] or NOTHING
 
-  local states = {}
+  local states, stamped, stamps = {}, {}, {}
   for i, target in ipairs(targets) do
-    local state = changed[target] or held[i + 2] or loaded[target] or (whole == '1' and '0')
-    if not state then
+    states[i] = changed[target] or held[i + 2] or loaded[target] or (whole == '1' and '0')
+    if not states[i] then
       return nil, (whole and 'load pairs ' or 'load whole ') .. held[1]
-    -- Only a target that has a field can have a stamp.
-    elseif changed[target] or (held[i + 2] and is_recent(redis.call('HGET', key, 't' .. target))) then
-      state = state .. '~'
+    elseif changed[target] then
+      states[i] = states[i] .. '~'
+    elseif held[i + 2] then
+      -- Only a target that has a field can have a stamp.
+      stamped[#stamped + 1], stamps[#stamps + 1] = i, 't' .. target
     end
-    states[i] = state
+  end
+  for j, stamp in ipairs(stamps[1] and redis.call('HMGET', key, unpack(stamps)) or NOTHING) do
+    if is_recent(stamp) then
+      states[stamped[j]] = states[stamped[j]] .. '~'
+    end
   end
   return states, held[2] and not held[3]
 end
@@ -175,7 +183,8 @@ if #records > 0 then
 end
 
 for key, has_grown in pairs(grown) do
-  if has_grown and redis.call('HLEN', key) > MAX_FIELDS then
+  local fields = has_grown and redis.call('HLEN', key) or 0
+  if fields > MAX_FIELDS or (fields > MAX_WHOLE_FIELDS and redis.call('HGET', key, 'whole') == '1') then
     redis.call('DEL', key)
   end
 end

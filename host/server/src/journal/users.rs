@@ -11,8 +11,8 @@ use super::requests::Holder;
 use super::streams::Streams;
 use crate::error::Result;
 
-/// The like script drops a hash that has more. Keep it equal to the constant in `like.lua`.
-pub(crate) const MAX_FIELDS: usize = 4_096;
+/// The like script drops a whole hash that has more. Keep it equal to the constant in `like.lua`.
+pub(crate) const MAX_FIELDS: usize = 1_024;
 
 /// Two are equal only if the user changed nothing in between, since they hold the lease and the
 /// position of the last change.
