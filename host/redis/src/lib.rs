@@ -25,6 +25,6 @@ pub use self::connect::Endpoint;
 pub use self::dial::{Dialer, Stream, tune};
 pub use self::error::{Error, Result};
 pub use self::nodes::Primaries;
-pub use self::slot::slot;
+pub use self::slot::{SLOTS, slot};
 pub use self::tracking::Invalidation;
 pub use self::url::{Address, RedisUrl};

@@ -1,6 +1,7 @@
 //! Redis Cluster's hash slots.
 
-const SLOTS: u16 = 16_384;
+/// How many slots a cluster has.
+pub const SLOTS: u16 = 16_384;
 
 /// The key's slot in a Redis Cluster: that of its first `{tag}`, if the tag is not empty.
 pub fn slot(key: &[u8]) -> u16 {

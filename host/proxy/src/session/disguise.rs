@@ -6,7 +6,6 @@ use super::pending::{Fold, Sink};
 use super::state::{Frame, Session};
 use crate::report::Usage;
 use crate::resp::{Request, first_word, integer, number};
-use crate::upstream::SLOTS;
 
 /// A node's id has 40 hexadecimal digits.
 const ID: &str = "7468756d6275702070726f787920202020202020";
@@ -15,8 +14,11 @@ impl Session {
     /// Names the proxy as the one node, so that a client that knows clusters does not go around it.
     pub(super) fn describe_cluster(&self, request: &Request<'_>) -> Option<String> {
         request.has(0, "cluster").then_some(())?;
-        let (ip, port, last) =
-            (self.local.ip().to_canonical().to_string(), self.local.port(), SLOTS - 1);
+        let (ip, port, last) = (
+            self.local.ip().to_canonical().to_string(),
+            self.local.port(),
+            thumbup_redis::SLOTS - 1,
+        );
         let bulk = |text: &str| format!("${}\r\n{text}\r\n", text.len());
         let map = |fields: &[(&str, String)]| {
             let (mark, each) = if self.mode.is_resp3 { ('%', 1) } else { ('*', 2) };

@@ -5,5 +5,5 @@ mod routes;
 mod topology;
 
 pub(crate) use self::node::Node;
-pub(crate) use self::routes::{Routes, SLOTS};
+pub(crate) use self::routes::Routes;
 pub(crate) use self::topology::Upstream;

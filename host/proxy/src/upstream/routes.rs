@@ -3,11 +3,9 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
-use thumbup_redis::{Address, Primaries};
+use thumbup_redis::{Address, Primaries, SLOTS};
 
 use super::node::Node;
-
-pub(crate) const SLOTS: usize = 16_384;
 
 pub(crate) struct Routes {
     pub(crate) nodes: Vec<Arc<Node>>,
@@ -23,8 +21,8 @@ impl Routes {
         let mut owners = Vec::new();
         for (index, ranges) in (0..).zip(primaries.values()) {
             for slot in ranges.iter().cloned().flatten() {
-                owners.resize(SLOTS, 0);
-                owners[usize::from(slot) % SLOTS] = index;
+                owners.resize(SLOTS.into(), 0);
+                owners[usize::from(slot % SLOTS)] = index;
             }
         }
         let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(&primaries);
