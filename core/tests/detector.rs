@@ -18,12 +18,15 @@ fn skewed_key(rng: &mut Rng, keys: u32) -> [u8; 4] {
     (f64::from(keys).powf(rng.f64()) as u32).to_le_bytes()
 }
 
-/// How many listed keys are among the true top `k`.
+/// How many listed keys are among the true top `k`. Keys that tie for the last ranks fill only those.
 fn found(top: &TopK, exact: &HashMap<[u8; 4], u64>) -> usize {
     let mut counts: Vec<u64> = exact.values().copied().collect();
     counts.sort_unstable();
     let least = counts[counts.len() - top.k()];
-    top.list().iter().filter(|item| exact[item.key] >= least).count()
+    let listed: Vec<u64> = top.list().iter().map(|item| exact[item.key]).collect();
+    let above = |counts: &[u64]| counts.iter().filter(|&&count| count > least).count();
+    let tied = listed.iter().filter(|&&count| count == least).count();
+    above(&listed) + tied.min(top.k() - above(&counts))
 }
 
 fn count(top: &mut TopK, keys: impl Iterator<Item = ([u8; 4], u64)>) -> HashMap<[u8; 4], u64> {

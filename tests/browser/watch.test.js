@@ -62,6 +62,7 @@ pageTest("keys stay apart, group by pattern, and the link signs in", {}, async (
   const rate = (label) => Number(new Map(rates).get(label).replace(",", ""));
   assert.ok(Math.abs(rate("user:*:name") - 2 * rate("a b")) <= 1.5, String(rates));
   await page.setViewportSize({ width: 390, height: 800 });
+  await assertUsable(page);
 });
 
 pageTest("the result tells of an outage that has passed", {}, async (page, t) => {

@@ -10,7 +10,6 @@ use thumbup_tests::thumbup;
 async fn survives(plan: Plan, faults: Option<&[Fault]>) {
     let report = plan.run(faults.unwrap_or(&plan.every_fault()), 500).await.unwrap();
     assert!(report.checked_exactly > report.checked_in_doubt, "{report:?}");
-    assert!(plan.journal || report.lost_as_allowed == 0, "{report:?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -52,9 +52,13 @@ async fn a_statement_that_times_out_is_stopped_on_the_server() {
         format!("CREATE VIEW `user` AS SELECT 7 AS id, MAX({sum}) AS username FROM {tables}");
     stack.database.query(&slow).await;
 
-    assert_eq!(host.as_user(7, "GET", "/api/user/get/login").await.status, 503);
     let running =
         "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT username%'";
+    let (reply, ()) = tokio::join!(
+        host.as_user(7, "GET", "/api/user/get/login"),
+        eventually("it runs", async || stack.database.number(running).await > 0)
+    );
+    assert_eq!(reply.status, 503);
     eventually("it has stopped", async || stack.database.number(running).await == 0).await;
 }
 
