@@ -1,22 +1,19 @@
 //! Imports point one way. Cargo sees to that between crates, and this between the files of each.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::env;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::metadata;
 use crate::modules::{Imports, imports};
-use crate::process::{Run, command};
 
 pub(crate) fn check() -> Result<()> {
-    let metadata = command("cargo metadata --no-deps --format-version=1").read()?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    let workspace = metadata["workspace_root"].as_str().context("cargo names no workspace")?;
-    let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
-    let mut found = BTreeSet::new();
-    for target in packages.iter().filter_map(|package| package["targets"].as_array()).flatten() {
+    let (workspace, mut found) = (env::current_dir()?, BTreeSet::new());
+    for target in metadata::targets()? {
         let root = target["src_path"].as_str().context("cargo names no file for a target")?;
-        found.extend(cycles(&imports(Path::new(root))?, Path::new(workspace)));
+        found.extend(cycles(&imports(Path::new(root))?, &workspace));
     }
     ensure!(
         found.is_empty(),

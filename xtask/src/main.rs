@@ -4,6 +4,9 @@ mod arm;
 mod assets;
 mod cycles;
 mod digests;
+mod dist;
+mod licences;
+mod metadata;
 mod modules;
 mod node;
 mod packages;
@@ -35,6 +38,7 @@ Usage: cargo xtask COMMAND
   faults [ARGS]    the long fault plans; ARGS are a seed, passes, and likes for each fault
   lint             the formatters, linters and type checkers, `cycles` and `assets --check`
   cycles           fail if Rust modules import each other in a circle
+  dist             build a static Linux binary, with its checksum, completions and licences
   wasm             build the npm package and the component into wasm/dist
   bench-wasm       measure both against their peers
   bench-arm        count the instructions of an add on ARM, with NEON and without
@@ -69,6 +73,7 @@ fn run(args: &[&str]) -> Result<()> {
         ["faults", args @ ..] => faults(args),
         ["lint"] => lint(),
         ["cycles"] => cycles::check(),
+        ["dist"] => dist::build(),
         ["wasm"] => build_wasm(&Wasm::get()?, &Node::get()?),
         ["bench-wasm"] => bench_wasm(),
         ["assets"] => assets::build(&Wasm::get()?, &Node::get()?),
@@ -144,11 +149,7 @@ fn quick_test() -> Result<()> {
 }
 
 fn test_targets() -> Result<Vec<String>> {
-    let metadata = command("cargo metadata --no-deps --format-version=1").read()?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    let packages = metadata["packages"].as_array().context("cargo lists no packages")?;
-    let targets = packages.iter().filter_map(|package| package["targets"].as_array()).flatten();
-    let tests = targets.filter(|target| target["kind"][0] == "test");
+    let tests = metadata::targets()?.into_iter().filter(|target| target["kind"][0] == "test");
     Ok(tests.filter_map(|target| Some(target["name"].as_str()?.to_owned())).collect())
 }
 
