@@ -42,6 +42,7 @@ mod load_limits;
 mod logins;
 mod maintenance;
 mod managed_redis;
+mod manual;
 mod mixed_data;
 mod mysql_urls;
 mod operation;

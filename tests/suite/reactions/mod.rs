@@ -5,7 +5,6 @@ mod erasure;
 mod feeds;
 mod guests;
 mod input;
-mod manual;
 mod trending;
 mod writes;
 
