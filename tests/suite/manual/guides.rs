@@ -67,7 +67,7 @@ async fn move_existing_likes_in() {
         )
         .with_variable("MYSQL_HOST", "127.0.0.1")
         .with_variable("MYSQL_TCP_PORT", mysql.port)
-        .with_address("mysql://thumbup@db/thumbup", MysqlServer::app_url(mysql.port))
+        .with_address("mysql://thumbup:PASSWORD@db/thumbup", MysqlServer::app_url(mysql.port))
         .follow()
         .await;
 }
@@ -93,7 +93,7 @@ async fn go_to_production() {
     let database = "postgres://thumbup:PASSWORD@db.example.com/myapp?sslmode=verify-full";
     Reader::of("docs/production.md")
         .with_address(database, PostgresServer::app_url(postgres.port))
-        .with_address("cache:6379", format!("127.0.0.1:{}", redis.port))
+        .with_address("redis://thumbup:PASSWORD@cache:6379", redis.url())
         .follow()
         .await;
 }
