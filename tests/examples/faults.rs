@@ -2,10 +2,15 @@
 //!
 //! `cargo run --release -p thumbup-tests --example faults -- [SEED] [PASSES] [LIKES_PER_FAULT]`
 
-use futures_util::future::join_all;
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
 use thumbup_tests::Engine::{Postgres, Sqlite};
 use thumbup_tests::Topology::{Cluster, Sentinel, Standalone};
 use thumbup_tests::faults::{Fault, Plan};
+
+/// A plan is mostly waiting, but more at once would starve each other on two cores.
+const AT_ONCE: usize = 3;
 
 #[tokio::main]
 async fn main() {
@@ -24,21 +29,21 @@ async fn main() {
         Plan { engine: Sqlite, ..Plan::new(seed, Some(Standalone), true) },
         Plan { engine: Sqlite, ..Plan::new(seed, None, false) },
     ];
-    let runs = plans.iter().map(async |plan| {
+    let runs = plans.iter().enumerate().map(async |(index, plan)| {
         let pass = |pass| Plan { seed: seed + pass, ..plan.clone() }.every_fault();
         let mut faults: Vec<_> = (0..passes).flat_map(pass).collect();
         if passes > 1 && plan.engine != Sqlite && plan.redis == Some(Standalone) {
             faults.push(Fault::DatabaseAway { seconds: 60 });
         }
-        plan.run(&faults, between).await
+        (index, plan.run(&faults, between).await)
     });
-    let reports = join_all(runs).await;
+    let reports: BTreeMap<_, _> = stream::iter(runs).buffer_unordered(AT_ONCE).collect().await;
 
     println!(
         "| Plan | Faults | Acknowledged | Failed | States checked | In doubt | Lost as allowed |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|");
-    for (plan, report) in plans.iter().zip(&reports) {
+    for (plan, report) in plans.iter().zip(reports.values()) {
         match report {
             Err(violations) => println!("BROKEN: {violations}"),
             Ok(r) => println!(
@@ -52,5 +57,5 @@ async fn main() {
             ),
         }
     }
-    assert!(reports.iter().all(Result::is_ok));
+    assert!(reports.values().all(Result::is_ok));
 }
