@@ -39,10 +39,10 @@ impl Shell {
 
     async fn run(&self, script: &str) {
         // A server's own clients, if they are beside it.
-        let beside = env::var_os("TEST_MYSQLD").map(|it| PathBuf::from(it).with_file_name(""));
-        let beside = beside.or(env::var_os("TEST_POSTGRES_BIN").map(PathBuf::from));
+        let mysql = env::var_os("TEST_MYSQLD").map(|it| PathBuf::from(it).with_file_name(""));
+        let beside = mysql.into_iter().chain(env::var_os("TEST_POSTGRES_BIN").map(PathBuf::from));
         let path = env::var_os("PATH").unwrap();
-        let path = env::join_paths(beside.into_iter().chain(env::split_paths(&path))).unwrap();
+        let path = env::join_paths(beside.chain(env::split_paths(&path))).unwrap();
         let mut bash = Command::new("bash");
         bash.args(["-e", "-o", "pipefail", "-c", script]).current_dir(&self.folder);
         bash.env("PATH", path).env("REDIS", &self.redis).env("REDISCLI_AUTH", PASSWORD);
