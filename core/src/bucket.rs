@@ -74,9 +74,12 @@ impl Bucket {
 
     /// Whether the key's count is worth keeping exact after an add of this weight.
     pub(crate) fn precision(&self, fingerprint: u16, weight: u64) -> Precision {
+        // Beside wide cells, a rounded one may only have lacked a lane. If it counted as rounded by
+        // choice, it would pass that on to each key that it pushes out of the ledger.
         let is_exact = |lane: usize| {
-            self.levels[lane] <= EXACT
-                && (weight <= MAX_EXACT_WEIGHT || self.second_lane(lane).is_some())
+            self.is_wide(lane)
+                || (weight <= MAX_EXACT_WEIGHT
+                    && (self.levels[lane] <= EXACT || self.most_spans() > 0))
         };
         if self.find(fingerprint).is_some_and(is_exact) {
             Precision::Exact

@@ -25,10 +25,17 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Slot {
     pub(crate) entry: Entry,
-    /// Up to here the count can rise without moving the key. Too low a limit only costs time.
-    pub(crate) limit: u64,
-    /// One more than the next slot in the chain, or 0 at its end.
+    /// All ones for a runner-up, whose count may lift it into the list, and else 0.
+    pub(crate) reserve_mask: u64,
+    /// A [`link`] to the next slot in the chain, or 0 at its end.
     pub(crate) next: u32,
+}
+
+/// A link has this many bits set below its slot, which tell the vector code that the chain goes on.
+pub(crate) const LINK_BITS: u32 = 2;
+
+fn link(slot: usize) -> u32 {
+    ((slot as u32 + 1) << LINK_BITS) - 1
 }
 
 #[derive(Clone)]
@@ -37,7 +44,7 @@ pub(crate) struct Ledger {
     pub(crate) slots: Box<[Slot]>,
     pub(crate) keys: Box<[Vec<u8>]>,
     /// The first slot of each chain of the index.
-    pub(crate) heads: Box<[u16]>,
+    heads: Box<[u16]>,
     list: Tournament,
     reserve: Tournament,
     /// The key that last left the list. Its buffer serves the next one that enters.
@@ -90,30 +97,42 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub(crate) fn head_index(&self, hash: u64) -> usize {
+    fn head_index(&self, hash: u64) -> usize {
         (hash >> 32) as usize & (self.heads.len() - 1)
     }
 
-    pub(crate) fn find(&self, hash: u64) -> Option<usize> {
-        let mut slot = usize::from(self.heads[self.head_index(hash)]);
+    /// The first slot of the key's chain.
+    #[inline(always)]
+    pub(crate) fn head(&self, hash: u64) -> usize {
+        self.heads[self.head_index(hash)].into()
+    }
+
+    /// The key's slot, or else the last of its chain.
+    pub(crate) fn search(&self, hash: u64) -> Result<usize, usize> {
+        let mut slot = self.head(hash);
         while self.slots[slot].entry.hash != hash {
-            slot = self.next(slot)?;
+            slot = self.next(slot).ok_or(slot)?;
         }
-        Some(slot)
+        Ok(slot)
+    }
+
+    pub(crate) fn find(&self, hash: u64) -> Option<usize> {
+        self.search(hash).ok()
     }
 
     fn next(&self, slot: usize) -> Option<usize> {
-        (self.slots[slot].next as usize).checked_sub(1)
+        let next = self.slots[slot].next;
+        (next != 0).then_some((next >> LINK_BITS) as usize)
     }
 
     pub(crate) fn raise(&mut self, slot: usize, weight: u64) {
         self.slots[slot].entry.count = self.count(slot).saturating_add(weight);
     }
 
-    /// No key in the reserve has a lower count.
+    /// No key in the list has a lower count than the first, and none in the reserve than the second.
     #[allow(dead_code, reason = "only the vector code asks, and some targets have none")]
-    pub(crate) fn reserve_bound(&self) -> u64 {
-        self.reserve.bound()
+    pub(crate) fn bounds(&self) -> (u64, u64) {
+        (self.list.bound(), self.reserve.bound())
     }
 
     /// Takes a new key into the reserve if it outweighs one there. Returns its slot, and the entry
@@ -132,10 +151,7 @@ impl Ledger {
     /// key that it changed places with, whose text is then [`expelled`](Self::expelled).
     pub(crate) fn promote(&mut self, slot: usize, key: &[u8]) -> Option<u64> {
         let count = self.count(slot);
-        let Some(seat) = self.list.lowest_below(count, |seat| self.slots[seat].entry.count) else {
-            self.slots[slot].limit = self.list.bound();
-            return None;
-        };
+        let seat = self.list.lowest_below(count, |seat| self.slots[seat].entry.count)?;
         let (rising, falling) = (self.take(slot), self.take(seat));
         self.put(seat, rising);
         self.put(slot, falling);
@@ -156,10 +172,7 @@ impl Ledger {
         for slot in 0..self.slots.len() {
             match self.count(slot) / 2 {
                 0 => drop(self.take(slot)),
-                half => {
-                    self.slots[slot].entry.count = half;
-                    self.slots[slot].limit = self.first_limit(slot, half);
-                }
+                half => self.slots[slot].entry.count = half,
             }
         }
         self.rerank();
@@ -168,10 +181,6 @@ impl Ledger {
     pub(crate) fn vacate(&mut self, slot: usize) {
         self.take(slot);
         self.keys.get_mut(slot).into_iter().for_each(Vec::clear);
-        // Any runner-up may now belong in the list.
-        for slot in self.keys.len()..self.slots.len() {
-            self.slots[slot].limit = self.count(slot);
-        }
         self.rerank();
     }
 
@@ -190,17 +199,13 @@ impl Ledger {
         let head = self.head_index(entry.hash);
         let first = usize::from(self.heads[head]);
         let next = if self.count(first) >= entry.count {
-            mem::replace(&mut self.slots[first].next, slot as u32 + 1)
+            mem::replace(&mut self.slots[first].next, link(slot))
         } else {
             self.heads[head] = slot as u16;
-            if self.count(first) == 0 { 0 } else { first as u32 + 1 }
+            if self.count(first) == 0 { 0 } else { link(first) }
         };
-        self.slots[slot] = Slot { entry, limit: self.first_limit(slot, entry.count), next };
-    }
-
-    /// A runner-up learns its true limit at its next add.
-    fn first_limit(&self, slot: usize, count: u64) -> u64 {
-        if slot < self.keys.len() { u64::MAX } else { count }
+        let reserve_mask = if slot < self.keys.len() { 0 } else { u64::MAX };
+        self.slots[slot] = Slot { entry, reserve_mask, next };
     }
 
     /// Vacates a slot.

@@ -22,7 +22,7 @@ use self::lanes::{
 };
 use crate::bucket::{LANES, SPAN, fingerprint, split};
 use crate::decay::ALWAYS;
-use crate::ledger::{Ledger, Slot};
+use crate::ledger::{LINK_BITS, Ledger, Slot};
 use crate::level;
 use crate::outcome::{Outcome, Place};
 use crate::sampler::Sampler;
@@ -33,6 +33,10 @@ const LANE_BITS: u32 = LANES.ilog2();
 /// From here on, ranks no longer tell levels apart.
 const CAPPED_RANK: i16 = (ALWAYS << LANE_BITS) as i16;
 
+/// An add's signs are its step in the ledger, then a bit for each lane that it raises, and then these
+/// bits: one for each lane that it could take, or that is its own but perhaps at its limit.
+const MOVES: u32 = 0xff00 << LINK_BITS;
+
 /// What an add must stay within to move no key. Too low a limit only costs time.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -42,20 +46,24 @@ pub(crate) struct Limits {
     free: Vector,
     /// The lanes' numbers; a lane out of use has the highest rank.
     lanes: Vector,
+    /// Up to this count a runner-up stays out of the list.
+    runner_up: u64,
 }
 
 impl Limits {
     pub(crate) fn new(ledger: &Ledger, table: &Table) -> Self {
         let lanes = cast([0_u16, 1, 2, 3, 4, 5, 6, 7]);
         let unused = and(gt(lanes, splat(table.depth as i16 - 1)), splat(i16::MAX));
-        let mut limits = Self { own: splat(0), free: splat(0), lanes: or(lanes, unused) };
+        let mut limits =
+            Self { own: splat(0), free: splat(0), lanes: or(lanes, unused), runner_up: 0 };
         limits.update(ledger, table);
         limits
     }
 
     #[inline]
     pub(crate) fn update(&mut self, ledger: &Ledger, table: &Table) {
-        let floor = ledger.reserve_bound();
+        let (runner_up, floor) = ledger.bounds();
+        self.runner_up = runner_up;
         // A wide cell's level says how far it is into its last span, so the floor's span matters.
         let limit = match (u64::from(table.most_spans), split(floor.max(1))) {
             (most, (spans, _)) if most == 0 || most < spans => level::EXACT,
@@ -78,13 +86,46 @@ pub(crate) fn add_one(
     k: usize,
     hash: u64,
 ) -> Option<Outcome> {
-    let random = sampler.random(hash);
-    let slot = usize::from(ledger.heads[ledger.head_index(hash)]);
-    let Slot { entry, limit, next } = &mut ledger.slots[slot];
-    let tracked = entry.hash == hash;
-    let (count, overflows) = entry.count.overflowing_add(tracked.into());
+    let head = ledger.head(hash);
+    add_at(table, ledger, sampler, limits, k, hash, head)
+        .or_else(|| add_past_head(table, ledger, sampler, limits, k, hash))
+}
+
+/// A second try, for about one add in a hundred, whose chain starts with another key and goes on.
+#[cold]
+#[inline(never)]
+fn add_past_head(
+    table: &mut Table,
+    ledger: &mut Ledger,
+    sampler: &mut Sampler,
+    limits: &Limits,
+    k: usize,
+    hash: u64,
+) -> Option<Outcome> {
+    let (Ok(slot) | Err(slot)) = ledger.search(hash);
+    if slot == ledger.head(hash) {
+        return None;
+    }
+    add_at(table, ledger, sampler, limits, k, hash, slot)
+}
+
+/// Gives up unless the slot is the key's, or ends its chain.
+#[inline(always)]
+fn add_at(
+    table: &mut Table,
+    ledger: &mut Ledger,
+    sampler: &mut Sampler,
+    limits: &Limits,
+    k: usize,
+    hash: u64,
+    slot: usize,
+) -> Option<Outcome> {
+    let Slot { entry, reserve_mask, next } = &mut ledger.slots[slot];
+    // 1 for a tracked key, 0 for one that is not, and a link if this slot cannot tell.
+    let step = select(entry.hash == hash, 1, *next);
+    let (count, overflows) = entry.count.overflowing_add(step.into());
     leave_if(overflows)?;
-    leave_if(count > *limit)?;
+    leave_if(count & *reserve_mask > limits.runner_up)?;
 
     let index = table.index(hash);
     let bucket = &mut table.buckets[index];
@@ -92,16 +133,16 @@ pub(crate) fn add_one(
     let wanted = saturating_add(splat((hash >> 16) as i16), splat(1));
     let own = eq(fingerprints, wanted);
     let raised = and(own, gt(limits.own, levels));
-    // The lowest bit decides: a cell to raise, or else a place to take or a cell at its limit.
     let found = bits(raised, or(own, gt(limits.free, levels)));
-    let moves = (found & found.wrapping_neg() & 0xff00) | *next;
-    // A tracked key has no cell, so one that matches belongs to another key.
-    if select(tracked, found & 0xff, moves) != 0 {
+    let signs = (found << LINK_BITS) + step;
+    // Subtracting 1 clears the lowest bit, so this finds a second bit below `MOVES`, or a first in it.
+    // Two bits are a link, or a tracked key that matches another key's cell.
+    if signs & (signs.wrapping_sub(1) ^ MOVES) != 0 {
         cold_path();
         // While a table fills, this case is too common for the plain code.
-        leave_if(tracked || *next != 0 || bits(own, own) != 0 || first(limits.own) == 0)?;
+        leave_if(step != 0 || bits(own, own) != 0 || first(limits.own) == 0)?;
         bucket.set(found.trailing_zeros() as usize % LANES, fingerprint(hash), 1);
-        sampler.tick(&table.decay, random);
+        sampler.tick(&table.decay, sampler.random(hash));
         return Some(Outcome { estimate: 1, place: Place::Unlisted });
     }
 
@@ -114,11 +155,12 @@ pub(crate) fn add_one(
         bucket.levels = cast(sub(levels, raised));
         sampler.total += 1;
     } else {
+        let random = sampler.random(hash);
         let ranks = or(shift_left_3(min(levels, splat(ALWAYS as i16))), limits.lanes);
         let weakest = lowest(ranks);
         leave_if(first(weakest) >= CAPPED_RANK)?;
         let threshold = (table.decay.threshold(random) << LANE_BITS | 7) as i16;
-        let threshold = select(found | u32::from(tracked) == 0, threshold, -1);
+        let threshold = select(signs == 0, threshold, -1);
         let struck = eq(ranks, min(weakest, splat(threshold)));
         let taken = and(struck, gt(splat(2), levels));
         // A cell that is taken over goes from 1 to 0, and back to 1.
@@ -131,6 +173,7 @@ pub(crate) fn add_one(
     }
     entry.count = count;
 
+    let tracked = step != 0;
     Some(Outcome {
         estimate: select(tracked, count, select(holds_cell, estimate, 0)),
         place: select(tracked & (slot < k), Place::Listed, Place::Unlisted),
