@@ -73,13 +73,13 @@ impl Bucket {
     }
 
     /// Whether the key's count is worth keeping exact after an add of this weight.
-    pub(crate) fn precision(&self, fingerprint: u16, weight: u64) -> Precision {
-        // Beside wide cells, a rounded one may only have lacked a lane. If it counted as rounded by
-        // choice, it would pass that on to each key that it pushes out of the ledger.
+    pub(crate) fn precision(&self, fingerprint: u16, weight: u64, depth: usize) -> Precision {
+        // In a crowd, a cell may be rounded for lack of a lane, and not because its weights were heavy.
+        // It must not pass that rounding on to each key that it pushes out of the ledger.
+        let is_crowded = || self.most_spans() > 0 || self.spare_lane(depth).is_none();
         let is_exact = |lane: usize| {
             self.is_wide(lane)
-                || (weight <= MAX_EXACT_WEIGHT
-                    && (self.levels[lane] <= EXACT || self.most_spans() > 0))
+                || (weight <= MAX_EXACT_WEIGHT && (self.levels[lane] <= EXACT || is_crowded()))
         };
         if self.find(fingerprint).is_some_and(is_exact) {
             Precision::Exact
@@ -118,7 +118,8 @@ impl Bucket {
         } else {
             return 0;
         };
-        let is_wide = count > EXACT.into() && self.precision(owner, weight) == Precision::Exact;
+        let is_wide =
+            count > EXACT.into() && self.precision(owner, weight, depth) == Precision::Exact;
         self.store(lane, owner, level::round(count, rounding));
         if is_wide {
             self.widen(lane, count, depth);
@@ -225,13 +226,17 @@ impl Bucket {
         if count <= EXACT.into() {
             return;
         }
-        let ((spans, level), spare) = (split(count), self.weakest(depth));
+        let (spans, level) = split(count);
         if let Ok(spans) = u16::try_from(spans)
-            && self.levels[spare] <= MAX_SPARE_LEVEL
+            && let Some(spare) = self.spare_lane(depth)
         {
             self.levels[lane] = level;
             self.set(spare, spans, SECOND + lane as u16);
         }
+    }
+
+    fn spare_lane(&self, depth: usize) -> Option<usize> {
+        Some(self.weakest(depth)).filter(|&lane| self.levels[lane] <= MAX_SPARE_LEVEL)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use crate::bounds::MAX_K;
 use crate::tournament::Tournament;
 
 const MIN_RESERVE: usize = 16;
-/// A sparse index keeps nearly every chain to one slot, which the vector code needs.
+/// A sparse index keeps nearly every chain to one slot, where the vector code is fastest.
 const HEADS_PER_SLOT: usize = 8;
 
 const _: () = assert!(2 * MAX_K < u16::MAX as usize);
@@ -26,6 +26,7 @@ pub(crate) struct Entry {
 pub(crate) struct Slot {
     pub(crate) entry: Entry,
     /// All ones for a runner-up, whose count may lift it into the list, and else 0.
+    #[allow(dead_code, reason = "only the vector code asks, and some targets have none")]
     pub(crate) reserve_mask: u64,
     /// A [`link`] to the next slot in the chain, or 0 at its end.
     pub(crate) next: u32,
@@ -129,7 +130,7 @@ impl Ledger {
         self.slots[slot].entry.count = self.count(slot).saturating_add(weight);
     }
 
-    /// No key in the list has a lower count than the first, and none in the reserve than the second.
+    /// Lower bounds on the counts in the list and in the reserve.
     #[allow(dead_code, reason = "only the vector code asks, and some targets have none")]
     pub(crate) fn bounds(&self) -> (u64, u64) {
         (self.list.bound(), self.reserve.bound())
@@ -191,7 +192,7 @@ impl Ledger {
         self.reserve.restart(|seat| self.slots[k + seat].entry.count);
     }
 
-    /// Fills a vacant slot. A chain keeps its heaviest key first, where the vector code looks.
+    /// Fills a vacant slot. A chain keeps its heaviest key first, where the vector code looks first.
     pub(crate) fn put(&mut self, slot: usize, entry: Entry) {
         if entry.count == 0 {
             return;

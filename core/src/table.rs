@@ -42,7 +42,7 @@ impl Table {
     }
 
     pub(crate) fn precision(&self, hash: u64, weight: u64) -> Precision {
-        self.buckets[self.index(hash)].precision(fingerprint(hash), weight)
+        self.buckets[self.index(hash)].precision(fingerprint(hash), weight, self.depth)
     }
 
     pub(crate) fn remove(&mut self, hash: u64) -> u64 {

@@ -322,17 +322,17 @@ fn large_counts_of_equally_hot_keys_stay_exact_through_a_merge_and_a_fade() {
 
 #[test]
 fn a_bucket_with_too_many_hot_keys_costs_no_other_key_its_exact_count() {
-    for seed in 0..10 {
+    for (seed, crowd) in (0..12).zip([5, 7, 8, 20].into_iter().cycle()) {
         let mut top = detector(Config::new(2).width(25).seed(seed));
         let keys_of = |bucket: usize| {
             let top = &top;
             (0_u32..).map(u32::to_le_bytes).filter(move |key| top.locate(key).0 == bucket)
         };
         let loners = (1..25).flat_map(|bucket| keys_of(bucket).take(1));
-        let keys: Vec<_> = keys_of(0).take(7).chain(loners).collect();
+        let keys: Vec<_> = keys_of(0).take(crowd).chain(loners).collect();
         let mut rng = Rng::with_seed(seed);
         let adds = (0..40_000).map(|_| (keys[rng.usize(..keys.len())], rng.u64(1..=64)));
         let exact = count(&mut top, adds);
-        assert!(keys[7..].iter().all(|key| top.estimate(key) == exact[key]), "seed {seed}");
+        assert!(keys[crowd..].iter().all(|key| top.estimate(key) == exact[key]), "seed {seed}");
     }
 }

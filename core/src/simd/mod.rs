@@ -33,9 +33,12 @@ const LANE_BITS: u32 = LANES.ilog2();
 /// From here on, ranks no longer tell levels apart.
 const CAPPED_RANK: i16 = (ALWAYS << LANE_BITS) as i16;
 
-/// An add's signs are its step in the ledger, then a bit for each lane that it raises, and then these
-/// bits: one for each lane that it could take, or that is its own but perhaps at its limit.
+/// An add's flags are, from the lowest bit: its step in the ledger, a bit for each lane that it raises,
+/// and these bits, one for each lane that it could take, or that is its own but perhaps at its limit.
 const MOVES: u32 = 0xff00 << LINK_BITS;
+
+// A link must look like two flags, whatever its slot's number does to those above them.
+const _: () = assert!(LINK_BITS >= 2);
 
 /// What an add must stay within to move no key. Too low a limit only costs time.
 #[derive(Clone, Copy)]
@@ -91,7 +94,7 @@ pub(crate) fn add_one(
         .or_else(|| add_past_head(table, ledger, sampler, limits, k, hash))
 }
 
-/// A second try, for about one add in a hundred, whose chain starts with another key and goes on.
+/// Follows each failed try. It helps the one add in a hundred whose chain goes on past another key.
 #[cold]
 #[inline(never)]
 fn add_past_head(
@@ -134,10 +137,10 @@ fn add_at(
     let own = eq(fingerprints, wanted);
     let raised = and(own, gt(limits.own, levels));
     let found = bits(raised, or(own, gt(limits.free, levels)));
-    let signs = (found << LINK_BITS) + step;
-    // Subtracting 1 clears the lowest bit, so this finds a second bit below `MOVES`, or a first in it.
-    // Two bits are a link, or a tracked key that matches another key's cell.
-    if signs & (signs.wrapping_sub(1) ^ MOVES) != 0 {
+    let flags = (found << LINK_BITS) + step;
+    // One branch for both rare cases: the lowest flag is in `MOVES`, or two flags are below it. Two
+    // flags are a link, or a tracked key that matches another key's cell.
+    if flags & (flags.wrapping_sub(1) ^ MOVES) != 0 {
         cold_path();
         // While a table fills, this case is too common for the plain code.
         leave_if(step != 0 || bits(own, own) != 0 || first(limits.own) == 0)?;
@@ -160,7 +163,7 @@ fn add_at(
         let weakest = lowest(ranks);
         leave_if(first(weakest) >= CAPPED_RANK)?;
         let threshold = (table.decay.threshold(random) << LANE_BITS | 7) as i16;
-        let threshold = select(signs == 0, threshold, -1);
+        let threshold = select(flags == 0, threshold, -1);
         let struck = eq(ranks, min(weakest, splat(threshold)));
         let taken = and(struck, gt(splat(2), levels));
         // A cell that is taken over goes from 1 to 0, and back to 1.
