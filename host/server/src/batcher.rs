@@ -12,6 +12,7 @@ const MAX_WAITING: usize = 16_384;
 /// A smaller batch is not worth splitting.
 const MIN_SPLIT: usize = 128;
 const MAX_WAIT: Duration = Duration::from_secs(5);
+const TOO_SLOW: Error = Error::Busy("a back end is too slow");
 
 pub(crate) struct Batcher<Request, Reply> {
     queue: mpsc::Sender<(Request, oneshot::Sender<Result<Reply>>)>,
@@ -54,12 +55,14 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
     }
 
     pub(crate) async fn call(&self, request: Request) -> Result<Reply> {
+        tokio::time::timeout(MAX_WAIT, self.call_untimed(request)).await.unwrap_or(Err(TOO_SLOW))
+    }
+
+    /// For a caller with a deadline of its own. Every timer takes a lock that all threads share.
+    pub(crate) async fn call_untimed(&self, request: Request) -> Result<Reply> {
         let (caller, reply) = oneshot::channel();
         self.queue.try_send((request, caller)).map_err(|_| Error::Busy("the queue is full"))?;
-        match tokio::time::timeout(MAX_WAIT, reply).await {
-            Ok(Ok(reply)) => reply,
-            _ => Err(Error::Busy("a back end is too slow")),
-        }
+        reply.await.unwrap_or(Err(TOO_SLOW))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Targets' counts, as one caller sees them.
 
+use foldhash::{HashSet, HashSetExt};
 use itertools::Itertools;
 use thumbup_store::{Counts, Target};
 
@@ -26,13 +27,15 @@ pub(super) struct Feed {
 /// Takes targets of one type. A post that does not exist is left out, and a target that cannot be
 /// checked is listed apart, so neither spoils a feed.
 pub(super) async fn load(app: &App, caller: &Caller, asked: &[Target]) -> Result<Feed, Problem> {
-    let asked = asked.iter().unique().cloned().collect_vec();
+    let mut distinct = HashSet::with_capacity(asked.len());
+    let asked = asked.iter().filter(|&target| distinct.insert(target)).cloned().collect_vec();
     let budget =
         if matches!(caller, Caller::BackEnd(_)) { Budget::BackEnd } else { Budget::Public };
-    let mut all = app.targets.counts(&asked, budget).await;
-    let (mut found, mut unchecked, mut tier, mut outage) = (vec![], vec![], Tier::L1, None);
-    for target in asked {
-        match all.remove(&target).expect("an answer for each target") {
+    let all = app.targets.counts(&asked, budget).await;
+    let mut found = Vec::with_capacity(asked.len());
+    let (mut unchecked, mut tier, mut outage) = (vec![], Tier::L1, None);
+    for (target, counts) in asked.into_iter().zip(all) {
+        match counts {
             Ok((counts, from)) => {
                 found.extend(reply::counts(&target, counts).ok().map(|counts| (target, counts)));
                 tier = tier.max(from);

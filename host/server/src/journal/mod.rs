@@ -141,7 +141,7 @@ impl Journal {
             let mut loaded = None;
             loop {
                 let call = self.calls[partition]
-                    .call(Request { loaded: loaded.take(), ..request.clone() });
+                    .call_untimed(Request { loaded: loaded.take(), ..request.clone() });
                 let lease = match call.await {
                     Ok(Reply::Load(lease)) => {
                         self.cursors.reach(partition, lease.after).await.map(|()| lease)
@@ -159,7 +159,7 @@ impl Journal {
                         let (holder, targets) = (request.holder.clone(), request.targets.clone());
                         let question = Question { holder, targets, whole: lease.whole };
                         METRICS.user_lookups.inc_by(request.change.is_none().into());
-                        loaded = Some((lease, self.loads.call(question).await?));
+                        loaded = Some((lease, self.loads.call_untimed(question).await?));
                     }
                     Err(Error::Epoch) => {
                         self.cursors.hurry.notify_one();

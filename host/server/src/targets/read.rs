@@ -95,30 +95,37 @@ impl Targets {
         try_join_all(reads).await
     }
 
-    /// Each target's counts, or why they could not be checked. One id's failure spoils no other.
+    /// Takes distinct targets, and gives each one's counts in order, or why they could not be checked.
+    /// One id's failure spoils no other.
     pub(crate) async fn counts(
         self: &Arc<Self>,
         ids: &[Target],
         budget: Budget,
-    ) -> HashMap<Target, Result<Found<Counts>>> {
-        let (mut all, mut cold, mut waits, mut fills) = (HashMap::new(), vec![], vec![], vec![]);
+    ) -> Vec<Result<Found<Counts>>> {
+        let (mut cold, mut waits, mut fills) = (vec![], vec![], vec![]);
         let count = |(found, tier): Found<Arc<View>>| (found.map(|view| view.counts.clone()), tier);
-        for id in ids {
+        let local = ids.iter().map(|id| {
             match self.local(id, Access::Read, &mut fills) {
-                Local::Usable(found) => _ = all.insert(id.clone(), Ok(count((found, Tier::L1)))),
+                Local::Usable(found) => return Some(Ok(count((found, Tier::L1)))),
                 Local::Miss(miss) if miss.is_cold() => cold.push(miss.id),
                 Local::Miss(miss) => {
                     let turn = self.join(id, miss.hot, &mut fills);
                     waits.push(async move { (id.clone(), wait(turn, miss).await.map(count)) });
                 }
             }
-        }
+            None
+        });
+        let local = local.collect_vec();
         self.spawn_loads(fills, Demand::Hot);
-        let (known, unknown) = cold.into_iter().partition(|id| self.known.knows(id));
-        let [known, unknown] = [known, unknown].map(|ids| self.load_each_count(ids, budget));
-        let (hot, known, unknown) = join3(join_all(waits), known, unknown).await;
-        all.extend(hot.into_iter().chain(known).chain(unknown));
-        all
+        let mut loaded = HashMap::new();
+        if local.iter().any(Option::is_none) {
+            let (known, unknown) = cold.into_iter().partition(|id| self.known.knows(id));
+            let [known, unknown] = [known, unknown].map(|ids| self.load_each_count(ids, budget));
+            let (hot, known, unknown) = Box::pin(join3(join_all(waits), known, unknown)).await;
+            loaded.extend(hot.into_iter().chain(known).chain(unknown));
+        }
+        let all = ids.iter().zip(local).map(|(id, local)| local.or_else(|| loaded.remove(id)));
+        all.map(|counts| counts.expect("an answer for each target")).collect()
     }
 
     /// Makes the targets fresh in L1, whether or not they are hot here.
