@@ -159,7 +159,9 @@ async fn past_the_cap_a_newcomer_is_refused_and_a_slow_body_runs_out_of_time() {
     let refusal = rest(&mut open(&host, "").await).await;
     assert!(refusal.starts_with("HTTP/1.1 503") && refusal.contains("retry-after: 1"), "{refusal}");
     assert!(rest(&mut busy[0]).await.starts_with("HTTP/1.1 408"));
-    assert_eq!(Client::new(host.port).read(2).await.status, 404);
+    // A connection's place is freed a moment after its client sees it close.
+    let newcomer = Client::new(host.port);
+    eventually("there is room, and no post", async || newcomer.read(2).await.status == 404).await;
 }
 
 #[tokio::test]
