@@ -161,7 +161,13 @@ async fn past_the_cap_a_newcomer_is_refused_and_a_slow_body_runs_out_of_time() {
     assert!(rest(&mut busy[0]).await.starts_with("HTTP/1.1 408"));
     // A connection's place is freed a moment after its client sees it close.
     let newcomer = Client::new(host.port);
-    eventually("there is room, and no post", async || newcomer.read(2).await.status == 404).await;
+    let mut status = 503;
+    eventually("there is room", async || {
+        status = newcomer.read(2).await.status;
+        status != 503
+    })
+    .await;
+    assert_eq!(status, 404);
 }
 
 #[tokio::test]
