@@ -312,24 +312,6 @@ test("an isolate that met no refusal learns of it from the advice", async (t) =>
   assert.equal((await read(asks[1], path)).status, 503);
 });
 
-test("the worker of release 0.1.0 follows advice that names other types", async (t) => {
-  const dir = await project({ "tsconfig.json": "{}" }, "wasm/edge");
-  await run(".", "git", "archive", `--output=${dir}/old.tar`, "7120056:wasm/edge", "src");
-  await run(dir, "tar", "xf", "old.tar");
-  const { host, ask } = await edge(t, 1, await bundle(dir));
-  await host.declare("photo");
-  await host.declare("diary", { read: "key" });
-  await host.rule("photo:a%20b", "pin");
-  await host.rule("post:1", "pin");
-  await host.rule("post:2", "bar");
-  await host.createPost("2", "Barred");
-  for (let sent = 0; sent < 5; sent += 1) await read(ask, "/v1/posts/2");
-  await until("the bar has arrived", async () => !(await read(ask, "/v1/posts/2")).isEdge);
-  assert.match((await read(ask)).cache, /edge; fwd=miss/);
-  const { status, isEdge } = await read(ask, pathOf("photo", "a b"));
-  assert.deepEqual([status, isEdge], [200, false]);
-});
-
 pageTest("edge traffic shows on the dashboard", {}, async (page, t) => {
   const { host, ask } = await edge(t);
   host.keep(t, () => read(ask), 1);

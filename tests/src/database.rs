@@ -168,20 +168,16 @@ impl Database {
 
     /// How many targets have a count that differs from their rows.
     pub async fn miscounted(&self) -> i64 {
-        let has_text_ids = self.version().await >= 2;
         // Summed together, so that it takes one pass whatever the planner knows of the tables.
         let parts = [
             "SELECT id, thumbCount AS amount FROM blog",
             "SELECT blogId, -COUNT(*) FROM thumb GROUP BY blogId",
             "SELECT target, -COUNT(*) FROM thumbup_reaction WHERE target > 0 GROUP BY target",
         ];
-        let parts = parts[..2 + usize::from(has_text_ids)].join(" UNION ALL ");
+        let parts = parts.join(" UNION ALL ");
         let wrong = format!("SELECT id FROM ({parts}) parts GROUP BY id HAVING SUM(amount) <> 0");
         let wrong = format!("SELECT COUNT(*) FROM ({wrong}) wrong JOIN blog ON blog.id = wrong.id");
         let posts = self.number(&wrong).await;
-        if !has_text_ids {
-            return posts;
-        }
 
         let tallies = "SELECT t.id, counts, kind, COUNT(r.id) FROM thumbup_target t \
                        LEFT JOIN thumbup_reaction r ON r.target = t.id GROUP BY t.id, counts, kind";
@@ -197,7 +193,7 @@ impl Database {
         posts + excess.values().filter(|kinds| kinds.values().any(|&it| it != 0)).count() as i64
     }
 
-    /// The version of the tables.
+    /// The format of the tables.
     pub async fn version(&self) -> i64 {
         self.number("SELECT MAX(version) FROM thumbup_migration").await
     }

@@ -37,7 +37,7 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         .unwrap()
 });
 
-pub(crate) fn cargo() -> Command {
+fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     // Build scripts watch the variables that cargo sets for a test, and would run again.
@@ -93,6 +93,13 @@ impl Host {
     }
 
     pub async fn start_binary(binary: Option<&Path>, args: &[String]) -> Self {
+        let mut host = Self::spawn(binary, args);
+        host.wait().await;
+        host
+    }
+
+    /// Does not wait until it is ready.
+    pub fn spawn(binary: Option<&Path>, args: &[String]) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let mut command = command(binary.unwrap_or(&BINARY), folder.path());
         command.env("THUMBUP_API_KEY", KEY).args([
@@ -102,9 +109,7 @@ impl Host {
         ]);
         command.args(args);
         let process = Process::start(command, folder.path().join("log"));
-        let mut host = Self { process, port, client: Client::new(port), _folder: folder };
-        host.wait().await;
-        host
+        Self { process, port, client: Client::new(port), _folder: folder }
     }
 
     /// `kill -9`, and a new start.
@@ -113,7 +118,7 @@ impl Host {
         self.wait().await;
     }
 
-    async fn wait(&mut self) {
+    pub async fn wait(&mut self) {
         eventually("the host is ready", async || {
             assert!(self.process.exit_status().is_none(), "the host has ended");
             self.client.call("GET", "/readyz").await.status == 200

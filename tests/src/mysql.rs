@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::eventually;
 use crate::process::{Process, free_port, program};
+use crate::template::copy_or_install;
 
 pub struct MysqlServer {
     pub process: Process,
@@ -38,9 +39,9 @@ impl MysqlServer {
             true => &["--initialize-insecure"][..],
             false => &["--auth-root-authentication-method=normal", "--skip-test-db"],
         });
-        let mut install = Process::start(install, folder.path().join("install.log"));
-        eventually("the database is installed", async || install.exit_status().is_some()).await;
-        assert!(install.exit_status().unwrap().success());
+        copy_or_install(&server, install, folder.path()).await;
+        // It has the server's id, and MySQL makes a new one.
+        let _ = std::fs::remove_file(folder.path().join("data/auto.cnf"));
 
         let mut command = Command::new(server);
         command.args(&common).args(["--bind-address=127.0.0.1", "--loose-mysqlx=OFF"]);

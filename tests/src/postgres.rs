@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use crate::process::{Process, free_port, program};
+use crate::template::{copy_or_install, finish};
 use crate::{eventually, sleep_ms};
 
 /// The user `nobody`, since PostgreSQL and PgBouncer refuse to run as root.
@@ -35,7 +36,8 @@ impl PostgresServer {
         let mut install = tool("initdb", folder.path());
         install.args("data -U postgres -A trust -E UTF8 --no-sync --locale=C".split(' '));
         install.args(["--locale-provider=icu", "--icu-locale=en"]);
-        finish(install, folder.path()).await;
+        let initdb = PathBuf::from(install.get_program());
+        copy_or_install(&initdb, install, folder.path()).await;
         let server = Self::run(folder, options.iter().map(|&it| it.into()).collect());
         server.connect_to("postgres").await.batch_execute("CREATE DATABASE thumbup").await.unwrap();
         server.connect().await.batch_execute(SETUP).await.unwrap();
@@ -195,10 +197,4 @@ fn give_away(path: &Path) {
     if rustix::process::geteuid().is_root() {
         chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
-}
-
-async fn finish(command: Command, folder: &Path) {
-    let mut process = Process::start(command, folder.join("install.log"));
-    eventually("the files are in place", async || process.exit_status().is_some()).await;
-    assert!(process.exit_status().unwrap().success());
 }

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use serde_json::json;
 use tempfile::TempDir;
-use thumbup_tests::{Database, Host, JWT_FLAGS, Kind, RedisServer, Reply, Stack, released_binary};
+use thumbup_tests::{Database, JWT_FLAGS, Kind, RedisServer, Reply, Stack};
 
 use crate::mixed_data;
 use crate::security::documented;
@@ -178,37 +178,6 @@ async fn mysql_is_restored_with_gtids_on_and_the_least_rights() {
 #[tokio::test]
 async fn mysql_is_restored_under_a_journal() {
     on_mysql(true).await;
-}
-
-#[tokio::test]
-async fn a_copy_from_before_the_upgrade_is_the_way_back() {
-    let (mut stack, folder) = (Stack::start(Kind::MysqlJournal).await, TempDir::new().unwrap());
-    let shell = Shell::open(folder.path(), stack.redis.as_ref()).await;
-    create_mysql_user(&mut stack, folder.path()).await;
-    allow_restores(&stack.database).await;
-    let old_host = async || Host::start_binary(Some(released_binary()), &stack.args(&[])).await;
-    let tables = async || stack.database.query("SHOW TABLES").await;
-    let ([backup, restore], [clear]) = (blocks("MySQL", "sh"), blocks("Clear Redis", "sh"));
-    let [drop_newer] = blocks("Going back", "sh");
-
-    let old = old_host().await;
-    old.create_posts([70]).await;
-    assert!(old.like(1, 70).await);
-    stack.database.expect_rows(1).await;
-    shell.run(backup).await;
-    let old_tables = tables().await;
-    drop(old);
-    assert!(stack.run("upgrade", &[]).await.status.success());
-    mixed_data::first_reactions(&stack.host().await, &stack.database).await;
-
-    shell.run(&[restore, drop_newer, clear].concat()).await;
-    assert_eq!(tables().await, old_tables);
-    let old = old_host().await;
-    assert!(!old.like(1, 70).await && old.like(2, 70).await);
-    stack.database.expect_rows(2).await;
-    drop(old);
-    assert!(stack.run("upgrade", &[]).await.status.success());
-    assert_eq!(stack.database.miscounted().await, 0);
 }
 
 #[tokio::test]

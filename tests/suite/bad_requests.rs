@@ -46,8 +46,10 @@ async fn a_bad_request_is_explained_and_changes_nothing(stack: Stack) {
             (host.with_key("PUT", &format!("/v1/posts/{id}")).body("{}"), 400, "post id"),
             (host.anonymous("GET", &format!("/v1/likes?posts=1,{id}")), 400, "post id"),
             (like(&format!("/v1/posts/{id}/like"), "1"), 400, "post id"),
-            (like("/v1/posts/1/like", id), 400, "user id"),
         ]);
+    }
+    for id in ["", "..", &"x".repeat(256)] {
+        cases.push((like("/v1/posts/1/like", id), 400, "user id"));
     }
     for (request, status, cause) in cases {
         let reply = Reply::of(request).await;

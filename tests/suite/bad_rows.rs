@@ -78,7 +78,9 @@ async fn a_refused_like_holds_up_no_other(stack: Stack) {
     let letters = stack.database.query("SELECT payload FROM thumbup_dead_letter").await.concat();
     let lines: Vec<_> = letters.iter().flat_map(|letter| letter.lines()).collect();
     assert_eq!(lines.len(), if stack.kind.is_journal() { 50 } else { 0 });
-    assert!(lines.iter().all(|line| line.contains("0 1 1 ") && line.contains("foreign key")));
+    assert!(
+        lines.iter().all(|line| line.contains("0 post:1 1 1 1 ") && line.contains("foreign key"))
+    );
     assert_eq!(host.metric("thumbup_journal_recoveries_total").await, 0);
     let check = stack.run("check", &[]).await;
     let said = String::from_utf8_lossy(&check.stdout);

@@ -3,7 +3,7 @@
 use serde_json::json;
 use thumbup_tests::{Database, Host, Kind, MysqlServer, Proxy, Stack, eventually, sleep_ms};
 
-use crate::faults::patched_binary;
+use crate::fault_plans::patched_binary;
 use crate::starting::assert_refused;
 
 /// The flag for an account that, unlike root, cannot write to a read-only server.
@@ -110,12 +110,15 @@ async fn text_that_a_column_cannot_hold_is_the_callers_fault() {
 }
 
 #[tokio::test]
-async fn a_host_goes_on_without_an_index_that_was_dropped() {
+async fn a_dropped_index_is_named_until_upgrade_adds_it_again() {
     let stack = Stack::start(Kind::Mysql).await;
     let host = stack.host().await;
     host.create_posts([1]).await;
     stack.database.query("DROP INDEX thumbup_user_time ON thumb").await;
-    eventually("likes work", async || host.set_like(7, 1, true).await.status == 200).await;
+    assert_eq!(host.set_like(7, 1, true).await.status, 503);
+    assert!(host.process.log().contains("thumbup_user_time"));
+    assert!(stack.run("upgrade", &[]).await.status.success());
+    assert!(host.like(7, 1).await);
     assert_eq!(host.as_user(7, "GET", "/v1/me/likes").await.ok()["items"][0]["post_id"], "1");
 }
 

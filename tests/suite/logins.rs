@@ -135,12 +135,12 @@ fn tampered(cookie: &str, from_end: usize) -> String {
     format!("{head}{}{}", if tail.starts_with('0') { '1' } else { '0' }, &tail[1..])
 }
 
-/// A cookie in the form that version 0.1.0 gives out.
+/// A cookie without a MAC, as browsers may hold from release 0.1.0.
 fn unsigned(user: i64) -> String {
     format!("thumbup_login={user}.{:032x}", fastrand::u128(..))
 }
 
-/// The hash under which version 0.1.0 stores a cookie, and looks for any that it accepts.
+/// The hash under which every release stores a cookie.
 async fn released_hash(stack: &Stack, cookie: &str) -> String {
     let deployment = stack.database.number("SELECT deployment FROM thumbup_setup").await;
     let login = cookie.strip_prefix("thumbup_login=").unwrap();
@@ -150,7 +150,7 @@ async fn released_hash(stack: &Stack, cookie: &str) -> String {
     hex::encode(hash)
 }
 
-/// Logs user 1 in as version 0.1.0 does with Redis.
+/// Logs user 1 in with such a cookie, in Redis.
 async fn released_login(stack: &Stack) -> String {
     let cookie = unsigned(1);
     let hash = released_hash(stack, &cookie).await;
@@ -195,7 +195,7 @@ async fn a_forged_cookie_is_refused_without_a_lookup() {
     for cookie in [real, dev] {
         let hash = released_hash(&stack, &cookie).await;
         let stored: Vec<String> = stack.redis().run("ZRANGE thumb:{9}:logins:1 0 -1").await;
-        assert!(stored.contains(&hash), "a released host would not find it");
+        assert!(stored.contains(&hash), "the stored form has changed");
         assert!(holds(&other, &cookie).await);
     }
 }

@@ -3,16 +3,7 @@
 /// Runs each `async fn(Stack)` on every kind of stack.
 macro_rules! on_every_stack {
     ($($test:ident),* $(,)?) => {$(
-        mod $test {
-            use thumbup_tests::{Kind, Stack};
-
-            on_every_stack!(@one $test, sqlite, Sqlite);
-            on_every_stack!(@one $test, sqlite_journal, SqliteJournal);
-            on_every_stack!(@one $test, mysql, Mysql);
-            on_every_stack!(@one $test, mysql_journal, MysqlJournal);
-            on_every_stack!(@one $test, postgres, Postgres);
-            on_every_stack!(@one $test, postgres_journal, PostgresJournal);
-        }
+        on_every_kind!($test, async |kind| super::$test(thumbup_tests::Stack::start(kind).await).await);
     )*};
     (@one $test:ident, $name:ident, $kind:ident) => {
         #[tokio::test]
@@ -22,6 +13,25 @@ macro_rules! on_every_stack {
     };
 }
 
+/// Runs an `async fn(Kind)` for every kind of stack.
+macro_rules! on_every_kind {
+    ($test:ident) => {
+        on_every_kind!($test, super::$test);
+    };
+    ($test:ident, $run:expr) => {
+        mod $test {
+            on_every_kind!(@each $run; sqlite Sqlite, sqlite_journal SqliteJournal, mysql Mysql,
+                mysql_journal MysqlJournal, postgres Postgres, postgres_journal PostgresJournal);
+        }
+    };
+    (@each $run:expr; $($name:ident $kind:ident),*) => {$(
+        #[tokio::test]
+        async fn $name() {
+            ($run)(thumbup_tests::Kind::$kind).await;
+        }
+    )*};
+}
+
 mod access;
 mod backup;
 mod bad_requests;
@@ -29,7 +39,7 @@ mod bad_rows;
 mod clients;
 mod edge;
 mod events;
-mod faults;
+mod fault_plans;
 mod freshness;
 mod hot_keys;
 mod idle;
@@ -64,4 +74,3 @@ mod stored;
 mod tokens;
 mod top;
 mod transfer;
-mod upgrade;

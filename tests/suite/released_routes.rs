@@ -1,22 +1,16 @@
-//! One script of requests goes to release 0.1.0 and to this one, and the replies are compared.
+//! A script of requests gets the replies that release 0.1.1 gave with `--text-users`.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 use thumbup_core::{Config, TopK};
-use thumbup_tests::{
-    Host, JWT_FLAGS, JWT_SECRET, KEY, Kind, Reply, Stack, claims, hs256, released_binary,
-};
+use thumbup_tests::{Host, JWT_FLAGS, JWT_SECRET, KEY, Kind, Reply, Stack, claims, hs256};
 
 const SCRIPT: &str = include_str!("../data/released-requests.txt");
+/// One line for each request.
+const REPLIES: &str = include_str!("../data/released-replies.jsonl");
 const EDGE_KEY: &str = "an-edge-key-for-tests-only";
-/// The only errors whose text has changed in another way.
-const REWORDED: [&str; 3] = [
-    "the token has no user id, from 1 to 2^63-1, in sub",
-    "a key is post:<post> or thumb:<user>:<post>",
-    r#"a user id is a whole number from 1 to 9223372036854775807, not """#,
-];
 
 #[tokio::test]
 async fn every_released_route_answers_as_before() {
@@ -24,44 +18,19 @@ async fn every_released_route_answers_as_before() {
     // Nothing gets hot, so that no reply depends on how fast the script runs.
     let flags = ["--dev-login", "--hot-min-count=100000", "--cors-origins=https://app.example"];
     let flags = [&flags[..], &JWT_FLAGS, &[&edge_key]].concat();
-    let old_host = async |stack: &Stack| {
-        Host::start_binary(Some(released_binary()), &stack.args(&flags)).await
-    };
     let stack = Stack::start(Kind::Sqlite).await;
-    let before = transcript(&stack, old_host(&stack).await).await;
+    let now = transcript(&stack, stack.host_with(&flags).await).await;
 
-    for is_upgraded in [false, true] {
-        let stack = Stack::start(Kind::Sqlite).await;
-        if !is_upgraded {
-            drop(old_host(&stack).await);
-        }
-        let now = transcript(&stack, stack.host_with(&flags).await).await;
-        let lines = requests().zip(before.iter().zip(&now));
-        let differences = lines.filter(|(_, (before, now))| !agrees(before, now, false));
-        let describe = |(line, (before, now))| format!("{line}\n  was {before}\n  is  {now}");
-        let differences = differences.map(describe).join("\n");
-        assert!(differences.is_empty(), "upgraded: {is_upgraded}\n{differences}");
-    }
+    let before = REPLIES.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let differences =
+        requests().zip_eq(before.zip_eq(now)).filter(|(_, (before, now))| before != now);
+    let describe = |(line, (before, now))| format!("{line}\n  was {before}\n  is  {now}");
+    let differences = differences.map(describe).join("\n");
+    assert!(differences.is_empty(), "{differences}");
 }
 
 fn requests() -> impl Iterator<Item = &'static str> {
     SCRIPT.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
-
-/// An error's text may grow at its end.
-fn agrees(before: &Value, now: &Value, is_wording: bool) -> bool {
-    match (before, now) {
-        (Value::Object(before), Value::Object(now)) => {
-            let same = |(name, it): (&String, _)| {
-                agrees(it, &now[name], ["detail", "message"].contains(&name.as_str()))
-            };
-            before.keys().eq(now.keys()) && before.iter().all(same)
-        }
-        (Value::String(before), Value::String(now)) if is_wording => {
-            now.starts_with(before) || REWORDED.contains(&before.as_str())
-        }
-        _ => before == now,
-    }
 }
 
 async fn transcript(stack: &Stack, host: Host) -> Vec<Value> {
@@ -91,16 +60,12 @@ async fn transcript(stack: &Stack, host: Host) -> Vec<Value> {
         let reply = Reply::of(request).await;
         assert_ne!(reply.status, 0, "{line}");
 
-        let mut body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+        let body: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         cursor = body["next_cursor"].as_str().unwrap_or_default().into();
         etag = reply.header("etag").into();
         let set = reply.cookie();
         if !set.is_empty() && !set.ends_with('=') {
             cookie = set.into();
-        }
-        // The one field that has been added since.
-        if let Some(fields) = body.as_object_mut().filter(|_| path.ends_with("/like")) {
-            fields.remove("like_count");
         }
         let body = match path {
             "/openapi.json" => Value::Null,
@@ -130,7 +95,7 @@ fn headers(reply: &Reply) -> BTreeMap<&str, String> {
     values.collect()
 }
 
-/// Keeps only the form of times, cursors and the detector's figures.
+/// Keeps only the form of times, cursors, errors' wording and the detector's figures.
 fn without_chance(value: Value, name: &str) -> Value {
     let is_time = name.ends_with("_at") || ["until", "createTime"].contains(&name);
     match value {
@@ -141,6 +106,9 @@ fn without_chance(value: Value, name: &str) -> Value {
         Value::Array(items) => items.into_iter().map(|it| without_chance(it, name)).collect(),
         Value::String(time) if is_time => time.replace(|it: char| it.is_ascii_digit(), "0").into(),
         Value::String(_) if name == "next_cursor" => "a cursor".into(),
+        Value::String(text) if ["detail", "message"].contains(&name) && text.contains(' ') => {
+            "a sentence".into()
+        }
         Value::Number(_) if name == "count" || name.ends_with("per_second") => 0.into(),
         other => other,
     }

@@ -60,7 +60,7 @@ async fn a_user_signs_in_and_reacts_with_only_an_issuer_and_an_audience_set() {
     let (stack, provider) =
         (Stack::start(Kind::Sqlite).await, Provider::start("http", "RS256-a").await);
     let token = provider.sign_in(ANN, "likes").await;
-    let host = discovering(&stack, &provider, &["--text-users"]).await;
+    let host = discovering(&stack, &provider, &[]).await;
     host.declare("article", json!({})).await;
     let with_token = |method, path| Reply::of(host.anonymous(method, path).bearer_auth(&token));
     let reacted = with_token("PUT", "/v1/reactions/article/intro/like").await.ok();

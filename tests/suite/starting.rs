@@ -163,6 +163,33 @@ async fn a_host_with_another_mode_or_redis_or_database_is_refused() {
     assert!(neighbour.like(1, 1).await);
 }
 
+on_every_stack!(hosts_that_start_together_on_a_new_database_all_serve);
+
+async fn hosts_that_start_together_on_a_new_database_all_serve(stack: Stack) {
+    let hosts = futures_util::future::join_all([(); 4].map(|()| stack.host())).await;
+    hosts[0].create_posts([1]).await;
+    for (user, host) in (1..).zip(&hosts) {
+        eventually("it takes a like", async || host.set_like(user, 1, true).await.status == 200)
+            .await;
+    }
+    stack.database.expect_rows(4).await;
+}
+
+#[tokio::test]
+async fn a_new_sqlite_file_opens_while_another_host_is_making_it() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    // The lock that the other holds while it turns on the write-ahead log.
+    let lock = stack.database.hold_up_flushes().await;
+    let url = stack.database.url();
+    let store = thumbup_store::Store::open(thumbup_store::Location::url(&url), true, 1);
+    let release = async {
+        // Time to run into it.
+        thumbup_tests::sleep_ms(300).await;
+        drop(lock);
+    };
+    tokio::join!(store, release).0.unwrap();
+}
+
 #[tokio::test]
 async fn tables_from_a_later_release_are_refused() {
     let stack = Stack::start(Kind::Sqlite).await;

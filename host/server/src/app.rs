@@ -20,6 +20,7 @@ use crate::fleet::Fleet;
 use crate::guest_quotas::GuestQuotas;
 use crate::journal::{Flusher, Journal};
 use crate::load_limiter::LimitedStore;
+use crate::migration::Migration;
 use crate::reactions::{Commits, Path, Reactions};
 use crate::readiness::Readiness;
 use crate::settings::{BackEnds, Caching, Events};
@@ -56,12 +57,13 @@ impl App {
         back_ends: &BackEnds,
         caching: &Caching,
         events: &Events,
+        migrate: impl AsyncFnOnce(Migration) -> anyhow::Result<()>,
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
         // Each message begins with its setting's name, as in "depth must be 1 to 8".
         TopK::new(caching.detector()).map_err(|error| anyhow!("--hot-{error}"))?;
         let (webhook, broker) = (Webhook::from_settings(events)?, Broker::from_settings(events)?);
         let Deployment { store, setup, l2, journal: streams } =
-            Deployment::for_host(back_ends).await?;
+            Deployment::for_host(back_ends, migrate).await?;
         refuse_unfinished_adoption(&setup)?;
         let loads = LimitedStore::new(store.clone(), back_ends.max_loads.into(), caching.load_rate);
         let hot = Arc::new(HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?));
@@ -169,9 +171,6 @@ fn start_sinks(
     (webhook, broker): (Option<Webhook>, Option<Broker>),
 ) {
     let has_sinks = webhook.is_some() || broker.is_some();
-    if has_sinks && !store.is_upgraded() {
-        tracing::warn!("there are no events to send until you run `thumbup upgrade`");
-    }
     events::start_upkeep(store.clone(), settings.event_retention, has_sinks);
     if let Some(webhook) = webhook {
         tasks::service("webhook", events::serve_sink(feed.clone(), webhook));

@@ -8,8 +8,9 @@ use thumbup_redis::Redis;
 use thumbup_store::{Adoption, PARTITIONS, Setup, Store};
 
 use crate::cache::L2;
-use crate::journal::Streams;
+use crate::journal::{Format, Streams};
 use crate::key_names::KeyNames;
+use crate::migration::Migration;
 use crate::settings::BackEnds;
 use crate::tasks;
 
@@ -25,40 +26,48 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
-    /// Migrates the tables, and records the set-up if this is the first start. Redis is tried before
+    /// Makes the tables, and records the set-up if this is the first start. Redis is tried before
     /// that, so that a mistyped URL is not what gets recorded.
     pub(crate) async fn start(settings: &BackEnds, adoption: Adoption) -> anyhow::Result<Self> {
-        Self::start_as(settings, adoption, false).await
+        let redis = connect_redis(settings).await?;
+        Self::start_on(settings, settings.open_store(true).await?, redis, adoption).await
     }
 
-    /// As [`Self::start`], and announces the host before its first write, so that an import yields to it.
-    pub(crate) async fn for_host(settings: &BackEnds) -> anyhow::Result<Self> {
-        Self::start_as(settings, Adoption::None, true).await
-    }
-
-    async fn start_as(
+    /// As [`Self::start`], but an earlier format is handed to `migrate`. Only then is the host announced,
+    /// so that hosts which wait do not see each other, and before its first write, so that an import
+    /// yields to it.
+    pub(crate) async fn for_host(
         settings: &BackEnds,
-        adoption: Adoption,
-        is_host: bool,
+        migrate: impl AsyncFnOnce(Migration) -> anyhow::Result<()>,
     ) -> anyhow::Result<Self> {
-        let mode = settings.mode()?;
         let redis = connect_redis(settings).await?;
         let store = settings.open_store(true).await?;
-        if is_host {
-            // Whatever keeps this from working is reported by other tasks.
-            let _ = store.announce_host().await;
-            let store = store.clone();
-            tasks::service("presence", async move {
-                loop {
-                    tokio::time::sleep(ANNOUNCE_PERIOD).await;
-                    let _ = store.announce_host().await;
-                }
-            });
+        if let Some(migration) = Migration::of(&store, settings, redis.clone()).await? {
+            migrate(migration).await?;
         }
+        // Whatever keeps this from working is reported by other tasks.
+        let _ = store.announce_host().await;
+        let announced = store.clone();
+        tasks::service("presence", async move {
+            loop {
+                tokio::time::sleep(ANNOUNCE_PERIOD).await;
+                let _ = announced.announce_host().await;
+            }
+        });
+        Self::start_on(settings, store, redis, Adoption::None).await
+    }
+
+    async fn start_on(
+        settings: &BackEnds,
+        store: Store,
+        redis: Option<Redis>,
+        adoption: Adoption,
+    ) -> anyhow::Result<Self> {
+        let is_new = store.setup().await?.is_none();
         store.migrate().await?;
         store.check_writable().await.context("cannot write likes")?;
-        if store.setup().await?.is_none() {
-            let new = Setup { adoption, ..Setup::generate(mode)? };
+        if is_new {
+            let new = Setup { adoption, ..Setup::generate(settings.mode()?)? };
             // Another database's keys may also be those of a host that started a moment ago.
             if let Err(error) =
                 Self::join(settings, store.clone(), new.clone(), redis.clone()).await
@@ -76,7 +85,7 @@ impl Deployment {
         Self::recorded(settings, settings.open_store(false).await?, redis).await
     }
 
-    async fn recorded(
+    pub(crate) async fn recorded(
         settings: &BackEnds,
         store: Store,
         redis: Option<Redis>,
@@ -99,8 +108,9 @@ impl Deployment {
             None => None,
         };
         let journal = redis.filter(|_| setup.mode.journal);
-        let journal =
-            journal.map(|redis| Streams::new(redis, keys, setup.deployment, settings.limits()));
+        let journal = journal.map(|redis| {
+            Streams::new(redis, keys, setup.deployment, Format::CURRENT, settings.limits())
+        });
         if let Some(journal) = &journal {
             journal.check_owner().await?;
         }
@@ -123,11 +133,12 @@ pub(crate) fn refuse_unfinished_adoption(setup: &Setup) -> anyhow::Result<()> {
 }
 
 pub(crate) async fn connect_redis(settings: &BackEnds) -> anyhow::Result<Option<Redis>> {
+    let mode = settings.mode()?;
     let Some(url) = settings.redis_url()? else { return Ok(None) };
     let context = format!("cannot use the Redis {}", url.name());
     let redis = Redis::new(settings.redis_endpoint(url)?);
     let keys = KeyNames::new(&settings.redis_prefix, PARTITIONS);
-    if settings.mode()?.journal {
+    if mode.journal {
         check_fit_for_journal(&redis, &keys).await.context(context)?;
     } else {
         redis.ping(&keys.name(0, "meta")).await.context(context)?;

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 use crate::app::App;
 use crate::auth::Trust;
 use crate::journal::Flusher;
+use crate::migration::{self, Migration};
 use crate::settings::{Admission, BackEnds, Caching, Events};
 use crate::{http, tasks};
 
@@ -24,13 +25,18 @@ pub struct Host {
 }
 
 impl Host {
-    /// Connects to the back ends, migrates the tables and warms the cache.
+    /// Connects to the back ends and warms the cache. Clients of `listener` are left waiting, unless
+    /// the database has to be migrated first.
     pub async fn start(
+        listener: &TcpListener,
         back_ends: &BackEnds,
         caching: &Caching,
         events: &Events,
     ) -> anyhow::Result<Self> {
-        let (app, flusher) = App::start(back_ends, caching, events).await?;
+        let migrate = async |migration: Migration| {
+            http::refuse_during(listener, migration::WAITING, migration.run_when_alone()).await?
+        };
+        let (app, flusher) = App::start(back_ends, caching, events, migrate).await?;
         Ok(Self { app, flusher })
     }
 

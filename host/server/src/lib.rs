@@ -8,7 +8,7 @@
 //! Imports point one way: `demo` -> `host` -> `http` -> `app` -> `erasure` and `guest_quotas` ->
 //! `dashboard`, `edge` and `auth` -> `fleet`, `reactions` and `readiness` -> `targets`, `types` and
 //! `deployment` -> `announcer` -> `amqp` -> `events` -> `settings` and `outbox` -> `journal` and `cache`.
-//! `maintenance` stands on `deployment`.
+//! `maintenance` stands on `deployment`, and that on `migration`.
 
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
 
@@ -38,6 +38,7 @@ mod key_names;
 mod load_limiter;
 pub mod maintenance;
 mod metrics;
+mod migration;
 mod outbox;
 mod reactions;
 mod readiness;

@@ -231,8 +231,8 @@ pub struct Admission {
     /// Log a line for every request
     #[arg(long, switch = false)]
     pub(crate) access_log: bool,
-    /// Let users with text ids use the routes for posts, likes and logins too
-    #[arg(long, switch = false)]
+    /// Has no effect: every route takes text ids
+    #[arg(long, switch = false, hide = true)]
     pub(crate) text_users: bool,
     /// Serve the Java system's routes under /api
     #[arg(long, switch = true)]

@@ -56,7 +56,7 @@ impl Types {
         Ok(types)
     }
 
-    /// Reads the types, and whether the database is upgraded, as they are now.
+    /// Reads the types as they are now.
     pub(crate) async fn reload(&self) -> Result<()> {
         self.readings.call(()).await
     }
@@ -64,14 +64,6 @@ impl Types {
     pub(crate) fn reload_soon(self: &Arc<Self>) {
         let types = self.clone();
         tasks::job("reading of types", async move { types.reload().await });
-    }
-
-    /// Asks the database before it says no.
-    pub(crate) async fn is_upgraded(&self) -> Result<bool> {
-        if !self.store.is_upgraded() {
-            self.reload().await?;
-        }
-        Ok(self.store.is_upgraded())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<Type>> {

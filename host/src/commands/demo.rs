@@ -26,7 +26,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let key = args.api_key.as_deref().map_or_else(ApiKey::generate, ApiKey::new)?;
     let listener = args.listen.bind(Some("the demo")).await?;
     let stop = stop_signal(Stop::AlsoHangUp)?;
-    let (demo, address) = (Demo::start().await?, listener.local_addr()?);
+    let (demo, address) = (Demo::start(&listener).await?, listener.local_addr()?);
     announce(address, args.api_key.is_none().then_some(&key));
     let shown = if args.api_key.is_none() { key.reveal() } else { "YOUR_KEY" };
     let _ = writeln!(std::io::stdout(), "{}", Demo::invitation(reachable(address), shown));

@@ -54,7 +54,7 @@ enum Command {
     Check(check::Args),
     /// Drain the journal, then record the ack mode and Redis given here
     Switch(switch::Args),
-    /// Move a database that an earlier release made to the newest formats
+    /// Migrate a database that an earlier release made, one way
     Upgrade(upgrade::Args),
     /// Add reactions from CSV or JSONL files, beside live traffic; exit 1 if rows are refused
     Import(Box<import::Args>),

@@ -1,6 +1,7 @@
 //! `thumbup serve`
 
 use std::io::{IsTerminal, Write};
+use std::pin::pin;
 
 use thumbup_server::settings::{Admission, BackEnds, Caching, Credentials, Events};
 use thumbup_server::{Host, PendingTrust};
@@ -31,10 +32,13 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let (trust, dev_login) = (PendingTrust::new(&args.credentials)?, args.credentials.dev_login);
     let listener = args.listen.bind(dev_login.then_some("--dev-login")).await?;
-    let host = Host::start(&args.back_ends, &args.caching, &args.events).await?;
+    let mut stop = pin!(stop_signal(Stop::Asked)?);
+    let host = tokio::select! {
+        host = Host::start(&listener, &args.back_ends, &args.caching, &args.events) => host?,
+        () = &mut stop => return Ok(()),
+    };
     let (key_file, trust) = (trust.key_file(), trust.finish()?);
 
-    let stop = stop_signal(Stop::Asked)?;
     if dev_login {
         host.warn_of_dev_login().await;
     }

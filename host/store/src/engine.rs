@@ -12,12 +12,11 @@ use itertools::Itertools;
 use crate::error::Result;
 use crate::row::{Output, Sql};
 
+/// The format of the tables and the journal that this release serves.
+pub const FORMAT: usize = 3;
+
 pub(crate) const BY_USER_AND_TIME: &str = "thumbup_user_time";
 pub(crate) const BY_POST_AND_TIME: &str = "thumbup_post_time";
-/// Each with its columns. No migration adds them, because a host of any release works with them,
-/// whereas it refuses a later version of the tables.
-pub(crate) const TIME_INDEXES: [(&str, &str); 2] =
-    [(BY_USER_AND_TIME, "userId, createTime"), (BY_POST_AND_TIME, "blogId, createTime")];
 
 /// Where a database is.
 #[derive(Clone, Copy)]
@@ -163,9 +162,11 @@ pub(crate) struct Bulk {
 
 /// How to look at the tables, and to change them.
 pub(crate) struct Catalog {
-    /// A released one never changes; a change to the tables is a new one at the end. They run in one
+    /// What makes each format of the one before. A released one never changes. They run in one
     /// transaction, and where DDL commits by itself they must be safe to run again after a crash.
-    pub(crate) migrations: &'static [&'static str],
+    pub(crate) migrations: [&'static str; FORMAT],
+    /// What an account needs to run them, beside a host's own rights.
+    pub(crate) migration_rights: &'static str,
     /// Whether a migration is sent whole. Otherwise it is cut at each `;`.
     pub(crate) runs_scripts: bool,
     /// Gives 1 once no other host is migrating, unless the transaction sees to that.

@@ -1,6 +1,6 @@
 //! Kinds of reaction by their place in a type, sets of them, and a target's counts.
 //!
-//! What these display as is stored in Redis. For a post it is what release 0.1.0 stores.
+//! What these display as is stored in Redis.
 
 use std::fmt::{self, Write};
 
@@ -140,11 +140,8 @@ impl Counts {
         if self.by_kind.is_empty() { "0".into() } else { self.by_kind.iter().join(",") }
     }
 
-    /// Reads what it displays as: the list, and then `@` and the number unless it is a post's.
-    pub fn parse(text: &str, post: Option<PostId>) -> Option<Self> {
-        if let Some(post) = post {
-            return Some(Self::of_post(post, text.parse().ok()?));
-        }
+    /// Reads what it displays as: the list, `@` and the target's number.
+    pub fn parse(text: &str) -> Option<Self> {
         let (list, id) = text.split_once('@')?;
         Some(Self::from_list(TargetId(id.parse().ok()?), list))
     }
@@ -188,24 +185,13 @@ impl Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.id.post() {
-            Some(_) => self.likes().fmt(f),
-            None => write!(f, "{}@{}", self.list(), self.id),
-        }
+        write!(f, "{}@{}", self.list(), self.id)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_post_keeps_its_released_spelling() {
-        let post = PostId::new(42).unwrap();
-        assert_eq!(Counts::of_post(post, 7).to_string(), "7");
-        assert_eq!(Counts::parse("0", Some(post)), Some(Counts::of_post(post, 0)));
-        assert_eq!(format!("{} {}", Kinds::NONE, Kinds::from_iter([Kind::LIKE])), "0 1");
-    }
 
     #[test]
     fn shifted_counts_equal_the_users_kinds_and_survive_as_text() {
@@ -220,7 +206,7 @@ mod tests {
                 assert_eq!(counts.get(kind), users.iter().filter(|it| it.has(kind)).count() as i64);
             }
             assert_eq!(Kinds::parse(&after.to_string()), Some(after));
-            assert_eq!(Counts::parse(&counts.to_string(), None).as_ref(), Some(&counts));
+            assert_eq!(Counts::parse(&counts.to_string()).as_ref(), Some(&counts));
         }
     }
 }

@@ -34,7 +34,7 @@ mod types;
 
 pub use self::buckets::TRENDING_WINDOW;
 pub use self::connection::Permit;
-pub use self::engine::Location;
+pub use self::engine::{FORMAT, Location};
 pub use self::engines::ChangeLog;
 pub use self::error::{Error, Fault, Refusal, Result};
 pub use self::event::{Event, Happening, Sequence};
@@ -55,6 +55,7 @@ pub use self::operations::import::{Fate, ImportRow, Importer, LOOKAHEAD, Manner,
 pub use self::operations::invalidations::{Invalidation, NewRows};
 pub use self::operations::journal::{Incident, Reserved, ReservedEpoch};
 pub use self::operations::lookups::Stored;
+pub use self::operations::migration::{Earlier, Stage};
 pub use self::operations::post_ids::Among;
 pub use self::operations::posts::Saved;
 pub use self::operations::reaction_pages::Bookmark;

@@ -134,40 +134,28 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { user, target, number, kind, action, unix_ms } = self;
         let (action, number) = (*action as u8, number.map_or(0, |number| number.0));
-        match (user, target) {
-            (User::Number(_), Target::Post(post)) => {
-                write!(f, "{user} {post} {action} {}", unix_ms / 1_000)
-            }
-            _ => write!(f, "{} {target} {number} {action} {kind} {unix_ms}", user.escaped()),
-        }
+        write!(f, "{} {target} {number} {action} {kind} {unix_ms}", user.escaped())
     }
 }
 
 impl Change {
-    /// Reads `<user> <post> <1|0> <seconds>`, which is version 1 of the journal, or
-    /// `<user> <type>:<id> <number> <action> <kind> <milliseconds>`.
+    /// Reads `<user> <type>:<id> <number> <action> <kind> <milliseconds>`.
     pub fn parse(line: &str) -> Option<Self> {
-        // A time that the database refuses would block the partition for good.
-        const LAST_MS: u64 = i32::MAX as u64 * 1_000;
-        if let Some((user, post, action @ ("0" | "1"), time)) = line.split(' ').collect_tuple() {
-            let post = PostId::from_digits(post)?;
-            return Some(Self {
-                user: UserId::from_digits(user)?.into(),
-                target: post.into(),
-                number: Some(post.into()),
-                kind: Kind::LIKE,
-                action: Action::parse(action)?,
-                unix_ms: (u64::from(time.parse::<u32>().ok()?) * 1_000).min(LAST_MS) as i64,
-            });
-        }
+        // The last that `thumb` takes on MySQL. A later time would block the partition for good.
+        const LAST_LIKE_MS: u64 = i32::MAX as u64 * 1_000;
         let (user, target, number, action, kind, time) = line.split(' ').collect_tuple()?;
+        let (user, target) = (User::unescape(user)?, Target::unescape(target)?);
+        let last_ms = match Table::holding(&user, target.post().is_some()) {
+            Table::Likes => LAST_LIKE_MS,
+            Table::Reactions => i64::MAX as u64,
+        };
         Some(Self {
-            user: User::unescape(user)?,
-            target: Target::unescape(target)?,
+            user,
+            target,
             number: Some(TargetId(number.parse().ok()?)),
             kind: Kind::parse(kind.bytes().exactly_one().ok()?)?,
             action: Action::parse(action)?,
-            unix_ms: time.parse::<u64>().ok()? as i64,
+            unix_ms: time.parse::<u64>().ok()?.min(last_ms) as i64,
         })
     }
 }
@@ -210,10 +198,12 @@ mod tests {
 
     #[test]
     fn a_line_of_the_journal_is_read_whole_or_not_at_all() {
-        for line in ["9007199254740993 2 1 5", "a%20b post:2 2 0 1 5001", "7 a:b%3A -3 2 z 5001"] {
+        for line in
+            ["9007199254740993 post:2 2 1 1 5", "a%20b post:2 2 0 1 5001", "7 a:b%3A -3 2 z 5001"]
+        {
             assert_eq!(Change::parse(line).unwrap().to_string(), line);
         }
-        let bad = ["", "1 2 2 5", "0 2 1 5", "1 2 1 -5", "1 2 1", "a 2 1 5", "a a:b -3 3 1 5"];
+        let bad = ["", "1 2 1 5", "1 post:0 0 1 1 5", "1 post:2 2 1 1 -5", "a a:b -3 3 1 5"];
         for line in bad.into_iter().chain(["a a:b -3 1 0 5", "a a:%FF -3 1 1 5", "a b -3 1 1 5"]) {
             assert_eq!(Change::parse(line), None, "{line}");
         }

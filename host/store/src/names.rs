@@ -133,7 +133,7 @@ impl Target {
         PostId::from_digits(text).map(Self::Post).or_else(|| Self::unescape(text))
     }
 
-    /// A post's number, which is how release 0.1.0 names it; any other target as it displays.
+    /// A post's number; any other target as it displays.
     pub fn short(&self) -> String {
         self.post().map_or_else(|| self.to_string(), |post| post.to_string())
     }

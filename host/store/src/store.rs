@@ -1,7 +1,6 @@
 //! The handle that every operation hangs on.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::connection::{Permit, Pool, Server, Session};
@@ -41,12 +40,6 @@ impl Store {
     /// For people to read: `mysql`, `postgres` or `sqlite`.
     pub fn engine_name(&self) -> &'static str {
         self.engine().dialect().name
-    }
-
-    /// Whether reactions other than numbered users' likes of posts can be stored, as far as the last
-    /// read of the set-up tells.
-    pub fn is_upgraded(&self) -> bool {
-        self.server().is_upgraded.load(Relaxed)
     }
 
     pub(crate) fn server(&self) -> &Server {

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 
 use super::events::fold;
-use super::work::{POST, Reaction, Target, Type, VOTE, is_released};
+use super::work::{POST, Reaction, Target, Type, VOTE, is_numbered_like};
 use super::world::World;
 use crate::{Answer, Host, MAX_STALENESS, eventually, right_by};
 
@@ -117,7 +117,7 @@ async fn compare_hosts(world: &World, rows: &HashSet<Reaction>) -> Result<(), St
     let item = |user: &str, target: Target| {
         let count = |kind| counts.get(&(target, kind)).copied().unwrap_or(0);
         let has = |kind| rows.contains(&(user.into(), target, kind));
-        if is_released(user, target.of()) {
+        if is_numbered_like(user, target.of()) {
             return json!({"post_id": target.id(), "like_count": count(0), "liked": has(0)});
         }
         let kinds = || target.of().kinds.iter().copied().enumerate();
@@ -133,7 +133,7 @@ async fn compare_hosts(world: &World, rows: &HashSet<Reaction>) -> Result<(), St
         let expected: Vec<_> = live.iter().map(|&target| item(user, target)).collect();
         let asked = live.iter().chain(deleted.iter().filter(|_| *of == POST));
         let ids: Vec<_> = asked.map(|target| target.id_in_url()).collect();
-        let path = match is_released(user, of) {
+        let path = match is_numbered_like(user, of) {
             true => format!("/v1/likes?posts={}", ids.join(",")),
             false => format!("/v1/reactions/{}?id={}", of.name, ids.join("&id=")),
         };

@@ -9,7 +9,7 @@ use crate::{RedisServer, eventually, sleep_ms};
 const ADD_GARBAGE: &str = "\
     local seq = redis.call('HINCRBY', KEYS[1], 'tail', 1) \
     local id = redis.call('HGET', KEYS[1], 'epoch') .. '-' .. seq \
-    return redis.call('XADD', KEYS[2], id, 'likes', '7 8 \\255 9')";
+    return redis.call('XADD', KEYS[2], id, 'reactions', '7 8 \\255 9')";
 
 pub(super) async fn inject(fault: Fault, world: &mut World, rng: &mut Rng) {
     let partition = rng.usize(..16);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::history::History;
-use super::work::{self, Change, Target, is_released};
+use super::work::{self, Change, Target, is_numbered_like};
 use crate::{Client, Reply, sleep_ms};
 
 const CLIENTS: usize = 48;
@@ -149,7 +149,7 @@ impl Visitor {
 }
 
 fn path_of(Change { user, target, .. }: &Change) -> String {
-    match is_released(user, target.of()) {
+    match is_numbered_like(user, target.of()) {
         true => format!("/v1/posts/{}", target.id()),
         false => format!("/v1/reactions/{}/{}", target.of().name, target.id_in_url()),
     }

@@ -107,7 +107,7 @@ impl Change {
     }
 }
 
-/// Whether the routes of release 0.1.0 can name the two.
-pub fn is_released(user: &str, of: &Type) -> bool {
+/// Whether it is a row of `thumb`. Those go through the routes for posts.
+pub fn is_numbered_like(user: &str, of: &Type) -> bool {
     *of == POST && user.parse::<i64>().is_ok()
 }

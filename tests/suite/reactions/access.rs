@@ -82,7 +82,7 @@ async fn only_the_key_declares_lists_batches_and_deletes() {
 async fn a_user_with_a_text_id_logs_in_and_reacts_by_cookie() {
     for kind in [Kind::Sqlite, Kind::SqliteJournal] {
         let stack = Stack::start(kind).await;
-        let host = stack.host_with(&[&JWT_FLAGS[..], &["--text-users"]].concat()).await;
+        let host = stack.host_with(&JWT_FLAGS).await;
         declare(&host).await;
         let name = "auth0|Ann.B; é ";
         let token = hs256(JWT_SECRET, &claims(json!({"sub": name})));

@@ -6,11 +6,11 @@ use std::collections::HashMap;
 use futures_util::future::join;
 use itertools::Itertools;
 use thumbup_store::{
-    Action, Change, Definition, Invalidation, Kind, Kinds, Location, Setup, Store, Target,
+    Action, Change, Definition, Invalidation, Kind, Kinds, Location, Stage, Store, Target,
 };
-use thumbup_tests::Database;
+use thumbup_tests::{Database, run};
 
-use super::fixture::{Fixture, like, now_ms, post};
+use super::fixture::{Fixture, like, now_ms};
 
 const HOUR: i64 = 3_600;
 const DAY: i64 = 24 * HOUR;
@@ -129,21 +129,20 @@ async fn the_leaders_of_a_crowded_window_are_found_and_counted(it: Fixture) {
 
 #[tokio::test]
 async fn likes_from_before_the_upgrade_are_ranked() {
-    let database = Database::sqlite();
+    let database = crate::stored::load_sqlite("format-1.sqlite");
     let store = Store::open(Location::url(&database.url()), true, 4).await.unwrap();
-    store.migrate().await.unwrap();
-    let mode = thumbup_store::Mode { journal: false, redis: String::new(), switches: 0 };
-    let old = Setup { upgraded: false, ..Setup::generate(mode.clone()).unwrap() };
-    store.create_setup(&old).await.unwrap();
-    store.create_posts(&[(post(1), <_>::default())]).await.unwrap();
+    let Stage::Earlier(earlier) = store.stage().await.unwrap() else { panic!("not format 1") };
+    let mode = earlier.setup.mode.clone();
+    database.query("DELETE FROM thumb").await;
     let users = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)";
     database.query(&format!("{users} INSERT INTO thumb (userId, blogId) SELECT i, 1 FROM n")).await;
 
-    store.upgrade(&mode).await.unwrap();
+    let upgrade = async || run("upgrade", [format!("--database={}", database.url())]).await;
+    assert!(upgrade().await.status.success());
     store.apply(&mode, &[aged(like(70_000, 1, true), 0)], &[]).await.unwrap();
     assert!(store.fold_trends(&mode).await.unwrap());
     assert!(store.trending("post", Kinds::from_iter([Kind::LIKE]), HOUR).await.unwrap().is_late);
-    store.upgrade(&mode).await.unwrap();
+    assert!(upgrade().await.status.success());
     while store.fold_trends(&mode).await.unwrap() {}
     assert_eq!(ranking(&store, "post", HOUR).await, [("1".into(), 60_001)]);
 }

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use serde_json::json;
-use thumbup_tests::{Host, released_binary};
+use thumbup_tests::Host;
 
 use super::*;
 
@@ -104,14 +104,4 @@ async fn an_export_has_what_only_the_journal_had() {
     let stack = Stack::start(Kind::SqliteJournal).await;
     like_and_die(&stack, stack.host().await).await;
     assert!(reactions(&stack).await[1].starts_with("post 1 like 7 "));
-}
-
-#[tokio::test]
-async fn a_database_of_the_first_release_can_be_exported_but_takes_no_import() {
-    let stack = Stack::start(Kind::SqliteJournal).await;
-    like_and_die(&stack, Host::start_binary(Some(released_binary()), &stack.args(&[])).await).await;
-    let text = export(&stack, "").await;
-    import(&stack, "", &*text).await.fails_with("run `thumbup upgrade`");
-    assert_eq!(stack.database.version().await, 1);
-    import(&sqlite().await, "", text).await.says(0, "Added 2 reactions, 1 post.");
 }

@@ -1,8 +1,8 @@
 //! What the login cookie holds, and the MAC that shows a forged one without any I/O.
 //!
 //! A cookie is `<user>.[dev-]<nonce>-<key id>-<MAC>`, with 32, 4 and 20 hexadecimal digits, and the
-//! user escaped. Version 0.1.0 ends its cookies after the nonce, and accepts any 64 characters after
-//! the dot, so its hosts honour ours. The MAC only saves a lookup: the stored hash alone lets anybody in.
+//! user escaped. Browsers may also hold cookies that end after the nonce. The MAC only saves a lookup:
+//! it is the stored hash that lets anybody in.
 
 use std::fmt;
 

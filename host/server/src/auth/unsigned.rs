@@ -1,5 +1,4 @@
-//! The budget of lookups for cookies whose MAC this host cannot check. Anyone can make those up, but
-//! version 0.1.0 gives out no others.
+//! The budget of lookups for cookies whose MAC this host cannot check. Anyone can make those up.
 
 use std::time::{Duration, Instant};
 

@@ -22,7 +22,8 @@ static ORIGIN: LazyLock<u32> = LazyLock::new(|| fastrand::u32(..));
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Announcement {
-    Counts(Vec<(Target, Tally)>),
+    /// Each as [`Counts`] displays.
+    Counts(Vec<(Target, String)>),
     /// Created, changed, deleted or purged.
     Edited(Vec<Target>),
     /// The pins or bars have changed.
@@ -33,7 +34,7 @@ pub(crate) enum Announcement {
 impl Announcement {
     pub(crate) fn counts<'a>(all: impl IntoIterator<Item = &'a (Target, Counts)>) -> Self {
         Self::Counts(
-            all.into_iter().map(|(target, counts)| (target.clone(), Tally::new(counts))).collect(),
+            all.into_iter().map(|(target, counts)| (target.clone(), counts.to_string())).collect(),
         )
     }
 
@@ -60,30 +61,6 @@ impl Receiver {
         }
         // Another host's older count may have arrived after this host applied its own.
         (is_counts && others_counted.is_some_and(|at| at.elapsed() < CROSSING)).then_some(news)
-    }
-}
-
-/// A post's count is a number, as release 0.1.0 sends and expects it.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-pub(crate) enum Tally {
-    Likes(i64),
-    Text(String),
-}
-
-impl Tally {
-    fn new(counts: &Counts) -> Self {
-        counts
-            .id
-            .post()
-            .map_or_else(|| Self::Text(counts.to_string()), |_| Self::Likes(counts.likes()))
-    }
-
-    pub(crate) fn counts(&self, target: &Target) -> Option<Counts> {
-        match self {
-            Self::Likes(likes) => Some(Counts::of_post(target.post()?, *likes)),
-            Self::Text(text) => Counts::parse(text, target.post()),
-        }
     }
 }
 

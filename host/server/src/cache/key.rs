@@ -60,11 +60,6 @@ impl Key {
         target.split_once(':').map_or(POST, |(type_name, _)| type_name)
     }
 
-    /// Whether it has only a post and a numbered user in it.
-    pub(crate) fn is_numbered(&self) -> bool {
-        matches!(self, Self::Target(Target::Post(_)) | Self::Mine(User::Number(_), Target::Post(_)))
-    }
-
     /// `None` for a user's key.
     pub(crate) fn into_target(self) -> Option<Target> {
         match self {

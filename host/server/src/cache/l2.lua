@@ -1,5 +1,5 @@
--- The cache in Redis. ARGV[1] is the operation, ARGV[2] the deployment. What goes before this
--- file gives `slots`, the keys to work on, and `history`, which changes if Redis may have lost writes.
+-- The cache in Redis. ARGV[1] is the operation, ARGV[2] the format and the deployment. What goes
+-- before this file gives `slots`, the keys to work on, and `history`, which changes if Redis may have lost writes.
 --
 -- A slot holds a mark, and then '=' and a value, '?' and the leases of those who are loading it, or
 -- '!' while it is being edited. A slot with another mark counts as empty: it is another database's,

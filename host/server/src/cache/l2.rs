@@ -11,7 +11,7 @@ use itertools::Itertools;
 use redis::{FromRedisValue, ToRedisArgs};
 use thumbup_core::CachePolicy;
 use thumbup_redis::{Redis, Script};
-use thumbup_store::{Counts, Presence, Setup, Target};
+use thumbup_store::{Counts, FORMAT, Presence, Setup, Target};
 
 use super::announcements::{Announcement, Channel};
 use super::generation::{Generations, RECEIPT_MS};
@@ -65,9 +65,9 @@ pub(crate) enum Lookup {
 }
 
 impl Lookup {
-    pub(crate) fn counts(&self, of: &Target) -> Option<Presence<Counts>> {
+    pub(crate) fn counts(&self) -> Option<Presence<Counts>> {
         match self {
-            Self::Hit(Presence::Live(text)) => Counts::parse(text, of.post()).map(Presence::Live),
+            Self::Hit(Presence::Live(text)) => Counts::parse(text).map(Presence::Live),
             Self::Hit(Presence::Absent) => Some(Presence::Absent),
             Self::Hit(Presence::Deleted) => Some(Presence::Deleted),
             _ => None,
@@ -81,6 +81,8 @@ pub(crate) struct L2 {
     pub(crate) channel: Channel,
     /// Tells this database's values from another's.
     pub(crate) deployment: String,
+    /// The same, and also from those of another format.
+    mark: String,
     count_ms: u64,
     /// One for each group of slots.
     breakers: Vec<Breaker>,
@@ -112,6 +114,7 @@ impl L2 {
         Ok(Arc::new(Self {
             channel,
             redis,
+            mark: format!("v{FORMAT}{deployment}"),
             deployment,
             count_ms: if setup.mode.journal { JOURNALED_COUNT_MS } else { BRIEF_MS },
             breakers: (0..keys.partitions()).map(|_| Breaker::new(1)).collect(),
@@ -250,7 +253,7 @@ impl L2 {
         if !self.breakers[group].allows() {
             return Err(Error::redis("it failed a moment ago"));
         }
-        let args = (operation, &self.deployment, args);
+        let args = (operation, &self.mark, args);
         let reply = match &self.generations {
             None => self.redis.eval(&BY_REPLID, keys, args).await,
             Some(generations) => {

@@ -23,13 +23,13 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub async fn start() -> anyhow::Result<Self> {
+    pub async fn start(listener: &TcpListener) -> anyhow::Result<Self> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let database = format!("sqlite://{}", folder.path().join("demo.db").display());
         // Only defaults, so that no variable can point the demo's traffic at real data.
         let back_ends = BackEnds { database, ..defaults()? };
         let caching = Caching { hot_k: 100, hot_min_count: 10, hot_width: 256, ..defaults()? };
-        let host = Host::start(&back_ends, &caching, &defaults()?).await?;
+        let host = Host::start(listener, &back_ends, &caching, &defaults()?).await?;
         traffic::create_posts(&host.app).await?;
         reactions::declare(&host.app).await?;
         back_ends.open_store(false).await?.create_sample_users(USERS).await?;

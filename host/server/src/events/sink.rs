@@ -75,11 +75,7 @@ pub(crate) async fn serve_sink<T: Transport>(feed: Arc<Feed>, mut transport: T) 
     );
     loop {
         let lease = SinkLease { name: T::NAME, holder: fastrand::i64(1..) };
-        let leased = match feed.store.is_upgraded() {
-            true => feed.store.lease_sink(lease, LEASE.as_millis() as i64).await,
-            false => Ok(None),
-        };
-        match leased {
+        match feed.store.lease_sink(lease, LEASE.as_millis() as i64).await {
             Ok(Some(position)) => {
                 tracing::info!("this host now sends the events to the sink {}", T::NAME);
                 let place = Place { position: position.into(), moved: Notify::new() };

@@ -28,9 +28,7 @@ async fn keep_measuring(store: Store, has_sinks: bool) {
     loop {
         sleep(if has_sinks || !lags.is_empty() { LAG_PERIOD } else { IDLE_LAG_PERIOD }).await;
         // While the database is away, the last figures stand.
-        if store.is_upgraded()
-            && let Ok(sinks) = store.sinks().await
-        {
+        if let Ok(sinks) = store.sinks().await {
             let lag = |since: Option<i64>| since.map_or(0, |at| (unix_ms() - at).max(0) / 1_000);
             lags = sinks.into_iter().map(|it| (it.name, lag(it.waiting_since_ms))).collect();
             METRICS.set_sink_lags(&lags);
@@ -42,10 +40,8 @@ async fn keep_expiring(store: Store, retention: Duration) {
     static FAILING: ThrottledWarning = ThrottledWarning::new("cannot remove old events");
     loop {
         sleep(EXPIRY_PERIOD.min(retention)).await;
-        if store.is_upgraded() {
-            let expired = expire(&store, retention.as_millis() as i64).await;
-            expired.unwrap_or_else(|error| FAILING.report(&error));
-        }
+        let expired = expire(&store, retention.as_millis() as i64).await;
+        expired.unwrap_or_else(|error| FAILING.report(&error));
     }
 }
 

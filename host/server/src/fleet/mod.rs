@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use thumbup_store::Store;
+use thumbup_store::{Counts, Store};
 use tokio::sync::{Mutex, watch};
 
 pub(crate) use self::leaders::leaders;
@@ -180,7 +180,7 @@ impl Fleet {
             Announcement::Counts(all) => {
                 let all = all
                     .into_iter()
-                    .filter_map(|(it, tally)| tally.counts(&it).map(|counts| (it, counts)));
+                    .filter_map(|(target, counts)| Some((target, Counts::parse(&counts)?)));
                 self.targets.note_counts(&all.collect_vec());
             }
             Announcement::Types => self.types.reload_soon(),

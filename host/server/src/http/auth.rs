@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use thumbup_store::{Readers, Type, User, UserId};
+use thumbup_store::{Readers, Type, User};
 use warp::http::header::AUTHORIZATION;
 use warp::http::{HeaderMap, HeaderName};
 
@@ -175,21 +175,6 @@ impl Caller {
                 Err(Problem::forbidden("this type is read only by users, and not by guests"))
             }
             _ => self.require_user().map(drop),
-        }
-    }
-
-    /// What a route that takes only numbers makes of this caller.
-    pub(super) fn refuse_text_user(self) -> Result<Self, Problem> {
-        const HOW: &str = "this route takes text ids only with --text-users";
-        match self {
-            Self::BackEnd(Some(user)) => match user.to_string().parse::<UserId>() {
-                Ok(id) => Ok(Self::BackEnd(Some(id.into()))),
-                Err(error) => Err(Problem::bad_request(format!("{error}; {HOW}"))),
-            },
-            Self::Token(_) => Err(Problem::unauthorized(&format!(
-                "the token has no user id from 1 to 2^63-1; {HOW}"
-            ))),
-            _ => Ok(Self::Anonymous),
         }
     }
 

@@ -10,7 +10,7 @@ use warp::Reply as _;
 use warp::http::StatusCode;
 
 use super::input;
-use super::reactions::{names, require_upgrade};
+use super::reactions::names;
 use super::reply::{self, Problem, Reply};
 use super::schema::{DateTime, OrNull};
 use crate::app::App;
@@ -19,7 +19,7 @@ use crate::fleet::{ActiveRule, HotKey, MAX_RULES, Scope};
 use crate::request_id;
 
 pub(super) const KEY_FORMS: &str =
-    "a key is post:<post>, thumb:<user>:<post>, <type>:<id> or thumb:<user>:<type>:<id>";
+    "a key is <type>:<id>, thumb:<user>:<post> or thumb:<user>:<type>:<id>";
 const PIN_SECONDS: u32 = 3_600;
 const MAX_SECONDS: u32 = 30 * 86_400;
 
@@ -151,9 +151,6 @@ pub(super) async fn act(
         app.types.reload().await?;
     }
     names::declared_type(app, target.type_name()).map_err(Problem::bad_request)?;
-    if !key.is_numbered() {
-        require_upgrade(app).await?;
-    }
     let (name, done) = (key.name(), StatusCode::NO_CONTENT.into_response());
     let request_id = request_id::current();
     match (Rule::parse(action), method) {

@@ -25,6 +25,7 @@ mod schema;
 mod server;
 mod status;
 mod tool;
+mod unready;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -43,6 +44,7 @@ use self::reply::Problem;
 use self::routes::{Api, Request};
 use self::server::Bounds;
 pub use self::tool::{serve_tool_metrics, serve_tool_page};
+pub(crate) use self::unready::refuse_during;
 use crate::app::App;
 use crate::auth::Trust;
 use crate::metrics::METRICS;
@@ -62,18 +64,8 @@ pub(crate) async fn serve(
 ) {
     let (limits, logs_requests) = (Limits::new(admission), admission.access_log);
     let origins = Origins(admission.browsers.cors_origins.clone().unwrap_or_default().0);
-    let (text_users, java_api) = (admission.text_users, admission.java_api);
-    let guest_limits = admission.guests;
-    let api = Arc::new(Api {
-        app,
-        trust,
-        limits,
-        origins,
-        guest_limits,
-        logs_requests,
-        text_users,
-        java_api,
-    });
+    let (guest_limits, java_api) = (admission.guests, admission.java_api);
+    let api = Arc::new(Api { app, trust, limits, origins, guest_limits, logs_requests, java_api });
     let routes = |peer: IpAddr| {
         // Each request clones the filter. Counting that here keeps the threads off one cache line.
         let api = Arc::new(api.clone());

@@ -28,7 +28,6 @@ pub(super) struct Api {
     pub(super) origins: Origins,
     pub(super) guest_limits: GuestLimits,
     pub(super) logs_requests: bool,
-    pub(super) text_users: bool,
     pub(super) java_api: bool,
 }
 
@@ -60,7 +59,7 @@ impl Api {
         // All but the hot route are boxed, to keep small the future that every request moves about.
         if let Some(path) = path.strip_prefix("/v1/") {
             let caller = self.admit(claim?, request).await?;
-            let reply = self.version_1(caller, path, request, body).await;
+            let reply = self.version_1(&caller, path, request, body).await;
             reply.map_err(|problem| logins::explain_missing_cookie(problem, headers))
         } else if let Some(path) = path.strip_prefix("/api/").filter(|_| self.java_api) {
             Box::pin(self.java(claim, path, request, body)).await
@@ -80,21 +79,9 @@ impl Api {
         Ok(caller)
     }
 
-    /// The routes from before reactions take a user with a text id only if the operator says so, since
-    /// their clients count on `undefined` or `0` being refused.
-    async fn numbered(&self, caller: Caller) -> Result<Caller, Problem> {
-        if caller.user().is_none_or(|user| user.number().is_some()) {
-            Ok(caller)
-        } else if self.text_users {
-            Box::pin(reactions::require_upgrade(&self.app)).await.map(|()| caller)
-        } else {
-            caller.refuse_text_user()
-        }
-    }
-
     async fn version_1(
         &self,
-        caller: Caller,
+        caller: &Caller,
         path: &str,
         request: &Request<'_>,
         body: impl Body,
@@ -106,12 +93,11 @@ impl Api {
         }
         let segments = &segments[..count];
         if reactions::is_route(segments) {
-            let (caller, guest_limits) = (&caller, self.guest_limits);
+            let guest_limits = self.guest_limits;
             let request =
                 reactions::Request { caller, method, query, headers, client, guest_limits };
             return reactions::route(app, segments, request, body).await;
         }
-        let caller = &self.numbered(caller).await?;
         match (segments, method) {
             (["posts", id], "GET") => posts::get(app, caller, id.parse()?, headers).await,
             (["posts", id], "PUT") => Box::pin(posts::put(app, caller, id.parse()?, body)).await,
@@ -172,7 +158,7 @@ impl Api {
         })?;
         let (app, &Request { query, headers, .. }) = (&self.app, request);
         let answer = async {
-            let caller = &self.numbered(self.admit(claim?, request).await?).await?;
+            let caller = &self.admit(claim?, request).await?;
             match path {
                 "user/login" => {
                     self.origins.require_own_page(headers)?;

@@ -2,7 +2,6 @@
 //! host's; and their metrics.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -15,9 +14,6 @@ use super::auth::Claim;
 use super::reply::{self, Problem, Reply};
 use super::server::{self, Bounds};
 use crate::auth::{ApiKey, Trust};
-
-const BOUNDS: Bounds =
-    Bounds { connections: 256, idle: Duration::from_secs(30), on_refusal: || {} };
 
 pub async fn serve_tool_page(
     tool: &'static str,
@@ -33,7 +29,7 @@ pub async fn serve_tool_page(
                 .unwrap_or_else(Problem::into_response)
         },
     );
-    server::run(listener, BOUNDS, move |_| routes.clone(), shutdown).await;
+    server::run(listener, Bounds::SMALL, move |_| routes.clone(), shutdown).await;
 }
 
 /// Serves until it is dropped.
@@ -42,7 +38,7 @@ pub async fn serve_tool_metrics(listener: TcpListener, text: Receiver<String>) {
         "/metrics" => reply::bytes(prometheus::TEXT_FORMAT, text.borrow().clone()),
         _ => Problem::no_route().into_response(),
     });
-    server::run(listener, BOUNDS, move |_| routes.clone(), std::future::pending()).await;
+    server::run(listener, Bounds::SMALL, move |_| routes.clone(), std::future::pending()).await;
 }
 
 fn route(

@@ -124,6 +124,9 @@ impl Flusher {
             let renamed = begun.iter().zip(renamed).filter(|(_, renamed)| *renamed);
             let unsure = renamed.filter(|(begun, _)| !matches!(begun, Ok(true))).count();
             self.report_loss(unsure).await;
+        } else if sealed {
+            let used = begun.iter().zip(&epochs).filter(|(_, epoch)| epoch.previous > 0);
+            self.report_loss(used.filter(|(begun, _)| matches!(begun, Ok(false))).count()).await;
         }
         begun.into_iter().try_for_each(|begun| begun.map(drop))?;
         Ok(reserved.into_iter().map(|(partition, _)| partition).collect())

@@ -15,7 +15,8 @@ end
 
 -- 0 if Redis may have lost something since the epoch began, 1 if the partition is intact, and 2 if
 -- it has everything under a new replication id, as after a first replica attached. A promotion
--- leaves the old id in master_replid2; those other changes clear it.
+-- leaves the old id in master_replid2; those other changes clear it. A sealed epoch gives 2 as well,
+-- since it has had nothing to lose.
 local function condition()
   local noted = redis.call('HGET', meta, 'process') or ''
   if intact then
@@ -24,7 +25,7 @@ local function condition()
     end
     return 1
   end
-  local is_whole = recorded[2] and redis.call('EXISTS', journal, pending) == 2
+  local is_whole = recorded[2] == '' or recorded[2] and redis.call('EXISTS', journal, pending) == 2
     and string.find(replication, 'master_replid2:0+%s') and noted == recorded[2] .. ' ' .. process()
   return is_whole and 2 or 0
 end
@@ -38,8 +39,8 @@ if operation == 'read' then
     for _, entry in ipairs(page) do
       local payload = entry[2][2]
       entries[#entries + 1] = { entry[1], entry[2][1], payload }
-      -- A like takes at least 17 bytes, and seldom twice that. A line with text ids is longer.
-      likes = likes + 1 + #payload / (entry[2][1] == 'likes' and 32 or 96)
+      -- A like takes at least 28 bytes. A line with text ids is longer.
+      likes = likes + 1 + #payload / 64
       from = '(' .. entry[1]
     end
     more = #page == 32
@@ -89,7 +90,7 @@ if tonumber(ARGV[3]) > tonumber(epoch) then
   redis.call('XADD', journal, ARGV[3] .. '-0', 'epoch', '')
   -- A member that no trim removes, so that the set's absence means that it was lost.
   redis.call('ZADD', pending, '+inf', 'kept')
-  redis.call('HSET', meta, 'deployment', ARGV[1], 'replid', operation == 'seal' and '' or replid,
+  redis.call('HSET', meta, 'deployment', deployment, 'replid', operation == 'seal' and '' or replid,
     'epoch', ARGV[3], 'tail', 0, 'flushed', 0)
   note_process()
 end

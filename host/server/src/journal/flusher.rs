@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, try_join_all};
 use itertools::Itertools;
 use thumbup_store::{CountsByTarget, Flushed, Incident, JournalSlice, Mode, Position, Store, User};
@@ -75,6 +76,12 @@ impl Flusher {
             last_beat: Instant::now(),
             idle: None,
         }
+    }
+
+    /// For a journal that is being left. Its cached counts are of no more use, so nobody is told of
+    /// new ones.
+    pub(crate) fn without_cache(streams: Arc<Streams>, store: Store, mode: Mode) -> Self {
+        Self::new(streams, store, mode, Box::new(|_| async { Ok(()) }.boxed()))
     }
 
     /// Flushes until `stop`, and then until the journal is empty or fails.

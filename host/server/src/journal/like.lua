@@ -45,8 +45,6 @@ end
 
 local this_epoch = epoch .. '-'
 local replies, records, changes, decided, grown, retired = {}, {}, {}, {}, {}, {}
--- Hosts of release 0.1.0 can flush an entry of 'likes'.
-local entry_kind = 'likes'
 
 local NOTHING = {}
 
@@ -151,8 +149,6 @@ local function serve(key, user, action, list, record, is_doubtful, lease, answer
     if state ~= before then
       if #records >= room then
         return 'full'
-      elseif string.sub(user, 1, 1) == 'r' then
-        entry_kind = 'reactions'
       end
       decided[user] = decided[user] or {}
       decided[user][list] = state
@@ -170,7 +166,7 @@ end
 
 if #records > 0 then
   local seq = string.format('%d', tail + #records)
-  redis.call('XADD', journal, this_epoch .. seq, entry_kind, table.concat(records, '\n'))
+  redis.call('XADD', journal, this_epoch .. seq, 'reactions', table.concat(records, '\n'))
   redis.call('HSET', meta, 'tail', seq)
   local users = {}
   for i, change in ipairs(changes) do

@@ -22,7 +22,7 @@ use self::known_cursors::KnownCursors;
 use self::loads::Question;
 pub(crate) use self::requests::{Answer, Holder, Source};
 use self::requests::{Answers, Reply, Request};
-pub(crate) use self::streams::{Limits, Streams};
+pub(crate) use self::streams::{Format, Limits, Streams};
 pub(crate) use self::users::{MAX_FIELDS, UserHash};
 use crate::batcher::Batcher;
 use crate::breaker::Breaker;

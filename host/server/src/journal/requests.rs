@@ -9,8 +9,7 @@ use thumbup_store::{Change, Kinds, Position, Table, TargetId, User};
 
 use crate::key_names::KeyNames;
 
-/// Whose hash it is. A user has one for each table, since release 0.1.0 takes its own to hold all
-/// that `thumb` has and nothing else.
+/// Whose hash it is. A user has one for each table, which is loaded from that table alone.
 #[derive(Clone)]
 pub(crate) struct Holder {
     pub(crate) user: User,

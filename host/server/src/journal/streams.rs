@@ -31,10 +31,28 @@ pub(crate) struct Limits {
     pub(crate) user_lifetime_ms: u64,
 }
 
+/// How a journal is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Format {
+    /// Each epoch records it. Hosts take no likes in an epoch with another.
+    pub(crate) mark: &'static str,
+    pub(crate) parse_line: fn(&str) -> Option<Change>,
+}
+
+impl Format {
+    pub(crate) const CURRENT: Self = Self { mark: "/3", parse_line: Change::parse };
+
+    fn decode(self, payload: &[u8]) -> Option<Vec<Change>> {
+        str::from_utf8(payload).ok()?.split('\n').map(self.parse_line).collect()
+    }
+}
+
 pub(crate) struct Streams {
     pub(super) redis: Redis,
     pub(super) keys: KeyNames,
-    deployment: i64,
+    /// The deployment and the format's mark, as the scripts take them.
+    owner: String,
+    format: Format,
     limits: Limits,
     /// Tells this process's calls and leases from any other's.
     host: String,
@@ -64,9 +82,16 @@ impl Page {
 }
 
 impl Streams {
-    pub(crate) fn new(redis: Redis, keys: KeyNames, deployment: i64, limits: Limits) -> Self {
+    pub(crate) fn new(
+        redis: Redis,
+        keys: KeyNames,
+        deployment: i64,
+        format: Format,
+        limits: Limits,
+    ) -> Self {
         let host = format!("{:016x}", fastrand::u64(..));
-        Self { redis, keys, deployment, limits, host, wake_flusher: Notify::new() }
+        let owner = format!("{deployment}{}", format.mark);
+        Self { redis, keys, owner, format, limits, host, wake_flusher: Notify::new() }
     }
 
     /// Refuses a Redis that could throw the journal away.
@@ -112,6 +137,11 @@ impl Streams {
         join_all(writes).await.into_iter().try_for_each(|written| Ok(written?))
     }
 
+    /// How many likes the present epochs hold that have not been trimmed.
+    pub(crate) async fn backlog(&self) -> Result<i64> {
+        self.read_all().await.into_iter().map_ok(|page| page.tail.seq - page.flushed).sum()
+    }
+
     /// When the first like past a position was made.
     pub(crate) async fn oldest_after(&self, partition: usize, at: Position) -> Result<Option<i64>> {
         Ok(self.read(partition, 1, at).await?.changes().next().map(|it| it.unix_ms / 1_000))
@@ -130,7 +160,7 @@ impl Streams {
         keys.extend(requests.iter().map(|request| request.holder.key(&self.keys)));
         let writes = requests.iter().any(|request| request.change.is_some());
         let settings = (
-            self.deployment,
+            &self.owner,
             call,
             &self.host,
             unix_seconds(),
@@ -179,8 +209,7 @@ impl Streams {
             let position = Position::parse(&id).ok_or_else(|| Error::redis("a bad journal id"))?;
             let changes = match &field[..] {
                 b"epoch" => Some(Vec::new()),
-                b"likes" | b"reactions" => decode(&payload),
-                _ => None,
+                _ => self.format.decode(&payload),
             };
             Ok(Entry {
                 position,
@@ -229,16 +258,12 @@ impl Streams {
         args: impl ToRedisArgs,
     ) -> Result<T> {
         let keys = [&self.partition_keys(partition), more_keys].concat();
-        Ok(self.redis.eval(&FLUSH, &keys, (self.deployment, args)).await?)
+        Ok(self.redis.eval(&FLUSH, &keys, (&self.owner, args)).await?)
     }
 
     fn partition_keys(&self, partition: usize) -> Vec<String> {
         ["meta", "journal", "pending"].map(|name| self.keys.name(partition, name)).into()
     }
-}
-
-fn decode(payload: &[u8]) -> Option<Vec<Change>> {
-    str::from_utf8(payload).ok()?.split('\n').map(Change::parse).collect()
 }
 
 #[cfg(test)]
@@ -247,8 +272,9 @@ mod tests {
 
     #[test]
     fn an_entry_is_decoded_whole_or_not_at_all() {
-        assert_eq!(decode(b"9007199254740993 2 1 5\nann a:b -4 0 1 6").unwrap().len(), 2);
-        for bad in [&b""[..], b"1 2 1 5\n", b"1 2 1 5\n1 2 2 5", b"\xff"] {
+        let decode = |payload| Format::CURRENT.decode(payload);
+        assert_eq!(decode(b"9007199254740993 post:2 2 1 1 5\nann a:b -4 0 1 6").unwrap().len(), 2);
+        for bad in [&b""[..], b"a a:b -4 0 1 6\n", b"a a:b -4 0 1 6\n1 2 2 5", b"\xff"] {
             assert_eq!(decode(bad), None);
         }
     }

@@ -62,10 +62,7 @@ fn place(text: &str) -> Result<Place, &'static str> {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.back_ends.open_store(false).await?;
-    ensure!(
-        recorded_setup(&store).await?.upgraded,
-        "events need the newer tables; run `thumbup upgrade`"
-    );
+    recorded_setup(&store).await?;
     match (&args.sink, args.to) {
         (Some(sink), Some(place)) => move_to(&store, sink, place).await?,
         (Some(sink), None) => {

@@ -1,12 +1,12 @@
 //! `thumbup switch`
 
 use anyhow::{Context, ensure};
-use futures_util::FutureExt;
-use thumbup_store::{Mode, Setup, Store};
+use thumbup_store::{Mode, Setup, Stage, Store};
 
 use super::report::say;
 use crate::deployment::{Deployment, connect_redis, recorded_setup};
 use crate::journal::Flusher;
+use crate::migration::Migration;
 use crate::settings::{Ack, BackEnds};
 
 #[derive(clap::Args)]
@@ -33,6 +33,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let is_tls = settings.redis_url()?.is_some_and(|url| url.is_tls());
     settings.redis_ca = settings.redis_ca.filter(|_| is_tls);
     let store = settings.open_store(false).await?;
+    // `thumbup upgrade` needs the recorded Redis, which may be gone.
+    if let Stage::Earlier(earlier) = store.stage().await?
+        && (args.discard_journal || !earlier.setup.mode.journal)
+    {
+        connect_redis(&settings).await?;
+        Migration::without_redis(&store, &settings).run().await?;
+    }
     let old = recorded_setup(&store).await?;
     let mode = Mode { switches: old.mode.switches + 1, ..settings.mode()? };
     let moves = args.from_redis.is_some() || args.discard_journal;
@@ -72,9 +79,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The cached counts are of no use after a switch, so nobody is told of new ones.
 fn flusher(Deployment { store, setup, journal, .. }: Deployment) -> Option<Flusher> {
-    Some(Flusher::new(journal?, store, setup.mode, Box::new(|_| async { Ok(()) }.boxed())))
+    Some(Flusher::without_cache(journal?, store, setup.mode))
 }
 
 async fn old_journal(args: &Args, store: &Store, old: &Setup) -> anyhow::Result<Deployment> {

@@ -1,14 +1,15 @@
 //! `thumbup upgrade`
 
 use super::report::say;
-use crate::deployment::{Deployment, refuse_unfinished_switch};
+use crate::deployment::{Deployment, connect_redis, refuse_unfinished_switch};
+use crate::migration::Migration;
 use crate::settings::BackEnds;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Run it once every host has this release. Hosts keep running, and keep logins \
-and unflushed likes. A host of an earlier release refuses writes from then on, and cannot start. \
-There is no way back but a backup.
+    after_help = "Give the back ends as `serve` gets them. Hosts of the earlier release refuse writes \
+from then on, and cannot start. Logins and unflushed likes are kept. If it is interrupted, run it \
+again. There is no way back but a backup.
 
 Examples:
   thumbup upgrade
@@ -19,13 +20,19 @@ pub struct Args {
     back_ends: BackEnds,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Deployment { store, setup, .. } = Deployment::existing(&args.back_ends).await?;
-    refuse_unfinished_switch(&setup)?;
-    store.upgrade(&setup.mode).await?;
-    say(match setup.upgraded {
-        true => "The database is up to date already.",
-        false => "The database is upgraded. Stop any host of an earlier release that still runs.",
-    });
+pub async fn run(Args { back_ends }: Args) -> anyhow::Result<()> {
+    let redis = connect_redis(&back_ends).await?;
+    let store = back_ends.open_store(false).await?;
+    if let Some(migration) = Migration::of(&store, &back_ends, redis.clone()).await? {
+        migration.run().await?;
+        say("The database is upgraded. Stop any host of an earlier release that still runs.");
+    } else {
+        refuse_unfinished_switch(
+            &Deployment::recorded(&back_ends, store.clone(), redis).await?.setup,
+        )?;
+        // It adds an index that is missing, which a host's own account may not be able to.
+        store.migrate().await?;
+        say("The database is up to date already.");
+    }
     Ok(())
 }

@@ -19,7 +19,7 @@ pub(crate) async fn check(
     drift: &mut Findings,
 ) -> Result<usize> {
     let progress = progress("users");
-    for table in [Table::Likes].into_iter().chain(store.is_upgraded().then_some(Table::Reactions)) {
+    for table in [Table::Likes, Table::Reactions] {
         let mut pages = std::pin::pin!(streams.holders(table));
         while let Some(holders) = pages.try_next().await? {
             let before = streams.settled(&holders).await?;

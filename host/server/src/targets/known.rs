@@ -103,7 +103,7 @@ impl KnownIds {
 
     /// Learns the targets that have been numbered since the last time.
     pub(super) async fn follow(&self, store: &Store) -> Result<()> {
-        if store.is_upgraded() && *self.built.borrow() {
+        if *self.built.borrow() {
             let (start, from) = (now_ms(), TargetId(self.followed_to.load(Relaxed)));
             let to = scan_numbered(store, from, |id| self.learn(id)).await?;
             self.followed_to.fetch_min(to.0, Relaxed);

@@ -52,7 +52,7 @@ impl Cached {
         };
         let slots = [(Slot::Count(id.clone()), Some(count)), (Slot::Body(id.clone()), body)];
         let leased = slots.into_iter().filter(|(_, lookup)| *lookup == Some(&Lookup::Leased));
-        let counts = count.counts(id);
+        let counts = count.counts();
         Self {
             id: id.clone(),
             with_text: body.is_some(),
@@ -118,7 +118,7 @@ impl Targets {
         }
         .into_iter();
         let each = ids.into_iter().map(|id| {
-            let count = cached.next().and_then(|lookup| lookup.counts(&id));
+            let count = cached.next().and_then(|lookup| lookup.counts());
             (id, count.map(|count| (count, Tier::L2)).ok_or_else(|| error.clone()))
         });
         each.collect()
@@ -165,8 +165,7 @@ impl Targets {
         let cached = match &self.l2 {
             Some(l2) => {
                 let slots = unknown.iter().map(|&id| Slot::Count(id.clone())).collect_vec();
-                let lookups = unknown.iter().zip(l2.peek(&slots).await);
-                lookups.filter_map(|(id, lookup)| lookup.counts(id)).collect()
+                l2.peek(&slots).await.iter().filter_map(Lookup::counts).collect()
             }
             None => Vec::new(),
         };

@@ -35,9 +35,9 @@ impl Targets {
     pub(crate) async fn lately_numbered(&self, targets: &[&Target]) -> Result<Vec<Option<Counts>>> {
         let l2 = self.l2.as_ref().ok_or(Error::redis("there is none"))?;
         let slots = targets.iter().map(|&target| Slot::Count(target.clone())).collect_vec();
-        let each = targets.iter().zip(l2.peek(&slots).await).map(|(target, lookup)| match lookup {
+        let each = l2.peek(&slots).await.into_iter().map(|lookup| match lookup {
             Lookup::Unavailable => Err(Error::redis("the cached counts cannot be read")),
-            lookup => Ok(lookup.counts(target).and_then(Presence::live)),
+            lookup => Ok(lookup.counts().and_then(Presence::live)),
         });
         each.collect()
     }

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use crate::engine::{Driver, Engine, TIME_INDEXES};
+use crate::engine::{Driver, Engine};
 use crate::error::{Error, Fault, Result};
 
 const MAX_WAIT_FOR_CONNECTION: Duration = Duration::from_secs(2);
@@ -38,10 +38,6 @@ struct Failover {
 /// What the pools of one database share.
 pub(crate) struct Server {
     pub(crate) engine: Box<dyn Engine>,
-    /// Whether `thumb` has the indexes that order likes by time.
-    pub(crate) has_time_indexes: AtomicBool,
-    /// What the set-up said when it was last read: whether the tables of version 2 are in use.
-    pub(crate) is_upgraded: AtomicBool,
     /// Whether a like has been inserted on trial, and no lasting fault has shown since.
     pub(crate) has_taken_like: AtomicBool,
     failover: Mutex<Failover>,
@@ -51,16 +47,8 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(engine: Box<dyn Engine>) -> Arc<Self> {
-        let (has_time_indexes, is_upgraded, has_taken_like, failover, abandoned) =
-            Default::default();
-        Arc::new(Self {
-            engine,
-            has_time_indexes,
-            is_upgraded,
-            has_taken_like,
-            failover,
-            abandoned,
-        })
+        let (has_taken_like, failover, abandoned) = Default::default();
+        Arc::new(Self { engine, has_taken_like, failover, abandoned })
     }
 
     pub(super) async fn connect(&self) -> Result<Connection> {
@@ -82,13 +70,10 @@ impl Server {
         }
     }
 
-    pub(super) fn learn_of(&self, fault: Fault, cause: &str) {
+    pub(super) fn learn_of(&self, fault: Fault) {
         self.has_taken_like.store(false, Relaxed);
         if fault == Fault::ReadOnly {
             self.failover.lock().last_read_only = Some(Instant::now());
-        }
-        if fault == Fault::Schema && TIME_INDEXES.iter().any(|(name, _)| cause.contains(name)) {
-            self.has_time_indexes.store(false, Relaxed);
         }
     }
 }

@@ -5,7 +5,6 @@
 //! statement to its end, and holds the session's permits until then.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
@@ -67,18 +66,6 @@ impl Session {
 
     pub(crate) fn dialect(&self) -> &'static Dialect {
         self.pool.server.engine.dialect()
-    }
-
-    pub(crate) fn has_time_indexes(&self) -> bool {
-        self.pool.server.has_time_indexes.load(Relaxed)
-    }
-
-    pub(crate) fn is_upgraded(&self) -> bool {
-        self.pool.server.is_upgraded.load(Relaxed)
-    }
-
-    pub(crate) fn note_upgraded(&self) {
-        self.pool.server.is_upgraded.store(true, Relaxed);
     }
 
     /// For migrations and checks, which may take as long as the tables are large.

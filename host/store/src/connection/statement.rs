@@ -86,8 +86,8 @@ async fn run(
     if output.as_ref().is_ok_and(|output| has_written(&script, output)) {
         server.note_write();
     }
-    if let Err(Error::Lasting(fault, cause)) = &output {
-        server.learn_of(*fault, cause);
+    if let Err(Error::Lasting(fault, _)) = &output {
+        server.learn_of(*fault);
         if *fault == Fault::ReadOnly {
             return (None, output);
         }

@@ -1,5 +1,4 @@
-//! Reads the tables in pages, for `check` and `adopt`. Before an upgrade, only the Java
-//! system's tables are needed.
+//! Reads the tables in pages, for `check` and `adopt`.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -31,7 +30,6 @@ impl Store {
     pub async fn tallies(&self, after: i64) -> Result<(Vec<Tally>, Option<i64>)> {
         let session = &mut self.reader().await?;
         session.be_patient();
-        let after = if session.is_upgraded() { after } else { after.max(0) };
         let (table, name, counts) = match after < 0 {
             true => ("thumbup_target", "name", "counts"),
             false => ("blog", "''", session.dialect().count),
@@ -48,13 +46,11 @@ impl Store {
                 " UNION ALL SELECT blogId, 0, COUNT(*), NULL, '' FROM thumb WHERE {range} GROUP BY blogId"
             );
         }
-        if session.is_upgraded() {
-            sql += &format!(
-                " UNION ALL SELECT target, kind, COUNT(*), NULL, '' FROM thumbup_reaction WHERE {} \
-                 GROUP BY target, kind",
-                range("target")
-            );
-        }
+        sql += &format!(
+            " UNION ALL SELECT target, kind, COUNT(*), NULL, '' FROM thumbup_reaction WHERE {} \
+             GROUP BY target, kind",
+            range("target")
+        );
         let mut tallies = BTreeMap::new();
         for mut row in session.rows(&sql).await? {
             let id = TargetId(row.integer(0)?);

@@ -91,9 +91,6 @@ impl Store {
     /// Those that were not done at this time. It also forgets those that are long done.
     pub async fn erasures_since(&self, unix_ms: i64) -> Result<RecentErasures> {
         let (mut recent, expiry) = (RecentErasures::default(), now_unix_ms() - KEPT_MS);
-        if !self.is_upgraded() {
-            return Ok(recent);
-        }
         let select = "SELECT digest, cutoffMs, doneMs FROM thumbup_erasure WHERE doneMs";
         let sql = format!(
             "{select} > {unix_ms} UNION ALL SELECT * FROM ({select} < {expiry} LIMIT 500) e"

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{posts, setup};
+use super::posts;
 use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
@@ -39,7 +39,6 @@ impl Store {
         let mut session = self.reader().await?;
         session.be_patient();
         session.begin_snapshot().await?;
-        setup::select(&mut session, None).await?;
         Ok(Snapshot(session))
     }
 }
@@ -63,7 +62,7 @@ impl Snapshot {
             self.likes(take).await?;
         }
         let mut last = None;
-        while self.0.is_upgraded() {
+        loop {
             let page = self.targets_after(of, last).await?;
             // Small targets share a query. Their counts only say which to try together.
             let (mut start, mut rows) = (0, 0);

@@ -66,9 +66,7 @@ impl Store {
     /// Removes some of the events from before this time that every sink has had. Returns whether there
     /// may be more.
     pub async fn expire_events(&self, before_ms: i64) -> Result<bool> {
-        if !self.is_upgraded()
-            || expirable(&mut self.reader().await?, before_ms, 1).await?.is_empty()
-        {
+        if expirable(&mut self.reader().await?, before_ms, 1).await?.is_empty() {
             return Ok(false);
         }
         retry(|| async {

@@ -70,7 +70,7 @@ impl Store {
     }
 }
 
-/// The older table's keys are short, and MySQL compares them without regard to case.
+/// The first table's keys are short, and MySQL compares them without regard to case.
 fn table_of(key: &str) -> &'static str {
     let is_plain = key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b':'));
     if is_plain && key.len() <= 64 { "thumbup_rule" } else { "thumbup_text_rule" }
@@ -79,9 +79,7 @@ fn table_of(key: &str) -> &'static str {
 async fn rules(session: &mut Session, now_unix_ms: i64) -> Result<Vec<RuleRow>> {
     let select =
         |table| format!("SELECT name, kind, untilMs FROM {table} WHERE untilMs > {now_unix_ms}");
-    let tables =
-        ["thumbup_rule"].into_iter().chain(session.is_upgraded().then_some("thumbup_text_rule"));
-    let sql = tables.map(select).join(" UNION ALL ");
+    let sql = ["thumbup_rule", "thumbup_text_rule"].map(select).join(" UNION ALL ");
     let rows = session.rows(&sql).await?.into_iter().map(|mut row| {
         Ok(RuleRow { key: row.text(0), action: row.text(1), until_unix_ms: row.integer(2)? })
     });

@@ -70,9 +70,6 @@ pub(super) async fn last_row(session: &mut Session, table: Table) -> Result<i64>
 impl Store {
     /// The first rows of some range, if there is any.
     pub async fn pending_new_rows(&self) -> Result<Option<NewRows>> {
-        if !self.is_upgraded() {
-            return Ok(None);
-        }
         let session = &mut self.reader().await?;
         let first = "SELECT token, isLikes, afterId, lastId FROM thumbup_new_rows LIMIT 1";
         let Some(range) = session.rows(first).await?.pop() else { return Ok(None) };
@@ -122,15 +119,12 @@ impl Store {
     /// Some of them, and none only if there are none.
     pub async fn pending_invalidations(&self) -> Result<Vec<Invalidation>> {
         let session = &mut self.reader().await?;
-        let rest = match session.is_upgraded() {
-            true => {
-                "COALESCE(t.name, r.name) FROM thumbup_edit \
-                 LEFT JOIN thumbup_target t ON t.id = blogId \
-                 LEFT JOIN thumbup_retired r ON r.id = blogId"
-            }
-            false => "'' FROM thumbup_edit WHERE blogId > 0",
-        };
-        let rows = session.rows(&format!("SELECT blogId, token, {rest} LIMIT {PAGE}")).await?;
+        let sql = format!(
+            "SELECT blogId, token, COALESCE(t.name, r.name) FROM thumbup_edit \
+             LEFT JOIN thumbup_target t ON t.id = blogId \
+             LEFT JOIN thumbup_retired r ON r.id = blogId LIMIT {PAGE}"
+        );
+        let rows = session.rows(&sql).await?;
         let each = rows.into_iter().map(|mut row| {
             let id = TargetId(row.integer(0)?);
             Ok(Invalidation {

@@ -33,11 +33,7 @@ pub enum Incident {
 }
 
 impl Store {
-    /// Tables of format 1 have no place for it.
     pub async fn note_incident(&self, incident: Incident, unix_ms: i64) -> Result<()> {
-        if !self.is_upgraded() {
-            return Ok(());
-        }
         let counter = match incident {
             Incident::Recovery => Counter::Recovery,
             Incident::DeadLetter => Counter::DeadLetter,
@@ -49,9 +45,6 @@ impl Store {
 
     /// When each [`Incident`] last happened.
     pub async fn last_incidents(&self) -> Result<[Option<i64>; 2]> {
-        if !self.is_upgraded() {
-            return Ok([None; 2]);
-        }
         let counters = [Counter::Recovery, Counter::DeadLetter];
         let times = counters::read(&mut self.reader().await?, counters).await?;
         Ok(times.map(|unix_ms| (unix_ms > 0).then_some(unix_ms)))

@@ -54,8 +54,7 @@ pub(super) fn likes_of(session: &Session, post: PostId) -> String {
 }
 
 fn table(session: &Session, index: &str) -> String {
-    let hint = session.has_time_indexes().then(|| (session.dialect().by_index)(index));
-    format!("thumb{}", hint.unwrap_or_default())
+    format!("thumb{}", (session.dialect().by_index)(index))
 }
 
 async fn page(

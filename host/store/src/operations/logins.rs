@@ -13,8 +13,7 @@ const DELETE: &str = "DELETE FROM thumbup_login WHERE hash = ?";
 impl Store {
     /// The fleet's key; the first host to ask stores `new`.
     ///
-    /// It is the row of user 0, who cannot exist, and never expires. So hosts of version 0.1.0 leave it
-    /// alone, and it needs no new table.
+    /// It is the row of user 0, who cannot exist, and never expires.
     pub async fn signing_key(&self, new: &str) -> Result<String> {
         if let Some(key) = stored_key(&mut self.reader().await?).await? {
             return Ok(key);

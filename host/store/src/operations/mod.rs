@@ -13,6 +13,7 @@ pub(crate) mod journal;
 mod like_pages;
 mod logins;
 pub(crate) mod lookups;
+pub(crate) mod migration;
 mod page_cursor;
 pub(crate) mod post_ids;
 pub(crate) mod posts;

@@ -5,8 +5,7 @@
 //! neighbours in that second. The flag says that this is not enough, because the time has a fraction
 //! or the ids are far apart, so the row has to be searched for within its second.
 //!
-//! A number without bit 62 is a row id. Hosts of version 0.1.0 give out those, and so does this one
-//! for a time that does not fit.
+//! A number without bit 62 is a row id, for a time that does not fit.
 
 use std::time::SystemTime;
 

@@ -15,12 +15,9 @@ impl Store {
     pub async fn count_ids(&self) -> Result<usize> {
         let session = &mut self.reader().await?;
         session.be_patient();
-        let mut sql = "SELECT (SELECT COUNT(*) FROM blog) + (SELECT COUNT(*) FROM thumbup_deleted)"
-            .to_owned();
-        if session.is_upgraded() {
-            sql += " + (SELECT COUNT(*) FROM thumbup_target)";
-        }
-        Ok(session.rows(&sql).await?[0].integer(0)? as usize)
+        let sql = "SELECT (SELECT COUNT(*) FROM blog) + (SELECT COUNT(*) FROM thumbup_deleted) \
+                   + (SELECT COUNT(*) FROM thumbup_target)";
+        Ok(session.rows(sql).await?[0].integer(0)? as usize)
     }
 
     pub async fn post_ids_after(

@@ -1,4 +1,4 @@
-//! Lets an import know whether it has to leave room for hosts.
+//! Lets an import or a migration know whether hosts are running.
 
 use crate::error::Result;
 use crate::store::Store;

@@ -10,14 +10,12 @@ use crate::store::{Store, retry};
 use crate::tables::reactions;
 
 /// They match no row, but need the rights, the columns and the log format that a like needs.
-const REHEARSAL: [&str; 4] = [
+const REHEARSAL: [&str; 9] = [
     "INSERT INTO thumb (userId, blogId, createTime) \
      SELECT 1, 1, CURRENT_TIMESTAMP FROM thumbup_pulse WHERE 1 = 0",
     "DELETE FROM thumb WHERE 1 = 0",
     "UPDATE blog SET thumbCount = thumbCount, updateTime = updateTime WHERE 1 = 0",
     "UPDATE thumbup_cursor SET seq = seq WHERE 1 = 0",
-];
-const UPGRADED_REHEARSAL: [&str; 5] = [
     "INSERT INTO thumbup_trend_log (logged, size, deltas) \
      SELECT 0, 0, '' FROM thumbup_counter WHERE 1 = 0",
     "INSERT INTO thumbup_event SELECT 0, 0, 0, 0, '', '', '' FROM thumbup_counter WHERE 1 = 0",
@@ -34,8 +32,7 @@ impl Store {
             let mut tx = self.begin().await?;
             posts::get_all(&mut tx, &[post]).await?;
             reactions::find(&mut tx, &[(user.into(), post.into())]).await?;
-            let upgraded: &[_] = if tx.is_upgraded() { &UPGRADED_REHEARSAL } else { &[] };
-            for sql in REHEARSAL.iter().chain(upgraded) {
+            for sql in REHEARSAL {
                 tx.execute(sql).await?;
             }
             // Only a real commit notices a full disk. Nobody else ever sees this row.

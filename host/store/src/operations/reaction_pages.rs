@@ -145,7 +145,6 @@ impl Store {
             let ids = ids.iter().join(",");
             format!("SELECT {COLUMNS} FROM thumbup_reaction r WHERE r.target IN ({ids}) LIMIT {most_rows}")
         }));
-        others.retain(|_| session.is_upgraded());
         let mut found = HashMap::<TargetId, Vec<_>>::new();
         for parts in [likes, others].into_iter().filter(|parts| !parts.is_empty()) {
             for mut row in
@@ -188,7 +187,7 @@ async fn newest(
     wanted: usize,
 ) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    let Some((time, row)) = from.reactions.filter(|_| session.is_upgraded()) else {
+    let Some((time, row)) = from.reactions else {
         return Ok(rows);
     };
     // Each range is one seek in the index. Joined by OR, they might be read from the top.

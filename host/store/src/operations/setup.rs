@@ -7,15 +7,14 @@ use itertools::Itertools;
 use crate::connection::Session;
 use crate::engine::Lock;
 use crate::error::{Error, Result};
-use crate::schema::migrate;
 use crate::store::{Store, retry};
 use crate::tables::{cursors, trend_log};
 
 pub const PARTITIONS: usize = 16;
-/// Goes before the recorded Redis once the database is upgraded. To a running host of release 0.1.0
-/// that is another mode, so it stops writing. `switches` would do that too, but it also ends every
-/// login and skips the journal.
-const FENCE: &str = "(upgraded; needs a newer thumbup) ";
+/// Goes before the recorded Redis. Every write checks that, so to a running host of another format
+/// it is another mode, and the host stops writing. `switches` would do that too, but it also ends
+/// every login and skips the journal.
+pub(super) const FORMAT_MARK: &str = "(format 3; needs a newer thumbup) ";
 
 /// How likes reach the database, and through which Redis. Hosts that differed in either would
 /// corrupt each other's state.
@@ -69,8 +68,6 @@ pub struct Setup {
     /// A switch to another mode is under way, so the journal takes no more likes.
     pub draining: bool,
     pub adoption: Adoption,
-    /// The formats of version 2 are in use, and hosts that do not know them are fenced off.
-    pub upgraded: bool,
 }
 
 impl Setup {
@@ -83,12 +80,11 @@ impl Setup {
             mode,
             draining: false,
             adoption: Adoption::None,
-            upgraded: true,
         })
     }
 
     fn recorded_redis(&self) -> String {
-        [if self.upgraded { FENCE } else { "" }, &self.mode.redis].concat()
+        [FORMAT_MARK, &self.mode.redis].concat()
     }
 
     /// Whether a command's settings, which know nothing of switches, are the recorded ones.
@@ -112,19 +108,6 @@ impl Setup {
 }
 
 impl Store {
-    /// The set-up, if a host has ever started on this database.
-    pub async fn setup(&self) -> anyhow::Result<Option<Setup>> {
-        let mut session = self.reader().await?;
-        let latest = session.dialect().catalog.migrations.len();
-        match migrate::version(&mut session).await? {
-            0 => Ok(None),
-            version if version <= latest => Ok(select(&mut session, None).await?),
-            version => anyhow::bail!(
-                "the tables are at version {version}; use the release that serves them"
-            ),
-        }
-    }
-
     /// The set-up, unless it has another mode.
     pub async fn expect_mode(&self, mode: &Mode) -> Result<Setup> {
         expect(&mut self.reader().await?, mode, None).await
@@ -147,9 +130,7 @@ impl Store {
             let cursors = (0..*partitions).map(|id| format!("({id})")).join(",");
             tx.execute(&format!("INSERT INTO thumbup_cursor (id) VALUES {cursors}")).await?;
             tx.execute("INSERT INTO thumbup_pulse VALUES (1, 0)").await?;
-            if new.upgraded {
-                trend_log::start(&mut tx).await?;
-            }
+            trend_log::start(&mut tx).await?;
             tx.commit().await?;
             self.expect_mode(mode).await
         })
@@ -161,11 +142,7 @@ impl Store {
         retry(|| async {
             let mut tx = self.begin().await?;
             let mut setup = exclude_writers(&mut tx, mode).await?;
-            let was_upgraded = setup.upgraded;
             change(&mut setup);
-            if setup.upgraded && !was_upgraded {
-                trend_log::start(&mut tx).await?;
-            }
             if setup.mode.switches != mode.switches {
                 cursors::skip_all(&mut tx).await?;
             }
@@ -181,14 +158,6 @@ impl Store {
             tx.commit().await
         })
         .await
-    }
-
-    /// Adds the newest tables, and then fences off the hosts that do not know them. It is safe to run
-    /// again.
-    pub async fn upgrade(&self, mode: &Mode) -> anyhow::Result<()> {
-        migrate::to_latest(self).await?;
-        self.update_setup(mode, |setup| setup.upgraded = true).await?;
-        Ok(self.expect_mode(mode).await.map(drop)?)
     }
 }
 
@@ -208,24 +177,29 @@ async fn expect(tx: &mut Session, mode: &Mode, lock: Option<Lock>) -> Result<Set
     Ok(setup)
 }
 
-pub(super) async fn select(session: &mut Session, lock: Option<Lock>) -> Result<Option<Setup>> {
+async fn select(session: &mut Session, lock: Option<Lock>) -> Result<Option<Setup>> {
+    Ok(select_marked(session, lock).await?.map(|mut setup| {
+        setup.mode.redis = setup.mode.redis.trim_start_matches(FORMAT_MARK).into();
+        setup
+    }))
+}
+
+/// The row as it is stored, with the mark of its format.
+pub(super) async fn select_marked(
+    session: &mut Session,
+    lock: Option<Lock>,
+) -> Result<Option<Setup>> {
     let columns = "deployment, seed, partitionCount, ack, redisName, draining, switches, adopted";
     let sql = format!("SELECT {columns} FROM thumbup_setup WHERE id = 1");
     let sql = lock.map(|lock| (session.dialect().lock_setup)(&sql, lock)).unwrap_or(sql);
     let Some(mut row) = session.rows(&sql).await?.pop() else { return Ok(None) };
-    let redis = row.text(4);
-    let upgraded = redis.starts_with(FENCE);
-    if upgraded {
-        session.note_upgraded();
-    }
     Ok(Some(Setup {
-        upgraded,
         deployment: row.integer(0)?,
         seed: row.integer(1)? as u64,
         partitions: row.integer(2)? as usize,
         mode: Mode {
             journal: row.text(3) == "journal",
-            redis: redis.strip_prefix(FENCE).unwrap_or(&redis).into(),
+            redis: row.text(4),
             switches: row.integer(6)?,
         },
         draining: row.integer(5)? != 0,

@@ -61,9 +61,6 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<(TargetId, Target)>> {
         let session = &mut self.reader().await?;
-        if !session.is_upgraded() {
-            return Ok(Vec::new());
-        }
         let sql = format!(
             "SELECT id, name FROM thumbup_target WHERE id < {last} ORDER BY id DESC LIMIT {limit}"
         );
@@ -103,8 +100,7 @@ impl Store {
             };
             let mut tx = self.begin().await?;
             let mut is_done = true;
-            let tables =
-                [id.post().map(|_| Table::Likes), tx.is_upgraded().then_some(Table::Reactions)];
+            let tables = [id.post().map(|_| Table::Likes), Some(Table::Reactions)];
             for table in tables.into_iter().flatten() {
                 is_done &= purge_page(&mut tx, table, id, target.type_name()).await? < PURGE_PAGE;
             }
@@ -124,11 +120,9 @@ impl Store {
 }
 
 async fn next_to_purge(session: &mut Session) -> Result<Option<(TargetId, Target)>> {
-    let mut sql = "SELECT blogId, '' FROM thumbup_deleted WHERE purged = 0".to_owned();
-    if session.is_upgraded() {
-        sql += " UNION ALL SELECT id, name FROM thumbup_retired WHERE purged = 0";
-    }
-    let Some(mut row) = session.rows(&format!("{sql} LIMIT 1")).await?.pop() else {
+    let sql = "SELECT blogId, '' FROM thumbup_deleted WHERE purged = 0 \
+               UNION ALL SELECT id, name FROM thumbup_retired WHERE purged = 0 LIMIT 1";
+    let Some(mut row) = session.rows(sql).await?.pop() else {
         return Ok(None);
     };
     let id = TargetId(row.integer(0)?);

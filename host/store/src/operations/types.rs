@@ -33,13 +33,9 @@ enum Attempt {
 }
 
 impl Store {
-    /// Every type, `post` too. It also finds out whether the database has been upgraded.
+    /// Every type, `post` too.
     pub async fn types(&self) -> Result<Vec<Type>> {
-        let session = &mut self.reader().await?;
-        if !session.is_upgraded() {
-            setup::select(session, None).await?;
-        }
-        types::select(session, &[]).await
+        types::select(&mut self.reader().await?, &[]).await
     }
 
     /// Whether the type has a row. `post` has none until it is declared.

@@ -1,12 +1,8 @@
 //! Makes sure, before anything is changed, that the tables with our names are ours.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 
-use super::migrate;
-use crate::engine::TIME_INDEXES;
 use crate::store::Store;
 
 /// Each table with its whole-number columns, and then its others. An application may add more.
@@ -45,11 +41,5 @@ pub(crate) async fn check_tables(store: &Store) -> anyhow::Result<()> {
     for mut row in session.rows(catalog.warnings).await? {
         tracing::warn!("{}", row.text(0));
     }
-
-    let mut has_all = true;
-    for (name, _) in TIME_INDEXES {
-        has_all &= migrate::has_index(&mut session, name).await?;
-    }
-    store.server().has_time_indexes.store(has_all, Relaxed);
     Ok(())
 }

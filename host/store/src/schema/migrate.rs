@@ -1,74 +1,85 @@
-//! Migrations.
+//! Runs the scripts that make the tables.
 //!
-//! Released hosts read the version from `thumbup_migration`, and take turns by a named lock. A
+//! Every release reads the format from `thumbup_migration`, and takes turns by one named lock. A
 //! migration library would bring a table and a lock of its own, so this does the few steps itself.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 
 use crate::connection::Session;
-use crate::engine::TIME_INDEXES;
+use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME, FORMAT};
 use crate::error::{Error, Fault, Result};
 use crate::store::Store;
 
+/// Each with its columns. A database of format 1 or 2 may have them or not, so no script adds them.
+const TIME_INDEXES: [(&str, &str); 2] =
+    [(BY_USER_AND_TIME, "userId, createTime"), (BY_POST_AND_TIME, "blogId, createTime")];
+/// As in the engines' own locks.
+const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(3_600);
+
 impl Store {
-    /// Creates the tables. Those that a deployment uses stay at their version until
-    /// [`Self::upgrade`], since hosts of an earlier release may still have to start on them.
+    /// Brings the tables to the present format. If hosts of an earlier one have used them, those must
+    /// have been fenced off.
     pub async fn migrate(&self) -> anyhow::Result<()> {
-        migrate(self, false).await.context("cannot migrate the database")
+        to_format(self, FORMAT).await.map_err(|error| explain(self, error))
     }
 }
 
-pub(crate) async fn to_latest(store: &Store) -> anyhow::Result<()> {
-    migrate(store, true).await.context("cannot migrate the database")
+pub(crate) fn explain(store: &Store, error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(Error::Lasting(Fault::Rights, cause)) => anyhow!(
+            "this account may not migrate the database ({cause}); grant it {}, or run \
+             `thumbup upgrade` with an account that may",
+            store.engine().dialect().catalog.migration_rights
+        ),
+        _ => error.context("cannot migrate the database"),
+    }
 }
 
-async fn migrate(store: &Store, even_in_use: bool) -> anyhow::Result<()> {
-    let mut session = store.begin().await?;
-    let catalog = &session.dialect().catalog;
-    session.be_patient();
-    if let Some(lock) = catalog.lock {
-        let is_locked = session.rows(lock).await?[0].integer(0)? == 1;
-        ensure!(is_locked, "another host has been migrating for an hour");
-    }
-
-    let (version, latest) = (version(&mut session).await?, catalog.migrations.len());
-    ensure!(
-        version <= latest,
-        "its tables are at version {version}, and this release knows only {latest}; upgrade thumbup"
-    );
-    if version == 0 {
+pub(crate) async fn to_format(store: &Store, goal: usize) -> anyhow::Result<()> {
+    let mut session = take_turn(store).await?;
+    let (catalog, format) = (&session.dialect().catalog, format(&mut session).await?);
+    if format == 0 {
         let table = "CREATE TABLE IF NOT EXISTS thumbup_migration (version INT PRIMARY KEY)";
         session.execute(table).await?;
     }
-    let in_use = version > 0 && !session.rows("SELECT 1 FROM thumbup_setup").await?.is_empty();
-    let goal = if in_use && !even_in_use { version } else { latest };
-    for (version, migration) in (1..).zip(&catalog.migrations[..goal]).skip(version) {
-        if !migration.is_empty() {
-            tracing::info!("migrating the tables to version {version}");
+    for (next, script) in (1..).zip(&catalog.migrations[..goal]).skip(format) {
+        if format > 0 {
+            tracing::info!("migrating the tables to format {next}");
         }
-        for statement in migration.split(|it| it == ';' && !catalog.runs_scripts).map(str::trim) {
+        for statement in script.split(|it| it == ';' && !catalog.runs_scripts).map(str::trim) {
             if !statement.is_empty() && !is_existing_index(&mut session, statement).await? {
                 session.execute(statement).await?;
             }
         }
-        session.execute(&format!("INSERT INTO thumbup_migration VALUES ({version})")).await?;
+        session.execute(&format!("INSERT INTO thumbup_migration VALUES ({next})")).await?;
     }
-
-    match add_time_indexes(&mut session).await {
-        Ok(()) => store.server().has_time_indexes.store(true, Relaxed),
-        // Only MySQL adds them late, and it has committed the migrations.
-        Err(error @ (Error::Lasting(Fault::Rights, _) | Error::Locked(_))) => {
-            tracing::warn!("pages of likes are slow until a start can add two indexes: {error}");
-            return Ok(());
-        }
-        Err(error) => return Err(error.into()),
-    }
+    add_time_indexes(&mut session).await?;
     for statement in catalog.unlock {
         session.execute(statement).await?;
     }
     Ok(session.commit().await?)
+}
+
+/// A transaction, once no other host is migrating.
+async fn take_turn(store: &Store) -> anyhow::Result<Session> {
+    let start = Instant::now();
+    let mut session = loop {
+        match store.begin().await {
+            // On SQLite the transaction is the lock.
+            Err(Error::Locked(_)) if start.elapsed() < LONGEST_WAIT_FOR_TURN => {
+                tracing::info!("waiting for another program that writes to the database");
+            }
+            begun => break begun?,
+        }
+    };
+    session.be_patient();
+    if let Some(lock) = session.dialect().catalog.lock {
+        let is_locked = session.rows(lock).await?[0].integer(0)? == 1;
+        ensure!(is_locked, "another host has been migrating for an hour");
+    }
+    Ok(session)
 }
 
 async fn add_time_indexes(session: &mut Session) -> Result<()> {
@@ -83,12 +94,18 @@ async fn add_time_indexes(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-/// Reads only, so that a host with current tables needs no right to create any.
-pub(crate) async fn version(session: &mut Session) -> Result<usize> {
+/// 0 if there are no tables. Reads only, so that a host with current tables needs no right to create
+/// any.
+pub(crate) async fn format(session: &mut Session) -> anyhow::Result<usize> {
     if !exists(session, session.dialect().catalog.find_table, "thumbup_migration").await? {
         return Ok(0);
     }
-    Ok(session.rows("SELECT MAX(version) FROM thumbup_migration").await?[0].integer(0)? as usize)
+    let format = session.rows("SELECT MAX(version) FROM thumbup_migration").await?[0].integer(0)?;
+    ensure!(
+        format <= FORMAT as i64,
+        "the tables have format {format}, and this release knows only {FORMAT}; upgrade thumbup"
+    );
+    Ok(format as usize)
 }
 
 /// MySQL has no `CREATE INDEX IF NOT EXISTS`.
@@ -99,7 +116,7 @@ async fn is_existing_index(session: &mut Session, statement: &str) -> Result<boo
     }
 }
 
-pub(super) async fn has_index(session: &mut Session, name: &str) -> Result<bool> {
+async fn has_index(session: &mut Session, name: &str) -> Result<bool> {
     exists(session, session.dialect().catalog.find_index, name).await
 }
 

@@ -155,9 +155,6 @@ async fn admit(
     };
     let actions = changes.iter().map(|change| match &change.target {
         Target::Post(_) if change.kind != Kind::LIKE => undeclared(change),
-        Target::Post(_) if change.user.number().is_none() && !tx.is_upgraded() => {
-            undeclared(change)
-        }
         Target::Post(_) => Ok(change.action),
         _ if change.number.is_some_and(|it| retired.contains(&it)) => Err(Outcome::NoSuchTarget),
         _ if change.action == Action::Off => Ok(Action::Off),

@@ -35,7 +35,7 @@ pub(crate) async fn voided(
 ) -> Result<Vec<bool>> {
     let oldest = changes.iter().map(|change| change.unix_ms).min();
     let mut cutoffs = HashMap::new();
-    if let Some(oldest) = oldest.filter(|&it| tx.is_upgraded() && it < now_unix_ms() - YOUNG_MS) {
+    if let Some(oldest) = oldest.filter(|&it| it < now_unix_ms() - YOUNG_MS) {
         let sql =
             format!("SELECT digest, cutoffMs FROM thumbup_erasure WHERE cutoffMs >= {oldest}");
         for mut row in tx.rows(&sql).await? {

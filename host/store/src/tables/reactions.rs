@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::trend_log::{self, Made};
 use crate::connection::Session;
-use crate::engine::{Column, TIME_INDEXES};
+use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME, Column};
 use crate::error::{Error, Refusal, Result};
 use crate::kinds::{Counts, Kind, Kinds};
 use crate::model::{Change, Pair, Table};
@@ -153,8 +153,7 @@ pub(crate) fn queries<'a>(
     let query = |sql, params, pairs: &[&'a Pair]| Query { sql, params, pairs: pairs.to_vec() };
     let likes = likes.chunks(MAX_LIST).map(|pairs| {
         let list = pairs.iter().map(|(user, post)| (number(user), post.0)).collect_vec();
-        let by_time = TIME_INDEXES.iter().filter(|_| session.has_time_indexes()).map(|it| it.0);
-        let unwanted = by_time.chain(["thumbup_likers"]).join(",");
+        let unwanted = [BY_USER_AND_TIME, BY_POST_AND_TIME, "thumbup_likers"].join(",");
         let from = (session.dialect().likes_of_pairs)(&list, &unwanted);
         query(
             format!("SELECT userId, blogId, 0, id{} FROM {from}", times(Table::Likes)),
@@ -162,7 +161,7 @@ pub(crate) fn queries<'a>(
             pairs,
         )
     });
-    let others = others.chunks(MAX_LIST).filter(|_| session.is_upgraded()).map(|pairs| {
+    let others = others.chunks(MAX_LIST).map(|pairs| {
         let targets = pairs.iter().map(|(_, target)| target.0).dedup_with_count().collect_vec();
         let from = (session.dialect().reactions_of_pairs)(&targets);
         let users = pairs.iter().map(|(user, _)| user.into()).collect();
@@ -250,7 +249,7 @@ pub(crate) async fn count(tx: &mut Session, id: TargetId) -> Result<Counts> {
     let likes = format!("SELECT 0, COUNT(*) FROM thumb WHERE blogId = {id}");
     let others =
         format!("SELECT kind, COUNT(*) FROM thumbup_reaction WHERE target = {id} GROUP BY kind");
-    let parts = [id.post().map(|_| likes), tx.is_upgraded().then_some(others)];
+    let parts = [id.post().map(|_| likes), Some(others)];
     let mut counts = Counts::zero(id);
     for row in tx.rows(&parts.iter().flatten().join(" UNION ALL ")).await? {
         if let Some(kind) = row.kind(0)? {

@@ -69,7 +69,7 @@ async fn select(session: &mut Session, targets: &[&Target], lock: &str) -> Resul
         }
     }
     let names = targets.iter().filter_map(|target| target.name());
-    for names in names.filter(|_| session.is_upgraded()).collect_vec().chunks(MAX_LIST) {
+    for names in names.collect_vec().chunks(MAX_LIST) {
         let sql = format!(
             "SELECT name, id, counts FROM thumbup_target{index} WHERE name IN ({}) \
              ORDER BY name{lock}",
@@ -141,7 +141,7 @@ pub(crate) async fn by_number(
 /// Those of the numbers whose targets have been deleted.
 pub(crate) async fn retired(tx: &mut Session, ids: &[TargetId]) -> Result<HashSet<TargetId>> {
     let mut found = HashSet::new();
-    for ids in ids.chunks(MAX_LIST).filter(|_| tx.is_upgraded()).collect_vec() {
+    for ids in ids.chunks(MAX_LIST) {
         let sql = format!("SELECT id FROM thumbup_retired WHERE id IN ({})", ids.iter().join(","));
         for row in tx.rows(&sql).await? {
             found.insert(TargetId(row.integer(0)?));

@@ -28,9 +28,6 @@ pub(crate) struct Made<'a> {
 
 /// Takes 1 for each reaction that the transaction adds, and -1 for each that it removes.
 pub(crate) async fn record(tx: &mut Session, deltas: &[(Made<'_>, i64)]) -> Result<()> {
-    if !tx.is_upgraded() {
-        return Ok(());
-    }
     let now = now_unix_ms() / 1_000;
     let mut sums = HashMap::<Made, i64>::new();
     for &(made, delta) in deltas {

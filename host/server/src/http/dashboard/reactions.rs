@@ -14,7 +14,7 @@ use crate::cache::Key;
 use crate::dashboard::Name;
 use crate::error::Error;
 use crate::http::input;
-use crate::http::reactions::{names, require_upgrade, trending};
+use crate::http::reactions::{names, trending};
 use crate::http::reply::{self, Reply};
 use crate::targets::Budget;
 use crate::tier::Tier;
@@ -71,7 +71,6 @@ async fn rank(
     window_seconds: i64,
     most: usize,
 ) -> Result<(Vec<Leader>, Tier), String> {
-    require_upgrade(app).await.map_err(|problem| problem.detail)?;
     let kinds = of.kinds().map(|(kind, _)| kind).collect();
     let question = Question { type_name: of.name.clone(), kinds, window_seconds };
     let (ranking, tier) = app.trends.rank(&question).await.map_err(cause)?;

@@ -1,4 +1,4 @@
-//! Types, reactions, trending, users, guests and events: the routes of an upgraded database.
+//! Types, reactions, trending, users, guests and events.
 
 pub(super) mod events;
 pub(super) mod guests;
@@ -30,16 +30,6 @@ pub(super) fn is_route(segments: &[&str]) -> bool {
     )
 }
 
-pub(super) async fn require_upgrade(app: &App) -> Result<(), Problem> {
-    let detail =
-        "this needs the newer tables; once every host runs this release, run `thumbup upgrade`";
-    app.types
-        .is_upgraded()
-        .await?
-        .then_some(())
-        .ok_or_else(|| Problem::new(StatusCode::CONFLICT, detail))
-}
-
 pub(super) async fn route(
     app: &App,
     segments: &[&str],
@@ -47,7 +37,6 @@ pub(super) async fn route(
     body: impl Body,
 ) -> Reply {
     let Request { caller, method, query, .. } = request;
-    require_upgrade(app).await?;
     let parameters: &[_] = match (segments, method) {
         (["reactions", _], "GET") => &["id", "recent", "include"],
         (["reactions", _, _], "GET") => &["recent"],

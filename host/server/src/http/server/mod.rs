@@ -47,6 +47,12 @@ pub(super) struct Bounds {
     pub(super) on_refusal: fn(),
 }
 
+impl Bounds {
+    /// For a server that only operators and their probes use.
+    pub(super) const SMALL: Self =
+        Self { connections: 256, idle: Duration::from_secs(30), on_refusal: || {} };
+}
+
 /// Serves until `shutdown`, and then answers the requests that have been sent. `routes` is given
 /// each connection's peer.
 pub(super) async fn run<F>(

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tempfile::TempDir;
 use thumbup_store::{Adoption, Location, Manner, Mode, Setup, Store};
 use thumbup_tools::records::File;
@@ -139,7 +139,6 @@ async fn open(
         false => Deployment::existing(back_ends).await?,
     };
     let setup = &deployment.setup;
-    ensure!(setup.upgraded, "an earlier release made this database; run `thumbup upgrade` first");
     refuse_unfinished_switch(setup)?;
     refuse_unfinished_adoption(setup)?;
     if is_new {

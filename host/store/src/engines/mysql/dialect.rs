@@ -58,7 +58,8 @@ pub(super) static DIALECT: Dialect = Dialect {
         )),
     },
     catalog: Catalog {
-        migrations: &[include_str!("1.sql"), include_str!("2.sql")],
+        migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
+        migration_rights: "the rights CREATE and INDEX on the database",
         runs_scripts: false,
         lock: Some("SELECT GET_LOCK(CONCAT('thumbup:', LEFT(DATABASE(), 50)), 3600)"),
         unlock: &["COMMIT", "SELECT RELEASE_LOCK(CONCAT('thumbup:', LEFT(DATABASE(), 50)))"],

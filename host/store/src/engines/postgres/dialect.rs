@@ -87,8 +87,9 @@ pub(super) static DIALECT: Dialect = Dialect {
         )),
     },
     catalog: Catalog {
-        // No release has had version 1 on PostgreSQL.
-        migrations: &["", include_str!("2.sql")],
+        // No release has had format 1 on PostgreSQL.
+        migrations: ["", include_str!("2.sql"), include_str!("3.sql")],
+        migration_rights: "the rights of the schema's owner",
         runs_scripts: true,
         // IF NOT EXISTS would need the right to create a schema even where there is one.
         lock: Some(

@@ -50,7 +50,8 @@ pub(super) static DIALECT: Dialect = Dialect {
         presence: None,
     },
     catalog: Catalog {
-        migrations: &[include_str!("1.sql"), include_str!("2.sql")],
+        migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
+        migration_rights: "the right to write the file and its folder",
         runs_scripts: false,
         lock: None,
         unlock: &[],

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -15,6 +15,8 @@ use super::presence::Presence;
 use crate::engine::{Dialect, Driver, Engine, Reply};
 use crate::error::{Error, Fault, Refusal, Result};
 use crate::row::{Output, Row, Sql, Value};
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub(crate) struct Sqlite(PathBuf, Presence);
 
@@ -47,8 +49,8 @@ impl Engine for Sqlite {
         let path = self.0.clone();
         let opened = blocking(move || {
             let connection = Connection::open(path)?;
-            connection.busy_timeout(Duration::from_secs(4))?;
-            connection.pragma_update(None, "journal_mode", "WAL")?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
+            use_write_ahead_log(&connection)?;
             // Anything less can lose an acknowledged commit when the power fails.
             connection.pragma_update(None, "synchronous", "FULL")?;
             Ok(Box::new(connection) as _)
@@ -80,6 +82,23 @@ impl Driver for Connection {
     fn canceller(&self) -> BoxFuture<'static, ()> {
         let handle = self.get_interrupt_handle();
         async move { handle.interrupt() }.boxed()
+    }
+}
+
+/// In a new file this turns a read lock into a write lock. SQLite does not wait for that, since two
+/// who did so at once would wait for each other, so the one who loses must try again.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    let start = Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && start.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)));
+            }
+            result => return result,
+        }
     }
 }
 
@@ -133,6 +152,7 @@ fn error(error: rusqlite::Error) -> Error {
         // Its code for an unknown table, column or index.
         (_, ffi::SQLITE_ERROR) => Error::Lasting(Fault::Schema, cause),
         (ErrorCode::ConstraintViolation, _) => Error::Refused(Refusal::Constraint, cause),
+        (ErrorCode::DatabaseBusy, _) => Error::Locked(cause),
         (ErrorCode::ReadOnly, _) => Error::Lasting(Fault::ReadOnly, cause),
         (ErrorCode::DiskFull, _) => Error::Lasting(Fault::Full, cause),
         (ErrorCode::DatabaseCorrupt, _) => Error::Lasting(Fault::Damaged, cause),

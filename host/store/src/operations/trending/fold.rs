@@ -43,9 +43,6 @@ struct Batch {
 impl Store {
     /// Returns whether there is more to fold at once.
     pub async fn fold_trends(&self, mode: &Mode) -> Result<bool> {
-        if !self.is_upgraded() {
-            return Ok(false);
-        }
         let (mut session, now) = (self.reader().await?, now_unix_ms() / 1_000);
         let [folds, backfill] =
             counters::read(&mut session, [Counter::Folds, Counter::Backfill]).await?;

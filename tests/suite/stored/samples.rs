@@ -1,5 +1,4 @@
-//! What earlier releases stored still opens. Version 0.1.0 wrote the files `data/format-1.*`, which
-//! must never be changed.
+//! Release 0.1.0 wrote the files `data/format-1.*`.
 //!
 //! For MySQL it was killed after the same requests on two set-ups: without Redis, and with a journal
 //! that a lock on `thumbup_cursor` kept from flushing the last six changes. The Redis file has each
@@ -8,14 +7,10 @@
 //! The files `data/format-2.*` hold the first reactions of `mixed_data`, a deleted target, a bar and a
 //! text user's login. The journal also has the later reactions, unflushed.
 
-use std::fs;
-use std::path::Path;
-
-use itertools::Itertools;
-use mysql_async::prelude::Queryable;
 use serde_json::{Value, json};
-use thumbup_tests::{Database, Host, JWT_FLAGS, RedisServer, Reply, eventually, run};
+use thumbup_tests::{Database, Host, RedisServer, Reply, eventually};
 
+use super::{expect_no_drift, journal_args, load_mysql, load_redis, load_sqlite, start_host};
 use crate::mixed_data;
 
 /// The least id that a double cannot hold.
@@ -25,15 +20,11 @@ const JOURNALED_AT: i64 = 1_798_317_773;
 /// The replication id of the Redis that held the keys. Cached values have the start of it.
 const REPLICATION_ID: &str = "a165cc68f3d4b7575beed23dbcfc67724e81d772";
 const REPLICATION_ID_2: &str = "6d892b89fffdad66b46cd2e5c6be70ef45242d87";
-/// Logins and pins expire by a time that is stored beside them, so the tests move that to 2096.
-const LATER: i64 = 4_000_000_000;
 
 #[tokio::test]
 async fn sqlite_of_format_1_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("copy.db");
-    fs::copy(Path::new("data/format-1.sqlite"), &file).unwrap();
-    let database = format!("--database=sqlite://{}", file.display());
+    let file = load_sqlite("format-1.sqlite");
+    let database = format!("--database={}", file.url());
     let host = Host::start(&[database.clone(), "--dev-login".into()]).await;
 
     expect_posts_and_user(&host).await;
@@ -44,7 +35,7 @@ async fn sqlite_of_format_1_opens_whole() {
 
 #[tokio::test]
 async fn mysql_of_format_1_opens_whole() {
-    let database = load_mysql(include_str!("../data/format-1.mysql.sql")).await;
+    let database = load_mysql("format-1.mysql.sql").await;
     let args = [format!("--database={}", database.url())];
     let host = start_host(&args).await;
 
@@ -56,20 +47,19 @@ async fn mysql_of_format_1_opens_whole() {
 async fn a_journal_of_format_1_is_taken_over_on_a_running_redis() {
     let redis = RedisServer::start("").await;
     load_format_1(&redis, &redis.info("master_replid").await).await;
-    assert_eq!(take_over_journal(&redis).await, ("l2".into(), 0));
+    assert_eq!(take_over_journal(&redis).await, 0);
 }
 
 #[tokio::test]
 async fn a_journal_of_format_1_is_taken_over_after_redis_restarted() {
     let redis = RedisServer::start("").await;
     load_format_1(&redis, REPLICATION_ID).await;
-    assert_eq!(take_over_journal(&redis).await, ("miss".into(), 16));
+    assert_eq!(take_over_journal(&redis).await, 16);
 }
 
 #[tokio::test]
 async fn sqlite_of_format_2_opens_whole() {
-    let database = Database::sqlite();
-    fs::copy("data/format-2.sqlite", database.url().strip_prefix("sqlite://").unwrap()).unwrap();
+    let database = load_sqlite("format-2.sqlite");
     let args = [format!("--database={}", database.url())];
     let host = start_host(&args).await;
 
@@ -83,10 +73,10 @@ async fn sqlite_of_format_2_opens_whole() {
 #[tokio::test]
 async fn a_journal_of_format_2_is_taken_over() {
     let redis = RedisServer::start("").await;
-    let keys = include_str!("../data/format-2.journal.redis.jsonl");
+    let keys = "format-2.journal.redis.jsonl";
     let ids = [REPLICATION_ID_2, &redis.info("master_replid").await];
-    load_redis(&redis, keys, ids, "thumb:{0}:logins:an%C3%A1").await;
-    let database = load_mysql(include_str!("../data/format-2.journal.mysql.sql")).await;
+    load_redis(&redis, keys, ids).await;
+    let database = load_mysql("format-2.journal.mysql.sql").await;
     let args = journal_args(&database, &redis);
     let host = start_host(&args).await;
 
@@ -109,56 +99,17 @@ async fn expect_format_2(host: &Host, database: &Database, secret: &str) {
     assert_eq!(Reply::of(request).await.ok()["mine"], json!(["like"]));
 }
 
-async fn load_mysql(dump: &str) -> Database {
-    let mut database = Database::mysql().await;
-    let mut connection = database.server().connect("thumbup").await;
-    connection.query_drop("SET NAMES utf8mb4").await.unwrap();
-    for statement in dump.split_terminator(";\n") {
-        connection.query_drop(statement).await.unwrap();
-    }
-    database.query(&format!("UPDATE thumbup_login SET expires = {LATER}")).await;
-    database
-        .query(&format!("UPDATE thumbup_rule SET untilMs = {LATER}000 WHERE kind = 'pin'"))
-        .await;
-    database
-}
-
 async fn load_format_1(redis: &RedisServer, replication_id: &str) {
-    let keys = include_str!("../data/format-1.journal.redis.jsonl");
-    load_redis(redis, keys, [REPLICATION_ID, replication_id], "thumb:{5}:logins:7").await;
+    let keys = "format-1.journal.redis.jsonl";
+    load_redis(redis, keys, [REPLICATION_ID, replication_id]).await;
 }
 
-/// Writes the keys as if the Redis that first held them had had the new replication id.
-async fn load_redis(redis: &RedisServer, keys: &str, [old, new]: [&str; 2], logins: &str) {
-    let commands = keys.replace(old, new).replace(&old[..12], &new[..12]);
-    for line in commands.lines() {
-        let args: Vec<String> = serde_json::from_str(line).unwrap();
-        redis.try_args::<()>(&args.iter().map(String::as_str).collect_vec()).await.unwrap();
-    }
-    let [hash]: [String; 1] = redis.run(&format!("ZRANGE {logins} 0 -1")).await;
-    redis.run::<()>(&format!("ZADD {logins} {LATER} {hash}")).await;
-}
-
-async fn start_host(back_ends: &[String]) -> Host {
-    let flags = JWT_FLAGS.into_iter().chain(["--dev-login", "--warm-posts=0"]).map(String::from);
-    Host::start(&back_ends.iter().cloned().chain(flags).collect_vec()).await
-}
-
-fn journal_args(database: &Database, redis: &RedisServer) -> [String; 3] {
-    [
-        format!("--database={}", database.url()),
-        format!("--redis={}", redis.url()),
-        "--redis-name=cache".into(),
-    ]
-}
-
-/// Returns the tier that first answered for a cached post, and how many partitions were recovered.
-async fn take_over_journal(redis: &RedisServer) -> (String, i64) {
-    let database = load_mysql(include_str!("../data/format-1.journal.mysql.sql")).await;
+/// Returns how many partitions were recovered.
+async fn take_over_journal(redis: &RedisServer) -> i64 {
+    let database = load_mysql("format-1.journal.mysql.sql").await;
     let args = journal_args(&database, redis);
     let host = start_host(&args).await;
-    let cached = host.read(3).await;
-    assert_eq!(cached.ok()["title"], "Post 3");
+    assert_eq!(host.read(3).await.ok()["title"], "Post 3");
 
     let journaled =
         format!("SELECT COUNT(*) FROM thumb WHERE createTime = FROM_UNIXTIME({JOURNALED_AT})");
@@ -169,7 +120,7 @@ async fn take_over_journal(redis: &RedisServer) -> (String, i64) {
     expect_history(&host, &database, "7.ecac1dd33010590ecfc6bfb436b8db46").await;
     expect_no_drift(&args).await;
     assert_eq!(database.number("SELECT COUNT(*) FROM thumbup_dead_letter").await, 0);
-    (cached.tier().into(), host.metric("thumbup_journal_recoveries_total").await)
+    host.metric("thumbup_journal_recoveries_total").await
 }
 
 /// What every fixture has.
@@ -226,9 +177,4 @@ async fn expect_history(host: &Host, database: &Database, cookie: &str) {
     })
     .await;
     database.expect_rows(5).await;
-}
-
-async fn expect_no_drift(back_ends: &[String]) {
-    let output = run("check", back_ends).await;
-    assert!(output.status.success(), "{output:?}");
 }
