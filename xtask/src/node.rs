@@ -51,6 +51,12 @@ impl Node {
     /// A command that finds this Node first on its `PATH`.
     pub(crate) fn command(&self, line: &str) -> Result<Command> {
         let mut command = command(line);
+        self.add_to(&mut command)?;
+        Ok(command)
+    }
+
+    /// The same for any command.
+    pub(crate) fn add_to<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
         if let Some(bin) = &self.bin {
             command.env("PATH", path_with(bin)?);
         }

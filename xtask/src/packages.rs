@@ -2,16 +2,29 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use wit_component::ComponentEncoder;
 
 use crate::node::Node;
-use crate::process::Run;
+use crate::process::{Run, command, target_dir};
 use crate::wasm::{Wasm, bind};
 
 const PACKAGE: &str = "wasm/npm";
 const DIST: &str = "wasm/dist";
+
+pub(crate) fn build_all(toolchain: &Wasm, node: &Node) -> Result<()> {
+    build_npm(toolchain, node)?;
+    build_component(toolchain)
+}
+
+/// It is a workspace of its own, but shares the target folder.
+pub(crate) fn in_rust_example(line: &str) -> Result<Command> {
+    let mut cargo = command(line);
+    cargo.current_dir("wasm/examples/rust").env("CARGO_TARGET_DIR", target_dir()?);
+    Ok(cargo)
+}
 
 pub(crate) fn build_npm(toolchain: &Wasm, node: &Node) -> Result<()> {
     let (bindings, dist) = (Path::new(PACKAGE).join("bindings"), Path::new(PACKAGE).join("dist"));

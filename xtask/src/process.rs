@@ -4,8 +4,24 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+
+/// Each command that has run, after how long it took.
+static TIMES: Mutex<Vec<(Duration, String)>> = Mutex::new(Vec::new());
+
+/// Lists the commands that took a second or more.
+pub(crate) fn print_times() {
+    let times = TIMES.lock().expect("one thread");
+    let total: Duration = times.iter().map(|(time, _)| *time).sum();
+    for (time, line) in times.iter().chain([&(total, "in all".into())]) {
+        if time.as_secs() > 0 {
+            eprintln!("{:>6} s  {line:.100}", time.as_secs());
+        }
+    }
+}
 
 /// A command from a line of words. Add anything that may hold a space with [`Command::arg`].
 pub(crate) fn command(line: &str) -> Command {
@@ -35,7 +51,9 @@ impl Run for Command {
     fn run(&mut self) -> Result<()> {
         let line = describe(self);
         eprintln!("\n$ {line}");
+        let start = Instant::now();
         let status = self.status().with_context(|| format!("cannot start `{line}`"))?;
+        TIMES.lock().expect("one thread").push((start.elapsed(), line.clone()));
         ensure!(status.success(), "`{line}` failed ({status})");
         Ok(())
     }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::process::{Run, command, is_installed};
 
 /// A program and the Debian package that has it.
+#[derive(Clone, Copy)]
 pub(crate) struct Package {
     program: &'static str,
     debian: &'static str,

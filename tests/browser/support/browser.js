@@ -10,6 +10,7 @@ import axe from "axe-core";
 import { LAUNCHES } from "./playwright.js";
 
 const WAIT_MS = 20_000;
+const BROWSERS = process.env.TEST_BROWSERS?.split(",") ?? Object.keys(LAUNCHES);
 const DOWNLOADS = await mkdtemp(join(tmpdir(), "thumbup-downloads-"));
 
 const browsers = new Map();
@@ -27,7 +28,8 @@ export const HOST_AWAY = { expectedErrors: /net::ERR_|NetworkError/ };
  * `expectedErrors`. Other options go to Playwright's `newPage`.
  */
 export function pageTest(name, options, body) {
-  for (const [browser, launch] of Object.entries(LAUNCHES)) {
+  for (const browser of BROWSERS) {
+    const launch = LAUNCHES[browser];
     test(`${name}, in ${browser}`, { timeout: 180_000 }, async (t) => {
       if (!browsers.has(browser)) browsers.set(browser, await launch({ downloadsPath: DOWNLOADS }));
       await withPage(browsers.get(browser), options, t, body);
