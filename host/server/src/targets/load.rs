@@ -295,7 +295,7 @@ mod tests {
     use crate::clock::advance_ms;
 
     fn count() -> Lookup {
-        Hit(Presence::Live("7".into()))
+        Hit(Presence::Live("7@1".into()))
     }
 
     fn post(count: Lookup, body: Option<Lookup>) -> Cached {
