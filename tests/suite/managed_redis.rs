@@ -188,7 +188,7 @@ async fn what_redis_forbids_is_named_at_the_start() {
 /// Waits until every partition has begun an epoch under the present replication id.
 async fn until_recovered(redis: &RedisServer, host: &Host) {
     eventually("the journal is intact", async || {
-        let replid = Some(redis.info("master_replid").await);
+        let replid = Some(redis.info("master_replid").await + "/3");
         for partition in 0..16 {
             let read = format!("HGET thumb:{{{partition}}}:meta replid");
             if redis.run::<Option<String>>(&read).await != replid {

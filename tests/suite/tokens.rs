@@ -48,7 +48,7 @@ async fn a_token_needs_the_right_algorithm_signature_and_claims() {
         (with(json!({"aud": 7, "azp": "likes"})), "malformed"),
         (hs256(JWT_SECRET, &null_audience), "lacks"),
         (with(json!({"sub": null})), "no user id"),
-        (with(json!({"sub": "0"})), "no user id"),
+        (with(json!({"sub": ""})), "no user id"),
         (with(json!({"more": "x".repeat(8_192)})), "longer than"),
         (hs256("another", &claims(json!({}))), "wrong signature"),
         (signed("none", &claims(json!({})), |_| Vec::new()), "the token"),

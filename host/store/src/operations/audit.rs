@@ -10,6 +10,7 @@ use crate::ids::UserId;
 use crate::kinds::Counts;
 use crate::model::Like;
 use crate::names::{Target, TargetId};
+use crate::schema::migrate;
 use crate::store::{Store, retry};
 use crate::tables::apply;
 use crate::tables::targets::{self, CountsByTarget};
@@ -30,6 +31,9 @@ impl Store {
     pub async fn tallies(&self, after: i64) -> Result<(Vec<Tally>, Option<i64>)> {
         let session = &mut self.reader().await?;
         session.be_patient();
+        // `adopt` looks at the Java system's tables before it adds ours.
+        let has_ours = migrate::has_tables(session).await?;
+        let after = if has_ours { after } else { after.max(0) };
         let (table, name, counts) = match after < 0 {
             true => ("thumbup_target", "name", "counts"),
             false => ("blog", "''", session.dialect().count),
@@ -46,11 +50,13 @@ impl Store {
                 " UNION ALL SELECT blogId, 0, COUNT(*), NULL, '' FROM thumb WHERE {range} GROUP BY blogId"
             );
         }
-        sql += &format!(
-            " UNION ALL SELECT target, kind, COUNT(*), NULL, '' FROM thumbup_reaction WHERE {} \
+        if has_ours {
+            sql += &format!(
+                " UNION ALL SELECT target, kind, COUNT(*), NULL, '' FROM thumbup_reaction WHERE {} \
              GROUP BY target, kind",
-            range("target")
-        );
+                range("target")
+            );
+        }
         let mut tallies = BTreeMap::new();
         for mut row in session.rows(&sql).await? {
             let id = TargetId(row.integer(0)?);

@@ -94,6 +94,10 @@ async fn add_time_indexes(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
+pub(crate) async fn has_tables(session: &mut Session) -> Result<bool> {
+    exists(session, session.dialect().catalog.find_table, "thumbup_target").await
+}
+
 /// 0 if there are no tables. Reads only, so that a host with current tables needs no right to create
 /// any.
 pub(crate) async fn format(session: &mut Session) -> anyhow::Result<usize> {
