@@ -15,7 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     commands::run().unwrap_or_else(|error| {
-        thumbup_tools::terminal::note(format!("error: {error:#}"));
+        thumbup_terminal::note(format!("error: {error:#}"));
         ExitCode::from(commands::FAILED)
     })
 }

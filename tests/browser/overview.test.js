@@ -62,7 +62,7 @@ pageTest("keys rank by each measure, on this host or on all", {}, async (page, t
 
 pageTest("an outage of Redis, and what it may have cost, are told", HOST_AWAY, async (page, t) => {
   const redis = await Redis.launch(t);
-  const host = await Host.serve(t, redis.flag);
+  const host = await Host.serve(t, redis.flag, "--ack=journal");
   await host.createPost("1", "Liked");
   host.keep(t, (round) => host.like(round + 1, "1"), 50);
   await page.goto(host.link);
@@ -91,7 +91,7 @@ pageTest("an outage of Redis, and what it may have cost, are told", HOST_AWAY, a
 
 pageTest("likes that are refused say why", {}, async (page, t) => {
   const redis = await Redis.launch(t);
-  const host = await Host.serve(t, redis.flag);
+  const host = await Host.serve(t, redis.flag, "--ack=journal");
   await host.createPost("1", "Liked");
   host.keep(t, (round) => host.like(round + 1, "1"), 50);
   await page.goto(host.link);

@@ -157,7 +157,7 @@ impl Database {
 
     /// How many times a host has looked up posts, or their counts, since counting began.
     pub async fn loads(&self) -> i64 {
-        let among = |ids| format!("SELECT % FROM blog WHERE id IN ({ids}) UNION ALL %");
+        let among = |ids| format!("SELECT % FROM blog %WHERE id IN ({ids}) UNION ALL %");
         // The readiness probe looks for the last possible id.
         self.counted(&among("%".into())).await - self.counted(&among(i64::MAX.to_string())).await
     }
@@ -191,6 +191,21 @@ impl Database {
             }
         }
         posts + excess.values().filter(|kinds| kinds.values().any(|&it| it != 0)).count() as i64
+    }
+
+    /// How many deadlocks the server has broken.
+    pub async fn deadlocks(&self) -> i64 {
+        match self {
+            Self::Sqlite(_) => 0,
+            Self::Mysql(_) => {
+                let counter =
+                    "FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'";
+                self.number(&format!("SELECT count {counter}")).await
+            }
+            Self::Postgres(server) => {
+                server.process.log().matches("deadlock detected").count() as i64
+            }
+        }
     }
 
     /// The format of the tables.

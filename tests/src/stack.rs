@@ -64,7 +64,7 @@ impl Stack {
         let mut args = vec![format!("--database={}", self.database.url())];
         args.extend(self.redis.iter().map(|redis| format!("--redis={}", redis.url())));
         args.extend(
-            matches!(self.kind, Kind::Mysql | Kind::Postgres).then(|| "--ack=database".into()),
+            (self.kind.is_journal() && self.redis.is_some()).then(|| "--ack=journal".into()),
         );
         args.extend(more.iter().map(|&arg| arg.into()));
         args

@@ -73,9 +73,13 @@ const TABLE: &[(&str, [u16; 10])] = &[
 #[tokio::test]
 async fn each_credential_opens_its_own_routes_and_no_others() {
     let stack = Stack::start(Kind::SqliteJournal).await;
-    let host =
-        stack.host_with(&[&JWT_FLAGS[..], &["--edge-key=edge", "--view-key=view"]].concat()).await;
-    host.declare("photo", serde_json::json!({"guests": true})).await;
+    let host = stack
+        .host_with(
+            &[&JWT_FLAGS[..], &["--edge-key=a-key-for-the-edge", "--view-key=a-key-for-the-view"]]
+                .concat(),
+        )
+        .await;
+    host.declare("photo", serde_json::json!({"guests": true, "listed": true})).await;
     let guest = Reply::of(host.anonymous("POST", "/v1/guests")).await.ok();
     let ended = host.log_in(7).await;
     Reply::of(host.anonymous("POST", "/v1/logout").header("cookie", &ended)).await;
@@ -109,7 +113,7 @@ async fn each_credential_opens_its_own_routes_and_no_others() {
             let request = match caller {
                 "key" => request.bearer_auth(KEY),
                 "key+user" => request.bearer_auth(KEY).header("x-user-id", 7),
-                "edge" | "view" | "wrong" => request.bearer_auth(caller),
+                "edge" | "view" | "wrong" => request.bearer_auth(format!("a-key-for-the-{caller}")),
                 "token" => request.bearer_auth(token(7)),
                 "cookie" => request.header("cookie", host.log_in(7).await),
                 "guest" => request.bearer_auth(guest["token"].as_str().unwrap()),

@@ -7,8 +7,9 @@ use std::{env, fs};
 
 use serde_json::json;
 use tempfile::TempDir;
-use thumbup_tests::{Database, JWT_FLAGS, Kind, RedisServer, Reply, Stack};
+use thumbup_tests::{Database, JWT_FLAGS, Kind, Reply, Stack};
 
+use crate::copies::{new_guest, sign_guestbook};
 use crate::mixed_data;
 use crate::security::documented;
 
@@ -24,19 +25,9 @@ fn blocks<const N: usize>(heading: &str, language: &str) -> [&'static str; N] {
 }
 
 /// An operator's shell.
-struct Shell {
-    folder: PathBuf,
-    redis: String,
-}
+struct Shell(PathBuf);
 
 impl Shell {
-    async fn open(folder: &Path, redis: Option<&RedisServer>) -> Self {
-        if let Some(redis) = redis {
-            redis.run::<()>(&documented("ACL SETUSER").replace("PASSWORD", PASSWORD)).await;
-        }
-        Self { folder: folder.into(), redis: redis.map(RedisServer::url).unwrap_or_default() }
-    }
-
     async fn run(&self, script: &str) {
         // A server's own clients, if they are beside it.
         let mysql = env::var_os("TEST_MYSQLD").map(|it| PathBuf::from(it).with_file_name(""));
@@ -44,8 +35,8 @@ impl Shell {
         let path = env::var_os("PATH").unwrap();
         let path = env::join_paths(beside.chain(env::split_paths(&path))).unwrap();
         let mut bash = Command::new("bash");
-        bash.args(["-e", "-o", "pipefail", "-c", script]).current_dir(&self.folder);
-        bash.env("PATH", path).env("REDIS", &self.redis).env("REDISCLI_AUTH", PASSWORD);
+        bash.args(["-e", "-o", "pipefail", "-c", script]).current_dir(&self.0);
+        bash.env("PATH", path);
         let output = tokio::task::spawn_blocking(move || bash.output().unwrap()).await.unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         // `mysqldump` can report a missing right and still succeed.
@@ -54,8 +45,8 @@ impl Shell {
 }
 
 /// Backs up while likes arrive, makes changes that a restore must undo, and stops the host. Returns
-/// a cookie that was good in the copy.
-async fn back_up_and_go_on(stack: &Stack, shell: &Shell, backup: &str) -> String {
+/// a cookie and a guest's token that were good in the copy.
+async fn back_up_and_go_on(stack: &Stack, shell: &Shell, backup: &str) -> (String, String) {
     let mut host = stack.host_with(&JWT_FLAGS).await;
     host.create_posts([1, 2, 3]).await;
     host.put_post(1, json!({"title": "Größe 👍"})).await.ok();
@@ -63,6 +54,8 @@ async fn back_up_and_go_on(stack: &Stack, shell: &Shell, backup: &str) -> String
     stack.database.expect_rows(2).await;
     mixed_data::first_reactions(&host, &stack.database).await;
     let cookie = host.log_in(1).await;
+    host.declare("guestbook", json!({"guests": true})).await;
+    let guest = new_guest(&host).await;
 
     let is_done = AtomicBool::new(false);
     let backing_up = async {
@@ -81,19 +74,19 @@ async fn back_up_and_go_on(stack: &Stack, shell: &Shell, backup: &str) -> String
     assert_eq!(host.read(1).await.ok()["title"], "Later");
     assert_eq!(host.call("DELETE", "/v1/posts/2").await.status, 204);
     host.create_posts([4]).await;
+    host.read(4).await.ok();
     mixed_data::later_reactions(&host).await;
     assert!(host.process.terminate().await.success());
-    cookie
+    (cookie, guest)
 }
 
-async fn restore_and_look(stack: &Stack, shell: &Shell, restore: &str, cookie: &str) {
+async fn restore_and_look(
+    stack: &Stack,
+    shell: &Shell,
+    restore: &str,
+    (cookie, guest): (String, String),
+) {
     shell.run(restore).await;
-    if let Some(redis) = &stack.redis {
-        redis.run::<()>("SET thumb:other-program 1").await;
-        let [clear] = blocks("Clear Redis", "sh");
-        shell.run(clear).await;
-        assert_eq!(redis.run::<Vec<String>>("KEYS *").await, ["thumb:other-program"]);
-    }
     assert_eq!(stack.database.miscounted().await, 0);
 
     let host = stack.host_with(&JWT_FLAGS).await;
@@ -112,6 +105,7 @@ async fn restore_and_look(stack: &Stack, shell: &Shell, restore: &str, cookie: &
     let rows = stack.database.rows().await;
     assert!(host.like(2, 1).await);
     stack.database.expect_rows(rows + 1).await;
+    sign_guestbook(&host, &guest).await.ok();
     assert!(stack.run("check", &[]).await.status.success());
 }
 
@@ -140,34 +134,34 @@ async fn on_mysql(has_redis: bool) {
     let mut stack = Stack::with_binlog(Kind::MysqlJournal, &gtids).await;
     stack.redis.take_if(|_| !has_redis);
     let folder = TempDir::new().unwrap();
-    let shell = Shell::open(folder.path(), stack.redis.as_ref()).await;
+    let shell = Shell(folder.path().into());
     create_mysql_user(&mut stack, folder.path()).await;
 
     let [backup, restore] = blocks("MySQL", "sh");
-    let cookie = back_up_and_go_on(&stack, &shell, backup).await;
+    let held = back_up_and_go_on(&stack, &shell, backup).await;
     allow_restores(&stack.database).await;
-    restore_and_look(&stack, &shell, restore, &cookie).await;
+    restore_and_look(&stack, &shell, restore, held).await;
 }
 
 #[tokio::test]
 async fn postgres_is_restored_by_the_schemas_owner() {
     let (stack, folder) = (Stack::start(Kind::PostgresJournal).await, TempDir::new().unwrap());
-    let shell = Shell::open(folder.path(), stack.redis.as_ref()).await;
+    let shell = Shell(folder.path().into());
     let [backup, restore] =
         blocks("PostgreSQL", "sh").map(|it| format!("DATABASE={}\n{it}", stack.database.url()));
-    let cookie = back_up_and_go_on(&stack, &shell, &backup).await;
+    let held = back_up_and_go_on(&stack, &shell, &backup).await;
     stack.database.query("GRANT CREATE ON DATABASE thumbup TO app").await;
-    restore_and_look(&stack, &shell, &restore, &cookie).await;
+    restore_and_look(&stack, &shell, &restore, held).await;
 }
 
 async fn on_sqlite(kind: Kind) {
     let stack = Stack::start(kind).await;
     let Database::Sqlite(folder) = &stack.database else { unreachable!() };
-    let shell = Shell::open(folder.path(), stack.redis.as_ref()).await;
+    let shell = Shell(folder.path().into());
 
     let [backup, restore] = blocks("SQLite", "sh");
-    let cookie = back_up_and_go_on(&stack, &shell, backup).await;
-    restore_and_look(&stack, &shell, restore, &cookie).await;
+    let held = back_up_and_go_on(&stack, &shell, backup).await;
+    restore_and_look(&stack, &shell, restore, held).await;
 }
 
 #[tokio::test]

@@ -79,7 +79,7 @@ async fn a_refused_like_holds_up_no_other(stack: Stack) {
     let lines: Vec<_> = letters.iter().flat_map(|letter| letter.lines()).collect();
     assert_eq!(lines.len(), if stack.kind.is_journal() { 50 } else { 0 });
     assert!(
-        lines.iter().all(|line| line.contains("0 post:1 1 1 1 ") && line.contains("foreign key"))
+        lines.iter().all(|line| line.contains("0 post:1 1 1 ") && line.contains("foreign key"))
     );
     assert_eq!(host.metric("thumbup_journal_recoveries_total").await, 0);
     let check = stack.run("check", &[]).await;

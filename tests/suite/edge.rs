@@ -72,7 +72,7 @@ async fn only_the_edge_key_reports_and_it_does_nothing_else() {
         let request = host.anonymous(method, path).bearer_auth(EDGE_KEY).header("x-user-id", 7);
         assert_eq!(Reply::of(request.body("{}")).await.status, 401, "{path}");
     }
-    let same = stack.run("serve", &["--api-key=same", "--edge-key=same"]).await;
+    let same = stack.run("serve", &[&format!("--api-key={EDGE_KEY}"), WITH_EDGE[0]]).await;
     assert!(String::from_utf8_lossy(&same.stderr).contains("must differ"));
 }
 
@@ -83,6 +83,7 @@ async fn the_advice_has_any_type_but_calls_no_restricted_target_hot() {
     host.declare("photo", json!({})).await;
     host.declare("diary", json!({"read": "user"})).await;
     host.call("PUT", "/v1/hot/diary:pinned/pin").await.ok();
+    host.call("PUT", "/v1/hot/diary:barred/bar").await.ok();
     host.call("PUT", "/v1/hot/photo:%25C3%25A9/bar").await.ok();
     let report = snapshot(&[("photo:a%2Fb", 500), ("diary:a", 400), ("undeclared:a", 300)]);
     let advice =

@@ -97,7 +97,7 @@ async fn the_checker_fails_if_a_restart_of_redis_goes_unnoticed() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_checker_fails_if_a_load_does_not_wait_for_the_flush() {
-    let safeguard = "(redis.call('ZSCORE', pending, user) or '0')";
+    let safeguard = "(redis.call('ZSCORE', pending, 'u' .. user) or '0')";
     let violations = violations_without(safeguard, "'0'", &[Fault::RedisEvicts; 15]).await;
     assert!(
         ["said changed", "acknowledged", "read back", "answered", "change was due"]

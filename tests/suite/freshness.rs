@@ -143,7 +143,8 @@ async fn hosts_hear_each_other_under_sentinel_and_on_a_cluster() {
     for topology in [Topology::Sentinel, Topology::Cluster] {
         let (stack, group) = (Stack::start(Kind::Sqlite).await, RedisGroup::start(topology).await);
         let redis = format!("--redis={}", group.url());
-        let (writer, reader) = (stack.host_with(&[&redis]).await, stack.host_with(&[&redis]).await);
+        let flags = [&redis, "--ack=journal"];
+        let (writer, reader) = (stack.host_with(&flags).await, stack.host_with(&flags).await);
         writer.create_posts([1]).await;
         let hosts = async || reader.call("GET", "/v1/hot").await.ok()["hosts"] == 2;
         eventually("the hosts see each other", hosts).await;

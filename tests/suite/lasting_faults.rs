@@ -159,12 +159,14 @@ async fn a_panic_in_the_flusher_ends_the_process() {
         patched_binary("SELECT id, latestEpoch, epoch, seq FROM", "SELECT id, latestEpoch FROM");
     let stack = Stack::start(Kind::SqliteJournal).await;
     let mut serve = std::process::Command::new(binary);
-    serve.args(["serve", "--listen=127.0.0.1:0", "--api-key=k"]).args(stack.args(&[]));
+    serve
+        .args(["serve", "--listen=127.0.0.1:0", "--api-key=a-key-for-tests-only"])
+        .args(stack.args(&[]));
     let folder = tempfile::tempdir().unwrap();
     let mut process = thumbup_tests::Process::start(serve, folder.path().join("log"));
     eventually("the process ends", async || process.exit_status().is_some()).await;
     assert_eq!(process.exit_status().unwrap().code(), Some(2));
-    assert!(process.log().contains("stopped because the task \"flusher\" panicked"));
+    assert!(process.log().contains("stopped because the task \"flusher\" failed"));
 }
 
 #[tokio::test]

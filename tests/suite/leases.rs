@@ -4,7 +4,7 @@ use thumbup_tests::RedisServer;
 
 const SCRIPT: &str = concat!(
     "local slots, history = KEYS, 'history'\n",
-    include_str!("../../host/server/src/cache/l2.lua")
+    include_str!("../../host/backends/src/l2/l2.lua")
 );
 /// Far longer than a host's, so that no real time that passes makes a difference.
 const LEASE_MS: i64 = 5_000_000;

@@ -1,6 +1,6 @@
 //! The login cookie, and other sites' pages.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::future::join_all;
 use thumbup_tests::{Client, JWT_FLAGS, Kind, Nginx, Reply, Stack, eventually, run, token};
@@ -50,7 +50,8 @@ async fn without_its_store_a_login_reads_as_nobody_and_writes_nothing() {
     let host = stack.host_with(&JWT_FLAGS).await;
     host.create_posts([1]).await;
     let cookie = host.log_in(7).await;
-    stack.redis.as_mut().unwrap().process.kill();
+    host.heat(1).await;
+    stack.database.server().process.kill();
     let read = with_cookie(&host, &cookie, "GET", "/v1/posts/1").await;
     assert!(read.ok().get("liked").is_none() && read.tier() == "stale");
     for (method, path) in [("PUT", "/v1/posts/1/like"), ("POST", "/v1/logout")] {
@@ -140,26 +141,28 @@ fn unsigned(user: i64) -> String {
     format!("thumbup_login={user}.{:032x}", fastrand::u128(..))
 }
 
-/// The hash under which every release stores a cookie.
-async fn released_hash(stack: &Stack, cookie: &str) -> String {
-    let deployment = stack.database.number("SELECT deployment FROM thumbup_setup").await;
+/// The hash under which a new database stores a cookie.
+fn stored_hash(cookie: &str) -> String {
     let login = cookie.strip_prefix("thumbup_login=").unwrap();
     assert!(login.split_once('.').unwrap().1.len() <= 64, "{login}");
-    let text = format!("{deployment}.0.{login}");
+    let text = format!(".{login}");
     let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
     hex::encode(hash)
 }
 
-/// Logs user 1 in with such a cookie, in Redis.
+/// Logs user 1 in with such a cookie.
 async fn released_login(stack: &Stack) -> String {
     let cookie = unsigned(1);
-    let hash = released_hash(stack, &cookie).await;
-    stack.redis().run::<()>(&format!("ZADD thumb:{{9}}:logins:1 4000000000 {hash}")).await;
+    let row = format!("'{}', 1, 4000000000", stored_hash(&cookie));
+    stack.database.query(&format!("INSERT INTO thumbup_login VALUES ({row})")).await;
     cookie
 }
 
+/// Since counting began. Each hash in a query counts.
 async fn lookups(stack: &Stack) -> u64 {
-    stack.redis().calls("zscore").await
+    let queries = "SELECT argument FROM mysql.general_log WHERE command_type <> 'Prepare' \
+                   AND argument LIKE 'SELECT hash, expires FROM%'";
+    stack.database.query(queries).await.iter().map(|row| row[0].matches(',').count() as u64).sum()
 }
 
 async fn dev_login(host: &Client, user: i64) -> Reply {
@@ -174,6 +177,7 @@ async fn a_forged_cookie_is_refused_without_a_lookup() {
     let (one, other) = tokio::join!(stack.host_with(&flags), stack.host_with(&flags));
     stack.database.query("INSERT INTO `user` VALUES (1, 'a')").await;
     let (real, dev) = (one.log_in(1).await, dev_login(&one, 1).await.cookie().to_owned());
+    stack.database.start_counting().await;
     for forged in [
         tampered(&real, 1),
         tampered(&real, 40),
@@ -193,9 +197,8 @@ async fn a_forged_cookie_is_refused_without_a_lookup() {
     assert_eq!(lookups(&stack).await, 0);
 
     for cookie in [real, dev] {
-        let hash = released_hash(&stack, &cookie).await;
-        let stored: Vec<String> = stack.redis().run("ZRANGE thumb:{9}:logins:1 0 -1").await;
-        assert!(stored.contains(&hash), "the stored form has changed");
+        let stored = stack.database.query("SELECT hash FROM thumbup_login").await.concat();
+        assert!(stored.contains(&stored_hash(&cookie)), "the stored form has changed");
         assert!(holds(&other, &cookie).await);
     }
 }
@@ -204,15 +207,15 @@ async fn a_forged_cookie_is_refused_without_a_lookup() {
 async fn hosts_with_different_signing_keys_honour_each_others_logins() {
     let stack = Stack::start(Kind::Sqlite).await;
     let one = stack.host_with(&JWT_FLAGS).await;
-    // As the manual says to do after a restore.
-    stack.database.query("DELETE FROM thumbup_login").await;
+    stack.database.query("DELETE FROM thumbup_setting").await;
     let other = stack.host_with(&JWT_FLAGS).await;
     assert!(holds(&one, &other.log_in(7).await).await && holds(&other, &one.log_in(7).await).await);
 }
 
 #[tokio::test]
 async fn released_cookies_work_and_made_up_ones_share_a_budget() {
-    let stack = Stack::start(Kind::SqliteJournal).await;
+    let stack = Stack::start(Kind::Mysql).await;
+    stack.database.start_counting().await;
     let host = stack.host_with(&[&JWT_FLAGS[..], &["--user-rate=0"]].concat()).await;
     let (seen, unseen) = (released_login(&stack).await, released_login(&stack).await);
     let signed = host.log_in(1).await;
@@ -239,28 +242,29 @@ async fn released_cookies_work_and_made_up_ones_share_a_budget() {
 }
 
 #[tokio::test]
-async fn cookies_do_not_each_wait_for_a_frozen_redis() {
+async fn a_redis_that_goes_back_to_a_snapshot_neither_revives_a_login_nor_ends_one() {
     let mut stack = Stack::start(Kind::SqliteJournal).await;
     let host = stack.host_with(&JWT_FLAGS).await;
-    let (released, signed) = (released_login(&stack).await, host.log_in(1).await);
-    stack.redis.as_mut().unwrap().process.freeze();
-    for cookie in [&unsigned(2), &released, &signed] {
-        eventually("it is refused before Redis's timeout", async || {
-            let start = Instant::now();
-            assert_eq!(with_cookie(&host, cookie, "GET", "/v1/me/likes").await.status, 503);
-            start.elapsed() < Duration::from_millis(900)
-        })
+    let (logged_out, erased) = (host.log_in(1).await, host.log_in(2).await);
+    stack.redis().run::<()>("SAVE").await;
+    let later = host.log_in(3).await;
+    assert_eq!(with_cookie(&host, &logged_out, "POST", "/v1/logout").await.status, 204);
+    eventually("it is erased", async || host.call("DELETE", "/v1/users/2").await.status == 204)
         .await;
-    }
-    stack.redis.as_mut().unwrap().process.thaw();
-    for cookie in [&released, &signed] {
-        eventually("it holds again", async || holds(&host, cookie).await).await;
-    }
+    stack.redis.as_mut().unwrap().restart().await;
+    host.wait_until_ready().await;
+    eventually("the later login holds", async || holds(&host, &later).await).await;
+    assert!(!holds(&host, &logged_out).await && !holds(&host, &erased).await);
+
+    assert!(stack.run("switch", &["--ack=database"]).await.status.success());
+    let flags = [&JWT_FLAGS[..], &["--ack=database"]].concat();
+    assert!(holds(&*stack.host_with(&flags).await, &later).await, "a switch keeps it");
 }
 
 #[tokio::test]
 async fn logging_in_again_leaves_the_other_tabs_cookie_and_looks_it_up_once_at_most() {
-    let stack = Stack::start(Kind::SqliteJournal).await;
+    let stack = Stack::start(Kind::Mysql).await;
+    stack.database.start_counting().await;
     let host = stack.host_with(&[&JWT_FLAGS[..], &["--dev-login"]].concat()).await;
     stack.database.query("INSERT INTO `user` VALUES (7, 'a')").await;
     let first = host.log_in(7).await;
@@ -321,4 +325,14 @@ async fn a_page_of_another_site_is_told_why_its_cookie_fails() {
         }
     }
     assert_eq!(host.process.log().matches("different sites").count(), 1);
+}
+
+#[tokio::test]
+async fn a_login_without_a_password_is_not_given_through_a_proxy() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&["--dev-login"]).await;
+    stack.database.query("INSERT INTO user VALUES (7, 'seven')").await;
+    let nginx = thumbup_tests::Nginx::start(host.port).await;
+    let reply = Reply::of(nginx.client.anonymous("GET", "/api/user/login?userId=7")).await;
+    assert!(reply.cookie().is_empty() && reply.text().contains("proxy"), "{}", reply.text());
 }

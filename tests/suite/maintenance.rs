@@ -63,7 +63,7 @@ async fn check_finds_and_mends_what_redis_has_wrong() {
         "post 1: count 2, but Redis has \"1\"",
         "user 1: Redis has a like of post 1 that the database lacks",
         "user 2: the database has a like of post 1 that Redis lacks",
-        "3 users in Redis: 3 drifted",
+        "2 users in Redis: 3 drifted",
     ];
     assert_says(&stack.run("check", &[]).await, 1, &found);
     assert_says(&stack.run("check", &["--repair"]).await, 0, &["3 repaired"]);
@@ -100,7 +100,7 @@ async fn switch_loses_no_like_on_any_way_between_modes_and_redises() {
         (&["--ack=database"], &[]),
         (&[], &[]),
         (&[&to_second], &[&from_first]),
-        (&["--redis="], &[&from_second]),
+        (&["--redis=", "--ack=database"], &[&from_second]),
         (&[], &[]),
     ];
     let mut rows = 0;

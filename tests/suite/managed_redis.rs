@@ -27,7 +27,11 @@ fn as_app(url: &str) -> String {
 }
 
 fn args(database: &Database, redis: &str, more: &[&str]) -> Vec<String> {
-    let back_ends = [format!("--database={}", database.url()), format!("--redis={redis}")];
+    let back_ends = [
+        format!("--database={}", database.url()),
+        format!("--redis={redis}"),
+        "--ack=journal".into(),
+    ];
     back_ends.into_iter().chain(more.iter().map(|&arg| arg.into())).collect()
 }
 
@@ -100,7 +104,7 @@ async fn without_info_an_edit_that_redis_loses_still_shows() {
     let args = args(&database, &as_app(&redis.url()), &["--ack=database", NO_L1]);
     let (mut editor, mut reader) = (Host::start(&args).await, Host::start(&args).await);
     editor.put_post(1, json!({"title": "0"})).await.ok();
-    let none_pending = async || database.number("SELECT COUNT(*) FROM thumbup_edit").await == 0;
+    let none_pending = async || database.number("SELECT COUNT(*) FROM thumbup_job").await == 0;
 
     for step in 1..=3 {
         until_in_l2(&reader, 1, &(step - 1).to_string()).await;

@@ -11,7 +11,7 @@ use crate::starting::assert_refused;
 /// A database that a host has started on, and a user whom it lets in only as `requirement` says.
 struct Server {
     url: String,
-    _database: Database,
+    database: Database,
 }
 
 impl Server {
@@ -22,7 +22,7 @@ impl Server {
         database.query("GRANT ALL ON thumbup.* TO thumbup").await;
         drop(Host::start(&[format!("--database={}", database.url())]).await);
         let url = format!("mysql://thumbup:secret@127.0.0.1:{}/thumbup", database.server().port);
-        Self { url, _database: database }
+        Self { url, database }
     }
 
     async fn with_certificate(folder: &Path) -> Self {
@@ -78,7 +78,7 @@ async fn a_certificate_without_a_host_name_passes_only_where_the_url_allows_it()
     let ((folder, ours), (_other, theirs)) = (authority(&[]), authority(&[]));
     let server = Server::with_certificate(folder.path()).await;
 
-    for query in UNCHECKED.into_iter().chain(["ssl-mode=PREFERRED", "tls=preferred"]) {
+    for query in UNCHECKED.into_iter().chain(["", "ssl-mode=PREFERRED", "tls=preferred"]) {
         server.accepts(query, None).await;
     }
     for query in ["ssl-mode=VERIFY_CA", "require_ssl=true&ssl-mode=VERIFY_CA"] {
@@ -93,9 +93,14 @@ async fn a_certificate_without_a_host_name_passes_only_where_the_url_allows_it()
     for query in FULLY_CHECKED.into_iter().chain(["", "ssl-mode=REQUIRED", "ssl-mode=PREFERRED"]) {
         server.refuses(query, Some(&ours), "add ssl-mode=VERIFY_CA").await;
     }
-    for query in ["", "ssl-mode=DISABLED", "useSSL=false", "tls=false"] {
+    for query in ["ssl-mode=DISABLED", "useSSL=false", "tls=false"] {
         server.refuses(query, None, "Access denied").await;
     }
+
+    let socket = &server.database.query("SELECT @@socket").await[0][0];
+    let url = format!("--database=mysql://root@localhost/thumbup?socket={socket}");
+    let by_socket = run("check", [url]).await;
+    assert!(by_socket.status.success(), "{by_socket:?}");
 
     let url = format!("--database={}?ssl-mode=VERIFY_CA", server.url);
     let host = Host::start(&[url, format!("--database-ca={ours}")]).await;
@@ -120,7 +125,8 @@ async fn only_preferred_goes_on_without_tls() {
     // Left alone, MySQL would generate a certificate.
     let server = Server::start(&["--tls-version=".into()], "NONE").await;
 
-    for query in ["ssl-mode=PREFERRED", "ssl-mode=DISABLED", "useSSL=false", "TCP_NODELAY=True"] {
+    for query in ["", "ssl-mode=PREFERRED", "ssl-mode=DISABLED", "useSSL=false", "TCP_NODELAY=True"]
+    {
         server.accepts(query, None).await;
     }
     for query in UNCHECKED.into_iter().chain(FULLY_CHECKED) {
@@ -143,4 +149,18 @@ async fn a_bad_parameter_is_named_and_the_password_is_not() {
     ] {
         assert_refused(&run("check", [format!("--database=mysql://{url}")]).await, cause);
     }
+}
+
+#[tokio::test]
+async fn a_server_without_tls_is_not_asked_for_it_on_every_connection() {
+    let server = Server::start(&["--tls-version=".into()], "NONE").await;
+    let status = async |name: &str| {
+        let rows = server.database.query(&format!("SHOW GLOBAL STATUS LIKE '{name}'")).await;
+        rows[0][1].parse::<u32>().unwrap()
+    };
+    let before = status("Aborted_connects").await;
+    let host = Host::start(&[format!("--database={}", server.url)]).await;
+    futures_util::future::join_all((1..=20).map(|post| host.create_posts([post]))).await;
+    assert!(status("Threads_connected").await > 3);
+    assert!(status("Aborted_connects").await <= before + 1);
 }

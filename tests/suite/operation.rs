@@ -181,7 +181,9 @@ async fn openapi_keeps_the_names_in_generated_clients_and_tells_of_stale_lists()
 #[tokio::test]
 async fn schemathesis_finds_no_failure_and_no_mismatch() {
     let (stack, folder) = (Stack::start(Kind::SqliteJournal).await, tempfile::tempdir().unwrap());
-    let flags = [&JWT_FLAGS[..], &["--dev-login", "--user-rate=0", "--edge-key=edge"]].concat();
+    let flags =
+        [&JWT_FLAGS[..], &["--dev-login", "--user-rate=0", "--edge-key=a-key-for-the-edge"]]
+            .concat();
     let host = stack.host_with(&flags).await;
     stack.database.query("INSERT INTO `user` VALUES (1, 'a')").await;
     host.create_posts(1..=30).await;
@@ -191,7 +193,7 @@ async fn schemathesis_finds_no_failure_and_no_mismatch() {
     let program =
         std::env::current_exe().unwrap().ancestors().nth(3).unwrap().join("python/bin/st");
     for (credential, paths) in
-        [(KEY, "."), (&token(7), "login|like|reactions|/api"), ("edge", "edge")]
+        [(KEY, "."), (&token(7), "login|like|reactions|/api"), ("a-key-for-the-edge", "edge")]
     {
         let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
                       response_schema_conformance,response_headers_conformance";

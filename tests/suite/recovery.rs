@@ -56,7 +56,7 @@ async fn an_edit_reaches_the_fleet_though_its_host_dies_before_telling_redis() {
     editor.put_post(1, json!({"title": "New"})).await.ok();
     editor.process.kill();
     eventually("the edit shows", async || reader.read(1).await.ok()["title"] == "New").await;
-    let pending = async || stack.database.number("SELECT COUNT(*) FROM thumbup_edit").await;
+    let pending = async || stack.database.number("SELECT COUNT(*) FROM thumbup_job").await;
     eventually("no invalidation is pending", async || pending().await == 0).await;
 }
 

@@ -19,6 +19,9 @@ async fn every_released_route_answers_as_before() {
     let flags = ["--dev-login", "--hot-min-count=100000", "--cors-origins=https://app.example"];
     let flags = [&flags[..], &JWT_FLAGS, &[&edge_key]].concat();
     let stack = Stack::start(Kind::Sqlite).await;
+    // The script spells a user as 007, so it needs the rule that a migrated database has.
+    drop(stack.host().await);
+    stack.database.query("INSERT INTO thumbup_setting VALUES ('user_ids', 'numeric')").await;
     let now = transcript(&stack, stack.host_with(&flags).await).await;
 
     let before = REPLIES.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -76,6 +76,7 @@ async fn the_least_rights_suffice_over_tls_and_another_ca_is_refused() {
         format!("--redis=rediss://{login}:{tls_port}/3"),
         format!("--redis-ca={ours}/ca.pem"),
         "--redis-prefix=app.a".into(),
+        "--ack=journal".into(),
     ];
     let with = async |command, more: &[&str]| {
         run(command, args.iter().map(String::as_str).chain(more.iter().copied())).await

@@ -1,13 +1,13 @@
 //! Tokens of an identity provider, whose keys the host fetches.
 
 mod provider;
-mod signer;
+pub mod signer;
 
 use std::fs;
 use std::time::Instant;
 
 use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64::engine::general_purpose::{URL_SAFE, URL_SAFE_NO_PAD};
 use futures_util::future::join_all;
 use serde_json::json;
 use thumbup_tests::{
@@ -153,7 +153,11 @@ async fn a_key_has_one_algorithm_and_a_bad_key_spoils_no_other() {
         (Stack::start(Kind::Sqlite).await, Provider::start("http", "ES256-a").await);
     let [rsa, weak, edwards] = ["rsa:2048", "rsa:1024", "ed25519"].map(Signer::new);
     let secret = "a-secret-of-32-bytes-that-is-published";
+    let modulus = rsa.pem("rsa -in key -noout -modulus").trim().replace("Modulus=", "00");
+    let byte = |at| u8::from_str_radix(&modulus[at..at + 2], 16).unwrap();
+    let padded = URL_SAFE.encode(Vec::from_iter((0..modulus.len()).step_by(2).map(byte)));
     let keys = json!({"keys": [
+        {"kid": "padded", "kty": "RSA", "n": padded, "e": "AQAB"},
         7,
         {"kid": "secret", "kty": "oct", "alg": "HS256", "k": URL_SAFE_NO_PAD.encode(secret)},
         {"kid": "short", "kty": "OKP", "crv": "Ed25519", "x": "AAAA"},
@@ -171,6 +175,7 @@ async fn a_key_has_one_algorithm_and_a_bad_key_spoils_no_other() {
     let host = with_keys_at(&stack, &url, &[OFTEN]).await;
     let cases = [
         (rsa.token("rsa"), "ok"),
+        (rsa.token("padded"), "ok"),
         (edwards.token("edwards"), "ok"),
         (rsa.sign(json!({"alg": "RS256", "cat": "private", "oiat": 1})), "ok"),
         (rsa.sign(json!({"alg": "RS512", "kid": "rsa-512"})), "ok"),

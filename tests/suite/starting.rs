@@ -100,14 +100,17 @@ async fn a_bad_start_names_its_cause_in_one_line_and_leaves_nothing() {
         ("--database=oracle://me:secret@127.0.0.1/a".into(), "sqlite://"),
         ("--database=sqlite://no/such/folder.db".into(), "unable to open"),
         (format!("--redis=redis://:secret@127.0.0.1:{closed}"), "Connection refused"),
-        (format!("--redis={}", evicting.url()), "allkeys-lru"),
+        (format!("--redis={}\n--ack=journal", evicting.url()), "allkeys-lru"),
         ("--ack=journal".into(), "needs --redis"),
         ("--hot-depth=9".into(), "--hot-depth must be 1 to 8"),
         ("--api-key=a secret".into(), "without spaces"),
         ("--config=missing.toml".into(), "missing.toml"),
     ] {
         let folder = TempDir::new().unwrap();
-        let output = thumbup(folder.path()).args(["serve", "--listen=127.0.0.1:0", &arg]).output();
+        let output = thumbup(folder.path())
+            .args(["serve", "--listen=127.0.0.1:0"])
+            .args(arg.lines())
+            .output();
         assert_refused(&output.unwrap(), cause);
         assert_eq!(files(folder.path()), [""; 0], "{arg}");
     }
@@ -116,12 +119,13 @@ async fn a_bad_start_names_its_cause_in_one_line_and_leaves_nothing() {
 #[tokio::test]
 async fn a_flag_beats_a_variable_which_beats_the_file() {
     let (folder, logs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let config = "\u{feff}listen = '127.0.0.1:0'\r\n\r\nAPI-Key = 'file'\r\nhot_k = 5\r\n";
+    let config =
+        "\u{feff}listen = '127.0.0.1:0'\r\n\r\nAPI-Key = 'a-key-from-the-file'\r\nhot_k = 5\r\n";
     fs::write(folder.path().join("a.toml"), config).unwrap();
     for (variable, flag, key) in [
-        (None, None, "file"),
-        (Some("env"), None, "env"),
-        (Some("env"), Some("--api-key=flag"), "flag"),
+        (None, None, "a-key-from-the-file"),
+        (Some("a-key-from-a-variable"), None, "a-key-from-a-variable"),
+        (Some("a-key-from-a-variable"), Some("--api-key=a-key-from-a-flag"), "a-key-from-a-flag"),
     ] {
         let mut serve = thumbup(folder.path());
         serve.args(["serve", "--config=a.toml"]).args(flag);

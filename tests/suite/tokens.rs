@@ -7,10 +7,11 @@ use ring::rand::SystemRandom;
 use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::json;
 use thumbup_tests::{
-    Client, JWT_FLAGS, JWT_SECRET, Kind, Process, Reply, Stack, claims, eventually, hs256, run,
-    signed, token,
+    Client, JWT_FLAGS, JWT_SECRET, Kind, Reply, Stack, claims, eventually, hs256, run, signed,
+    token,
 };
 
+use crate::sign_in::signer::Signer;
 use crate::starting::{assert_refused, listening};
 
 /// `ok`, or why not.
@@ -47,6 +48,12 @@ async fn a_token_needs_the_right_algorithm_signature_and_claims() {
         (with(json!({"aud": [], "azp": "likes"})), "another audience"),
         (with(json!({"aud": 7, "azp": "likes"})), "malformed"),
         (hs256(JWT_SECRET, &null_audience), "lacks"),
+        (with(json!({"sub": "cron", "client_id": "cron"})), "a program's own"),
+        (with(json!({"sub": "cron@clients", "azp": "cron"})), "a program's own"),
+        (
+            with(json!({"azp": "Cron", "preferred_username": "service-account-cron"})),
+            "a program's own",
+        ),
         (with(json!({"sub": null})), "no user id"),
         (with(json!({"sub": ""})), "no user id"),
         (with(json!({"more": "x".repeat(8_192)})), "longer than"),
@@ -157,57 +164,102 @@ async fn api_keys_are_rotated_while_the_host_runs() {
         serve.args(["serve", "--listen=127.0.0.1:0", flag]);
         serve
     };
-    write("\u{feff}old\r\n#ours\r\n\r\n new \r\n");
+    let (old, new, comment) =
+        ("an-old-key-for-tests", "a-new-key-for-tests", "#a-comment-on-the-keys");
+    write(format!("\u{feff}{old}\r\n{comment}\r\n\r\n {new} \r\n"));
     assert_refused(&serve("--edge-key-file=thumbup.key").output().unwrap(), "must differ");
-    let (_process, host) = listening(serve("--log=info"), &folder).await;
+    let (process, host) = listening(serve("--log=info"), &folder).await;
     let holds = async |key| {
         Reply::of(host.anonymous("GET", "/v1/hot").bearer_auth(key)).await.status == 200
     };
     assert!(
-        holds("old").await && holds("new").await && !holds("ne").await && !holds("#ours").await
+        holds(old).await && holds(new).await && !holds(&new[1..]).await && !holds(comment).await
     );
-    write("new");
-    eventually("the old key is out", async || !holds("old").await).await;
-    assert!(holds("new").await);
+    write(new.into());
+    eventually("the old key is out", async || !holds(old).await).await;
+    write(format!("{new}\nshort"));
+    eventually("it warns", async || process.log().contains("needs 16 bytes")).await;
+    assert!(holds(new).await && !holds("short").await);
 }
 
 #[tokio::test]
-async fn a_short_key_is_warned_of_wherever_it_comes_from() {
+async fn a_weak_key_is_refused_wherever_it_comes_from() {
     let folder = tempfile::tempdir().unwrap();
-    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let write = |name, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
     let (short, long) = ("fifteen-bytes-1", "sixteen-bytes-12");
-    let start = async |args: &[&str], variable: Option<&str>| {
-        let mut command = thumbup_tests::thumbup(folder.path());
-        command.args(args).arg("--listen=127.0.0.1:0");
-        command.envs(variable.map(|key| ("THUMBUP_EDGE_KEY", key)));
-        let (process, host) = listening(command, &folder).await;
-        host.wait_until_ready().await;
-        process
-    };
-    let warnings = |process: &Process| {
-        let log = process.log();
-        assert!(!log.contains(short), "{log}");
-        ["API", "edge"].map(|role| log.matches(&format!("an {role} key has under 16")).count())
-    };
-    let flag = format!("--api-key={short}");
-    write("mixed", &format!("{long}\n{short}"));
-    for (args, variable, expected) in [
-        (&["serve", &flag][..], None, [1, 0]),
-        (&["demo", &flag], None, [1, 0]),
-        (&["serve"], Some(short), [0, 1]),
-        (&["serve", "--api-key-file=mixed"], None, [1, 0]),
-    ] {
-        assert_eq!(warnings(&start(args, variable).await), expected, "{args:?}");
+    let mixed = write("mixed", &format!("{long}\n{short}"));
+    // An address that cannot be used ends a host that has taken the key.
+    let start =
+        async |command, args: &[&str]| run(command, [args, &["--listen=none"]].concat()).await;
+    assert_refused(&start("demo", &["--api-key", short]).await, "needs 16 bytes");
+    for role in ["api", "edge", "view"] {
+        for flag in [format!("--{role}-key={short}"), format!("--{role}-key-file={mixed}")] {
+            assert_refused(&start("serve", &[&flag]).await, "needs 16 bytes");
+        }
+        assert_refused(&start("serve", &[&format!("--{role}-key={long}")]).await, "cannot listen");
     }
+    let weak = Signer::new("rsa:1024");
+    for form in ["x509 -in crt", "pkey -in key -pubout", "rsa -in key -RSAPublicKey_out"] {
+        let file = write("weak.pem", &weak.pem(form));
+        let flags = ["--jwt-key-file", &file, "--jwt-algorithm=RS256", JWT_FLAGS[1], JWT_FLAGS[2]];
+        assert_refused(&start("serve", &flags).await, "needs 2,048 bits");
+    }
+}
 
-    write("api", long);
-    write("edge", &long.to_uppercase());
-    let process = start(&["serve", "--api-key-file=api", "--edge-key-file=edge"], None).await;
-    assert_eq!(warnings(&process), [0, 0]);
-    for (file, expected) in [("api", [1, 0]), ("edge", [1, 1])] {
-        write(file, &format!("{file}-key"));
-        eventually("it warns", async || warnings(&process) == expected).await;
+#[tokio::test]
+async fn the_secrets_in_the_example_settings_are_refused() {
+    let example = include_str!("../../deploy/thumbup.toml");
+    for name in ["api_key", "edge_key", "view_key", "jwt_secret", "webhook_secret"] {
+        let line = example.lines().find(|line| line.starts_with(&format!("#{name} ="))).unwrap();
+        let flag = format!("--{}", name.replace('_', "-"));
+        let given = format!("{flag}={}", line.split('"').nth(1).unwrap());
+        let more: &[&str] = match name {
+            "jwt_secret" => &JWT_FLAGS[1..],
+            "webhook_secret" => &["--webhook=http://127.0.0.1:1/"],
+            _ => &[],
+        };
+        let output = run("serve", [&[&given, "--listen=127.0.0.1:0"], more].concat()).await;
+        assert!(String::from_utf8_lossy(&output.stderr).contains(&flag), "{output:?}");
     }
+}
+
+#[tokio::test]
+async fn a_half_signed_in_token_is_a_guest_or_nobody() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&[&JWT_FLAGS[..], &["--guests-per-target=1"]].concat()).await;
+    host.declare("members", json!({"read": "user"})).await;
+    host.declare("page", json!({"guests": true})).await;
+    let routes = [
+        ("GET", "/v1/reactions/page/a"),
+        ("GET", "/v1/reactions/members/a"),
+        ("PUT", "/v1/reactions/members/a/like"),
+        ("POST", "/v1/login"),
+        ("PUT", "/v1/reactions/page/a/like"),
+    ];
+    let firebase = |provider| json!({"sign_in_provider": provider});
+    for (changes, expected) in [
+        (json!({"sub": "a", "is_anonymous": true}), [200, 403, 403, 401, 200]),
+        (json!({"sub": "b", "firebase": firebase("anonymous")}), [200, 403, 403, 401, 429]),
+        (json!({"sub": "c", "sts": "pending"}), [200, 401, 401, 401, 401]),
+        (json!({"sub": "a", "is_anonymous": false}), [200; 5]),
+        (json!({"sub": "d", "firebase": firebase("password"), "sts": "active"}), [200; 5]),
+    ] {
+        let (token, mut statuses) = (hs256(JWT_SECRET, &claims(changes.clone())), Vec::new());
+        for (method, path) in routes {
+            statuses.push(Reply::of(host.anonymous(method, path).bearer_auth(&token)).await.status);
+        }
+        assert_eq!(statuses, expected, "{changes}");
+    }
+    // The guest who signed up is still one person.
+    assert_eq!(host.react("e", "page/a/like", true).await.ok()["counts"]["like"], 3);
+
+    let (cookie, pending) = (host.log_in(7).await, claims(json!({"sts": "pending"})));
+    let with_cookie = |method, path| host.anonymous(method, path).header("cookie", &cookie);
+    Reply::of(with_cookie("POST", "/v1/logout").bearer_auth(hs256(JWT_SECRET, &pending))).await;
+    assert_eq!(Reply::of(with_cookie("GET", "/v1/me/likes")).await.status, 401);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use thumbup_tools::terminal;
+use thumbup_terminal as terminal;
 use wildcard::Wildcard;
 
 #[derive(clap::Args)]

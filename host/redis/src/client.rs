@@ -82,14 +82,22 @@ impl Redis {
         self.query(key, redis::cmd("PING")).await
     }
 
-    /// Pages of the hashes that match. On a cluster, only from the node of the pattern's hash tag.
     pub fn scan_hashes(&self, pattern: String) -> impl Stream<Item = Result<Vec<String>>> {
+        self.scan(pattern, Some("hash"))
+    }
+
+    /// Pages of the keys that match. On a cluster, only from the node of the pattern's hash tag.
+    pub fn scan(
+        &self,
+        pattern: String,
+        of_type: Option<&'static str>,
+    ) -> impl Stream<Item = Result<Vec<String>>> {
         stream::try_unfold(Some(0), move |cursor: Option<u64>| {
             let pattern = pattern.clone();
             async move {
                 let Some(cursor) = cursor else { return Ok(None) };
                 let mut scan = redis::cmd("SCAN");
-                scan.arg((cursor, "MATCH", &pattern, "COUNT", 500, "TYPE", "hash"));
+                scan.arg((cursor, "MATCH", &pattern, "COUNT", 500, of_type.map(|it| ("TYPE", it))));
                 let (next, keys): (u64, Vec<Vec<u8>>) = self.query(&pattern, scan).await?;
                 let keys = keys.into_iter().filter_map(|key| String::from_utf8(key).ok()).collect();
                 Ok(Some((keys, (next != 0).then_some(next))))

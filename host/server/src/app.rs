@@ -4,40 +4,45 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
+use thumbup_backends::deployment::{Deployment, refuse_unfinished_adoption};
+use thumbup_backends::journal::Flusher;
+use thumbup_backends::migration::Migration;
+use thumbup_backends::settings::BackEnds;
+use thumbup_backends::tasks;
 use thumbup_core::TopK;
-use thumbup_store::Store;
+use thumbup_store::{Store, UserIds};
 
-use crate::amqp::{Broker, Bus, Exchange};
-use crate::announcer::Announcer;
-use crate::auth::Logins;
-use crate::cache::{HotKeys, L1};
-use crate::dashboard::Dashboard;
-use crate::deployment::{Deployment, refuse_unfinished_adoption};
-use crate::edge::Edge;
-use crate::erasure::{Eraser, Memory};
-use crate::events::{self, Feed, Webhook};
-use crate::fleet::Fleet;
-use crate::guest_quotas::GuestQuotas;
-use crate::journal::{Flusher, Journal};
-use crate::load_limiter::LimitedStore;
-use crate::migration::Migration;
-use crate::reactions::{Commits, Path, Reactions};
-use crate::readiness::Readiness;
-use crate::settings::{BackEnds, Caching, Events};
-use crate::targets::Targets;
-use crate::tasks;
-use crate::trending::Trends;
-use crate::types::Types;
+use crate::delivery::amqp::{Broker, Bus, Exchange};
+use crate::delivery::announcer::Announcer;
+use crate::delivery::events::{self, Feed, Webhook};
+use crate::http::credentials::Logins;
+use crate::http::guest_quotas::GuestQuotas;
+use crate::journal::Journal;
+use crate::observe::dashboard::Dashboard;
+use crate::observe::edge::Edge;
+use crate::observe::fleet::Fleet;
+use crate::observe::hot_keys::HotKeys;
+use crate::service::readiness::Readiness;
+use crate::service::trending::Trends;
+use crate::service::types::Types;
+use crate::service::{self, Eraser, Follower, Jobs, Memory, Reader, Writer};
+use crate::settings::{Caching, Events};
+use crate::tiers::Tiers;
+use crate::tiers::l1::L1;
+use crate::tiers::load_limiter::LimitedStore;
 
 /// What the routes work with.
 pub(crate) struct App {
-    pub(crate) targets: Arc<Targets>,
-    pub(crate) reactions: Reactions,
+    pub(crate) reader: Arc<Reader>,
+    pub(crate) writer: Arc<Writer>,
+    pub(crate) tiers: Arc<Tiers>,
     pub(crate) types: Arc<Types>,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) dashboard: Arc<Dashboard>,
     pub(crate) edge: Edge,
     pub(crate) logins: Arc<Logins>,
+    /// Every user id that a caller gives goes through this.
+    pub(crate) user_ids: UserIds,
     pub(crate) guest_quotas: GuestQuotas,
     pub(crate) eraser: Arc<Eraser>,
     pub(crate) feed: Arc<Feed>,
@@ -62,62 +67,41 @@ impl App {
         // Each message begins with its setting's name, as in "depth must be 1 to 8".
         TopK::new(caching.detector()).map_err(|error| anyhow!("--hot-{error}"))?;
         let (webhook, broker) = (Webhook::from_settings(events)?, Broker::from_settings(events)?);
-        let Deployment { store, setup, l2, journal: streams } =
-            Deployment::for_host(back_ends, migrate).await?;
+        let deployment = Deployment::for_host(back_ends, migrate).await?;
+        let Deployment { store, setup, l2, journal: streams } = deployment.clone();
         refuse_unfinished_adoption(&setup)?;
+        let log_position = store.backlog().await?.log_end;
         let loads = LimitedStore::new(store.clone(), back_ends.max_loads.into(), caching.load_rate);
         let hot = Arc::new(HotKeys::new(TopK::new(caching.detector().seed(setup.seed))?));
-        let logins =
-            Arc::new(Logins::open(store.clone(), loads.clone(), l2.clone(), &setup).await?);
+        let settings = store.settings().await?;
+        let logins = Logins::open(store.clone(), loads.clone(), &setup.mode, &settings).await?;
         let (l1, mode) = (L1::new(caching.l1_entries), setup.mode);
         let bus = broker.clone().map(|broker| Bus::start(broker, setup.deployment));
         let announcer = Announcer::new(l2.clone(), bus);
-        let targets = Targets::new(
-            store.clone(),
-            loads.clone(),
-            mode.clone(),
-            l1.clone(),
-            l2.clone(),
-            announcer.clone(),
-            hot.clone(),
-        );
+        let tiers =
+            Tiers::start(&deployment, loads.clone(), l1.clone(), hot.clone(), announcer.clone());
         let flusher = streams.clone().map(|streams| {
-            let targets = targets.clone();
+            let tiers = tiers.clone();
             let on_counts = Box::new(move |counts| {
-                let (targets, counts) = (targets.clone(), Vec::from_iter(counts));
-                targets.note_counts(&counts);
-                async move { targets.share_counts(&counts).await }.boxed()
+                let (tiers, counts) = (tiers.clone(), Vec::from_iter(counts));
+                tiers.note_counts(&counts);
+                async move { tiers.share_counts(&counts).await }.boxed()
             });
             Flusher::new(streams, store.clone(), mode.clone(), on_counts)
         });
 
-        if let Some(flusher) = &flusher {
-            flusher.check_fleet().await?;
-        }
+        let follow_database = || service::follow_database(store.clone(), tiers.clone());
         if store.always_logs_changes() {
-            targets.follow_changes().await.context("cannot follow changes to the posts")?;
+            follow_database().await.context("cannot follow changes to the posts")?;
         } else if caching.binlog {
-            targets.follow_changes().await.context("cannot use --binlog")?;
+            follow_database().await.context("cannot use --binlog")?;
         }
-        broker.iter().for_each(|broker| targets.follow_queue(broker.clone()));
-        targets.start_upkeep(streams.clone());
-        let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, loads.clone()));
-        let path = match journal.clone() {
-            Some(journal) => Path::Journal(journal),
-            None => Path::Database(Commits::new(store.clone(), mode.clone(), targets.clone())),
-        };
+        broker.iter().for_each(|broker| service::follow_queue(broker.clone(), tiers.clone()));
+        tiers.known.start(store.clone());
+        let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, tiers.lanes.clone()));
+        let reader = Reader::new(tiers.clone(), journal);
         let types = Types::start(store.clone(), mode.clone(), announcer).await?;
-        let warm_posts = caching.warm_posts as usize;
-        let fleet = Fleet::join(
-            types.clone(),
-            targets.clone(),
-            store.clone(),
-            l1.clone(),
-            l2.clone(),
-            hot.clone(),
-            warm_posts,
-        )
-        .await?;
+        let fleet = Fleet::join(tiers.clone(), store.clone(), caching.warm_posts as usize).await?;
         let dashboard = Dashboard::start(loads.clone(), l1.clone(), hot.clone(), fleet.clone());
         let memory = Memory {
             l1: l1.clone(),
@@ -126,37 +110,38 @@ impl App {
             dashboard: dashboard.clone(),
             others: <_>::default(),
         };
-        let feed = Feed::start(store.clone(), loads.clone(), setup.deployment);
+        let eraser =
+            Eraser::start(store.clone(), (mode.clone(), setup.deployment), reader.clone(), memory);
+        let follower = Follower {
+            store: store.clone(),
+            mode: mode.clone(),
+            tiers: tiers.clone(),
+            types: types.clone(),
+            rules: fleet.rules.clone(),
+            jobs: Jobs::start(store.clone(), tiers.clone(), eraser.clone()),
+            eraser: eraser.clone(),
+        };
+        follower.start(log_position);
+        let feed = Feed::start(store.clone(), mode.clone(), loads.clone(), setup.deployment);
         start_sinks(&feed, &store, events, (webhook, broker));
         let app = Self {
             feed,
-            eraser: Eraser::start(
-                store.clone(),
-                (mode.clone(), setup.deployment),
-                targets.clone(),
-                journal,
-                logins.clone(),
-                memory,
-            ),
+            eraser,
             guest_quotas: GuestQuotas::new(logins.guest_key.clone(), l2.clone()),
             trends: Trends::start(store.clone(), mode.clone(), loads.clone()),
             ack: mode.ack(),
             engine: store.engine_name(),
             has_redis: l2.is_some(),
-            reactions: Reactions::new(
-                path,
-                targets.clone(),
-                loads.clone(),
-                l1.clone(),
-                hot.clone(),
-            ),
+            writer: Writer::new(store.clone(), mode.clone(), reader.clone()),
+            reader,
             dashboard,
             edge: Edge::new(hot.clone(), l2, fleet.clone(), types.clone()),
             readiness: Readiness::new(store, mode, streams),
-            targets,
+            tiers,
             types,
             fleet,
             logins,
+            user_ids: settings.user_ids,
             l1,
             hot,
         };

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use futures_util::FutureExt;
+use thumbup_backends::journal::Flusher;
+use thumbup_backends::migration::{self, Migration};
+use thumbup_backends::settings::BackEnds;
+use thumbup_backends::tasks;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 use crate::app::App;
-use crate::auth::Trust;
-use crate::journal::Flusher;
-use crate::migration::{self, Migration};
-use crate::settings::{Admission, BackEnds, Caching, Events};
-use crate::{http, tasks};
+use crate::http;
+use crate::http::credentials::Trust;
+use crate::settings::{Admission, Caching, Events};
 
 const FLUSH_DEADLINE: Duration = Duration::from_secs(5);
 const JOBS_DEADLINE: Duration = Duration::from_secs(1);
@@ -58,7 +60,6 @@ impl Host {
         stop: impl Future<Output = ()>,
     ) -> anyhow::Result<()> {
         let Self { app, flusher } = self;
-        trust.warn_of_short_keys();
         let (served, no_more_likes) = oneshot::channel::<()>();
         let flushing = flusher.map(|flusher| {
             tasks::service("flusher", flusher.run(async { drop(no_more_likes.await) }))
@@ -82,7 +83,7 @@ impl Host {
         };
         tasks::stop(JOBS_DEADLINE).await;
         if let Some(name) = tasks::failure().now_or_never() {
-            bail!("stopped because the task {name:?} panicked");
+            bail!("stopped because the task {name:?} failed");
         }
         flushed
             .context("stopped without a last flush; the next host to run flushes what Redis holds")

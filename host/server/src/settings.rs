@@ -1,29 +1,18 @@
-//! The settings that commands share. Each is a flag, a `THUMBUP_*` variable and a key in the
+//! A host's settings. Each is a flag, a `THUMBUP_*` variable and a key in the
 //! configuration file.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Arg, ArgAction, Args, ValueEnum, value_parser};
 use ipnet::IpNet;
-use thumbup_redis::{Endpoint, RedisUrl};
-use thumbup_store::{Location, Mode, Store};
+pub use thumbup_backends::settings::BackEnds;
+use thumbup_backends::settings::prefix;
 use url::{Origin, Url};
 
-use crate::journal::Limits;
-
 pub(crate) const LOGIN_SECONDS: u32 = 86_400;
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Ack {
-    /// Reply once Redis has the like, and flush to the database in batches
-    Journal,
-    /// Reply once the database has committed the like
-    Database,
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 #[value(rename_all = "UPPER")]
@@ -101,49 +90,6 @@ pub struct Credentials {
     /// Serve the Java system's /api/user/login, which asks for no password
     #[arg(long, switch = false)]
     pub dev_login: bool,
-}
-
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Back ends")]
-pub struct BackEnds {
-    /// sqlite://FILE, mysql://user:password@host:port/name or postgres://user:password@host:port/name
-    #[arg(long, value_name = "URL", default_value = "sqlite://thumbup.db")]
-    pub database: String,
-    /// Use TLS to the database, and trust only the certificates in this PEM file
-    #[arg(long, value_name = "FILE")]
-    pub(crate) database_ca: Option<PathBuf>,
-    /// The schema that holds everything in PostgreSQL [default: thumbup]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) database_schema: Option<String>,
-    /// redis://host:port/db, redis+cluster://host:port,... or redis+sentinel://host:port,.../master;
-    /// rediss for TLS
-    #[arg(long, value_name = "URL")]
-    pub(crate) redis: Option<String>,
-    /// Trust only the certificates in this PEM file for rediss
-    #[arg(long, value_name = "FILE")]
-    pub(crate) redis_ca: Option<PathBuf>,
-    /// What every key in Redis starts with
-    #[arg(long, value_name = "TEXT", default_value = "thumb", value_parser = prefix)]
-    pub(crate) redis_prefix: String,
-    /// The name that the database records for this Redis, where hosts reach it by different
-    /// addresses [default: taken from the URL]
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) redis_name: Option<String>,
-    /// The Sentinels' own login, if they have one
-    #[arg(long, value_name = "USER:PASSWORD")]
-    pub(crate) sentinel_login: Option<String>,
-    /// When a like is acknowledged [default: journal with Redis, else database]
-    #[arg(long, value_name = "MODE", ignore_case = true)]
-    pub(crate) ack: Option<Ack>,
-    /// The most unflushed likes; past it, likes get 503
-    #[arg(long, value_name = "LIKES", default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..=1 << 40))]
-    pub(crate) journal_limit: u64,
-    /// How long a user's likes stay in Redis once loaded
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u64).range(1..=86_400))]
-    pub(crate) user_ttl: u64,
-    /// The most database reads that this host runs at once for its requests
-    #[arg(long, value_name = "N", default_value_t = 12, value_parser = value_parser!(u16).range(1..=1_000))]
-    pub(crate) max_loads: u16,
 }
 
 #[derive(Args, Clone)]
@@ -310,43 +256,6 @@ fn origins(text: &str) -> Result<List<String>, String> {
         let origin = origin.filter(Origin::is_tuple).map(|origin| origin.ascii_serialization());
         origin.ok_or_else(|| format!("{item:?} is not an origin like https://example.com"))
     })
-}
-
-/// Braces would move the hash tag, and the other characters left out would be wild cards in a scan.
-fn prefix(text: &str) -> Result<String, &'static str> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-    let good = (1..=64).contains(&text.len()) && text.chars().all(allowed);
-    good.then(|| text.into()).ok_or("use 1 to 64 letters, digits and - _ . :")
-}
-
-impl BackEnds {
-    pub(crate) fn mode(&self) -> anyhow::Result<Mode> {
-        let Some(url) = self.redis_url()? else {
-            ensure!(self.ack != Some(Ack::Journal), "--ack journal needs --redis");
-            return Ok(Mode { journal: false, redis: String::new(), switches: 0 });
-        };
-        let name = self.redis_name.clone().unwrap_or_else(|| url.name());
-        let redis = format!("{name} {}", self.redis_prefix);
-        Ok(Mode { journal: self.ack != Some(Ack::Database), redis, switches: 0 })
-    }
-
-    pub(crate) async fn open_store(&self, may_create: bool) -> anyhow::Result<Store> {
-        let (ca, schema) = (self.database_ca.as_deref(), self.database_schema.as_deref());
-        Store::open(Location { url: &self.database, ca, schema }, may_create, self.max_loads.into())
-            .await
-    }
-
-    pub(crate) fn redis_url(&self) -> anyhow::Result<Option<RedisUrl>> {
-        self.redis.as_deref().filter(|url| !url.is_empty()).map(RedisUrl::parse).transpose()
-    }
-
-    pub(crate) fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
-        Endpoint::new(url, self.redis_ca.as_deref(), self.sentinel_login.as_deref())
-    }
-
-    pub(crate) fn limits(&self) -> Limits {
-        Limits { max_backlog: self.journal_limit, user_lifetime_ms: self.user_ttl * 1_000 }
-    }
 }
 
 impl Caching {

@@ -12,8 +12,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use thumbup_server::maintenance::{adopt, check, export, import, sinks, switch, upgrade};
-use thumbup_tools::{replay, terminal, top};
+use thumbup_admin::{adopt, check, export, import, sinks, switch, upgrade};
+use thumbup_terminal as terminal;
+use thumbup_tools::{replay, top};
 
 use crate::logging::{self, LogFormat, LogLevel};
 

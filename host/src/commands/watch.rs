@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use thumbup_server::{ApiKey, serve_tool_metrics, serve_tool_page};
-use thumbup_tools::terminal;
+use thumbup_terminal as terminal;
 use thumbup_tools::watch::{self, Args, Outlets};
 
 use super::listen::{announce, bind};

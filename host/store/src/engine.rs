@@ -1,14 +1,16 @@
 //! What an engine must supply: a driver, and the pieces of SQL in which it differs.
 
 use std::any::Any;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
 
+use crate::batch;
 use crate::error::Result;
 use crate::row::{Output, Sql};
 
@@ -17,6 +19,7 @@ pub const FORMAT: usize = 3;
 
 pub(crate) const BY_USER_AND_TIME: &str = "thumbup_user_time";
 pub(crate) const BY_POST_AND_TIME: &str = "thumbup_post_time";
+pub(crate) const BY_USER_AND_TYPE: &str = "thumbup_of_user_type";
 
 /// Where a database is.
 #[derive(Clone, Copy)]
@@ -48,6 +51,16 @@ pub(crate) trait Engine: Any + Display + Send + Sync {
     fn has_hosts(&self) -> bool {
         false
     }
+
+    /// As [`Store::scrub`](crate::Store::scrub), where the files are ours and not a server's.
+    fn scrub(&self, _rewrite: bool) -> BoxFuture<'_, Result<bool>> {
+        async { Ok(true) }.boxed()
+    }
+
+    /// For a migration: makes such files private, and rid of all that earlier releases deleted.
+    fn secure_earlier_files(&self) -> BoxFuture<'_, Result<()>> {
+        async { Ok(()) }.boxed()
+    }
 }
 
 /// The connection, if it can be used again, and the result.
@@ -55,8 +68,7 @@ pub(crate) type Reply = (Option<Box<dyn Driver>>, Result<Output>);
 
 /// One connection, whose transactions read committed rows or better.
 pub(crate) trait Driver: Send {
-    /// Runs one or more statements in order. Gives the first error, or else the last one's output. A
-    /// driver that pipelines checks [`Sql::rows`], but may run the next statements before it does.
+    /// Runs one or more statements in order. Gives the first error, or else all their rows.
     fn run(self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply>;
 
     /// When awaited, stops the statement that is running then.
@@ -90,18 +102,22 @@ pub(crate) struct Dialect {
     pub(crate) by_index: fn(&str) -> String,
     /// A join that reads its left table first.
     pub(crate) join_in_order: &'static str,
-    /// The `FROM` clause for the rows of `thumb` with these `(user, post)` pairs. It must not use any
-    /// of the named indexes, which would read every like of a viral post.
-    pub(crate) likes_of_pairs: fn(pairs: &[(i64, i64)], indexes: &str) -> String,
-    /// The same for `thumbup_reaction`. It takes each target after its number of users, who are the
-    /// parameters.
-    pub(crate) reactions_of_pairs: fn(targets: &[(usize, i64)]) -> String,
-    /// What follows the column names of an `INSERT`, for so many rows.
-    pub(crate) new_rows: fn(rows: usize, &[Column]) -> String,
+    /// What follows `userId`, in the index by type and in the queries that must use it.
+    pub(crate) in_type_index: &'static str,
+    /// The database's own clock, in Unix seconds.
+    pub(crate) now: &'static str,
+    pub(crate) batches: Batches,
     /// The end of an `INSERT` that overwrites these columns of a row with the same key.
     pub(crate) on_conflict: fn(key: &str, columns: &[&str]) -> String,
     pub(crate) bulk: Bulk,
     pub(crate) catalog: Catalog,
+}
+
+/// The statements of [`batch`].
+pub(crate) struct Batches {
+    pub(crate) read: fn(&batch::Read) -> Sql,
+    pub(crate) lock: fn(&batch::Lock) -> Vec<Sql>,
+    pub(crate) write: fn(&batch::Write) -> Vec<Sql>,
 }
 
 #[derive(Clone, Copy)]
@@ -110,36 +126,9 @@ pub(crate) enum Lock {
     Exclusive,
 }
 
-/// One value for each new row.
-pub(crate) enum Column {
-    Integers(Vec<i64>),
-    /// In Unix seconds.
-    Times(Vec<i64>),
-    /// The statement's parameters, which are text. Only one column can be these.
-    Parameters,
-}
-
-/// [`Dialect::new_rows`] as a list of `VALUES`.
-pub(crate) fn values(rows: usize, columns: &[Column], datetime: fn(i64) -> String) -> String {
-    let cell = |row: usize, column: &Column, write: &mut dyn FnMut(&dyn Display) -> fmt::Result| {
-        match column {
-            Column::Integers(all) => write(&all[row]),
-            Column::Times(all) => write(&datetime(all[row])),
-            Column::Parameters => write(&'?'),
-        }
-    };
-    let row = |row| columns.iter().format_with(",", move |column, write| cell(row, column, write));
-    format!("VALUES ({})", (0..rows).map(row).format("),("))
-}
-
 /// As `?,?,?`.
 pub(crate) fn placeholders(count: usize) -> String {
     vec!["?"; count].join(",")
-}
-
-/// As `(1,2),(3,4)`.
-pub(crate) fn tuples(pairs: &[(i64, i64)]) -> impl Display {
-    pairs.iter().format_with(",", |(a, b), write| write(&format_args!("({a},{b})")))
 }
 
 /// [`Dialect::on_conflict`] as PostgreSQL and SQLite write it.
@@ -167,6 +156,10 @@ pub(crate) struct Catalog {
     pub(crate) migrations: [&'static str; FORMAT],
     /// What an account needs to run them, beside a host's own rights.
     pub(crate) migration_rights: &'static str,
+    /// Statements that need those rights, and change nothing.
+    pub(crate) rehearsal: &'static [&'static str],
+    /// The part of `name` before its colon.
+    pub(crate) type_in_name: &'static str,
     /// Whether a migration is sent whole. Otherwise it is cut at each `;`.
     pub(crate) runs_scripts: bool,
     /// Gives 1 once no other host is migrating, unless the transaction sees to that.
@@ -177,8 +170,8 @@ pub(crate) struct Catalog {
     pub(crate) find_table: &'static str,
     pub(crate) find_index: &'static str,
     pub(crate) list_columns: &'static str,
-    /// The statements that add an index of `thumb` on these columns and then the row's id.
-    pub(crate) add_index: fn(name: &str, columns: &str) -> Vec<String>,
+    /// The statements that add an index on these columns and then the row's id.
+    pub(crate) add_index: fn(name: &str, table: &str, columns: &str) -> Vec<String>,
     /// Queries whose rows are sentences: why the tables cannot be used, and what to warn of.
     pub(crate) objections: &'static str,
     pub(crate) warnings: &'static str,

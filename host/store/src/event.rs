@@ -10,13 +10,13 @@ pub type Sequence = i64;
 pub struct Event {
     pub sequence: Sequence,
     pub unix_ms: i64,
-    pub what: Happening,
+    pub what: EventKind,
     /// Of a post: its author now, or when it was deleted.
     pub author: Option<UserId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Happening {
+pub enum EventKind {
     /// `count` is that of this kind on this target, afterwards.
     Reaction {
         added: bool,
@@ -29,7 +29,7 @@ pub enum Happening {
     UserErased(User),
 }
 
-impl Happening {
+impl EventKind {
     pub fn target(&self) -> Option<&Target> {
         match self {
             Self::Reaction { target, .. } | Self::TargetDeleted(target) => Some(target),

@@ -7,9 +7,6 @@ use std::fmt::{self, Write};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use crate::ids::PostId;
-use crate::names::TargetId;
-
 /// A kind displays as one of these, and no kind as `0`.
 const LETTERS: &[u8; Kind::PLACES] =
     b"123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -109,41 +106,30 @@ impl Action {
 }
 
 /// How many reactions of each kind a target has.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    pub id: TargetId,
     /// By place, without zeros at the end.
     by_kind: SmallVec<[i64; 2]>,
 }
 
 impl Counts {
-    pub fn zero(id: TargetId) -> Self {
-        Self { id, by_kind: SmallVec::new() }
-    }
-
-    pub fn of_post(post: PostId, likes: i64) -> Self {
-        let mut counts = Self::zero(post.into());
+    pub fn of_post(likes: i64) -> Self {
+        let mut counts = Self::default();
         counts.set(Kind::LIKE, likes);
         counts
     }
 
-    /// Reads a list with commas. What another program left there, and is no number, counts as 0.
-    pub(crate) fn from_list(id: TargetId, list: &str) -> Self {
-        let mut counts = Self::zero(id);
+    /// Reads what it displays as. What another program left there, and is no number, counts as 0.
+    pub fn parse(list: &str) -> Self {
+        let mut counts = Self::default();
         for (kind, count) in (0..).map_while(Kind::at).zip(list.split(',')) {
             counts.set(kind, count.parse().unwrap_or(0));
         }
         counts
     }
 
-    pub fn list(&self) -> String {
-        if self.by_kind.is_empty() { "0".into() } else { self.by_kind.iter().join(",") }
-    }
-
-    /// Reads what it displays as: the list, `@` and the target's number.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (list, id) = text.split_once('@')?;
-        Some(Self::from_list(TargetId(id.parse().ok()?), list))
+    pub fn is_zero(&self) -> bool {
+        self.by_kind.is_empty()
     }
 
     pub fn get(&self, kind: Kind) -> i64 {
@@ -183,9 +169,10 @@ impl Counts {
     }
 }
 
+/// By place, with commas.
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}@{}", self.list(), self.id)
+        if self.is_zero() { f.write_char('0') } else { self.by_kind.iter().format(",").fmt(f) }
     }
 }
 
@@ -196,7 +183,7 @@ mod tests {
     #[test]
     fn shifted_counts_equal_the_users_kinds_and_survive_as_text() {
         let mut rng = fastrand::Rng::with_seed(2);
-        let (mut users, mut counts) = ([Kinds::NONE; 5], Counts::zero(TargetId(-9)));
+        let (mut users, mut counts) = ([Kinds::NONE; 5], Counts::default());
         for _ in 0..2_000 {
             let action = rng.choice([Action::Off, Action::On, Action::On, Action::Only]).unwrap();
             let (kind, user) = (Kind::at(rng.usize(..Kind::PLACES)).unwrap(), rng.usize(..5));
@@ -206,7 +193,7 @@ mod tests {
                 assert_eq!(counts.get(kind), users.iter().filter(|it| it.has(kind)).count() as i64);
             }
             assert_eq!(Kinds::parse(&after.to_string()), Some(after));
-            assert_eq!(Counts::parse(&counts.to_string()).as_ref(), Some(&counts));
+            assert_eq!(Counts::parse(&counts.to_string()), counts);
         }
     }
 }

@@ -14,12 +14,14 @@
 
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
 
+mod batch;
 mod buckets;
 mod connection;
 mod engine;
 mod engines;
 mod error;
 mod event;
+mod heavy_users;
 mod ids;
 mod kinds;
 mod model;
@@ -35,37 +37,39 @@ mod types;
 pub use self::buckets::TRENDING_WINDOW;
 pub use self::connection::Permit;
 pub use self::engine::{FORMAT, Location};
-pub use self::engines::ChangeLog;
+pub use self::engines::EditLog;
 pub use self::error::{Error, Fault, Refusal, Result};
-pub use self::event::{Event, Happening, Sequence};
+pub use self::event::{Event, EventKind, Sequence};
 pub use self::ids::{BadId, PostId, UserId};
 pub use self::kinds::{Action, Counts, Kind, Kinds};
-pub use self::model::{
-    Change, Draft, Like, Page, Pair, Post, Presence, Reaction, Table, Window, rfc3339,
-};
-pub use self::names::{BadName, POST, Target, TargetId, User, check_type_name};
+pub use self::model::{Change, Draft, Like, Page, Post, Presence, Reaction, Window, rfc3339};
+pub use self::names::{BadName, POST, Target, User, UserIds, check_type_name};
 pub use self::operations::audit::Tally;
 pub use self::operations::commit::{Committed, Written};
-pub use self::operations::erasure::{Erasure, ErasureState, RecentErasures};
+pub use self::operations::erasure::{JobState, RecentErasures};
 pub use self::operations::export::{Exported, Snapshot};
 pub use self::operations::feed::{BadCursor, EventPage};
 pub use self::operations::flush::{Entry, Flushed, JournalSlice};
 pub use self::operations::hot::RuleRow;
 pub use self::operations::import::{Fate, ImportRow, Importer, LOOKAHEAD, Manner, PostRecord};
-pub use self::operations::invalidations::{Invalidation, NewRows};
+pub use self::operations::jobs::{Job, Purge, Task};
 pub use self::operations::journal::{Incident, Reserved, ReservedEpoch};
-pub use self::operations::lookups::Stored;
+pub use self::operations::log::Backlog;
+pub use self::operations::logins::login_owner;
 pub use self::operations::migration::{Earlier, Stage};
 pub use self::operations::post_ids::Among;
 pub use self::operations::posts::Saved;
 pub use self::operations::reaction_pages::Bookmark;
-pub use self::operations::setup::{Adoption, Mode, PARTITIONS, Setup};
+pub use self::operations::read::{About, Answer, Extent, MAX_WHOLE, Own, Question};
+pub use self::operations::settings::Settings;
 pub use self::operations::sinks::{SinkLease, SinkState};
 pub use self::operations::trending::{MAX_TRENDING, Trending};
 pub use self::operations::types::Objection;
 pub use self::operations::user_rows::Swept;
 pub use self::store::Store;
 pub use self::tables::cursors::{Cursor, Position};
-pub use self::tables::erasures::UserDigest;
+pub use self::tables::jobs::{Invalidation, UserDigest};
+pub use self::tables::log::LogEntry;
+pub use self::tables::setup::{Adoption, Mode, PARTITIONS, Setup};
 pub use self::tables::targets::CountsByTarget;
-pub use self::types::{Definition, Readers, Type};
+pub use self::types::{Declaration, Definition, Readers, Type};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{PostId, UserId};
 use crate::kinds::{Action, Kind};
-use crate::names::{Target, TargetId, User};
+use crate::names::{Target, User};
 
 /// The part of a post that its author writes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub struct Post {
     pub updated_at: String,
 }
 
-/// What is known of a target. Only a post stays deleted; any other is absent again.
+/// What is known of a target. Only a post can be absent or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence<T> {
     Live(T),
@@ -83,23 +83,17 @@ impl<T> Presence<T> {
 /// A row of `thumb`.
 pub type Like = (UserId, PostId);
 
-pub type Pair = (User, TargetId);
-
-/// Where a pair's reactions are kept.
+/// Where reactions are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Table {
+pub(crate) enum Table {
     /// Numbered users' likes of posts.
     Likes,
     Reactions,
 }
 
 impl Table {
-    pub fn of((user, target): &Pair) -> Self {
-        Self::holding(user, target.post().is_some())
-    }
-
-    pub fn holding(user: &User, is_post: bool) -> Self {
-        if is_post && user.number().is_some() { Self::Likes } else { Self::Reactions }
+    pub(crate) fn of(user: &User, target: &Target) -> Self {
+        if target.post().and(user.number()).is_some() { Self::Likes } else { Self::Reactions }
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -122,8 +116,6 @@ impl Table {
 pub struct Change {
     pub user: User,
     pub target: Target,
-    /// The target's number when the journal took this. If that has been retired, so has the change.
-    pub number: Option<TargetId>,
     pub kind: Kind,
     pub action: Action,
     pub unix_ms: i64,
@@ -132,27 +124,26 @@ pub struct Change {
 /// A line of the journal, as `Change::parse` reads it.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { user, target, number, kind, action, unix_ms } = self;
-        let (action, number) = (*action as u8, number.map_or(0, |number| number.0));
-        write!(f, "{} {target} {number} {action} {kind} {unix_ms}", user.escaped())
+        let Self { user, target, kind, action, unix_ms } = self;
+        write!(f, "{} {target} {} {kind} {unix_ms}", user.escaped(), *action as u8)
     }
 }
 
 impl Change {
-    /// Reads `<user> <type>:<id> <number> <action> <kind> <milliseconds>`.
+    /// Reads `<user> <type>:<id> <action> <kind> <milliseconds>`.
     pub fn parse(line: &str) -> Option<Self> {
         // The last that `thumb` takes on MySQL. A later time would block the partition for good.
         const LAST_LIKE_MS: u64 = i32::MAX as u64 * 1_000;
-        let (user, target, number, action, kind, time) = line.split(' ').collect_tuple()?;
+        let (user, target, action, kind, time) = line.split(' ').collect_tuple()?;
         let (user, target) = (User::unescape(user)?, Target::unescape(target)?);
-        let last_ms = match Table::holding(&user, target.post().is_some()) {
+        let last_ms = match Table::of(&user, &target) {
             Table::Likes => LAST_LIKE_MS,
             Table::Reactions => i64::MAX as u64,
         };
         Some(Self {
             user,
             target,
-            number: Some(TargetId(number.parse().ok()?)),
+
             kind: Kind::parse(kind.bytes().exactly_one().ok()?)?,
             action: Action::parse(action)?,
             unix_ms: time.parse::<u64>().ok()?.min(last_ms) as i64,
@@ -198,13 +189,12 @@ mod tests {
 
     #[test]
     fn a_line_of_the_journal_is_read_whole_or_not_at_all() {
-        for line in
-            ["9007199254740993 post:2 2 1 1 5", "a%20b post:2 2 0 1 5001", "7 a:b%3A -3 2 z 5001"]
+        for line in ["9007199254740993 post:2 1 1 5", "a%20b post:2 0 1 5001", "7 a:b%3A 2 z 5001"]
         {
             assert_eq!(Change::parse(line).unwrap().to_string(), line);
         }
-        let bad = ["", "1 2 1 5", "1 post:0 0 1 1 5", "1 post:2 2 1 1 -5", "a a:b -3 3 1 5"];
-        for line in bad.into_iter().chain(["a a:b -3 1 0 5", "a a:%FF -3 1 1 5", "a b -3 1 1 5"]) {
+        let bad = ["", "1 2 1 5", "1 post:0 1 1 5", "1 post:2 1 1 -5", "a a:b 3 1 5"];
+        for line in bad.into_iter().chain(["a a:b 1 0 5", "a a:%FF 1 1 5", "a b 1 1 5"]) {
             assert_eq!(Change::parse(line), None, "{line}");
         }
     }

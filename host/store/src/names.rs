@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::ids::{PostId, UserId};
 
@@ -41,7 +42,7 @@ impl BadName {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum User {
     Number(UserId),
-    /// Never digits that a [`UserId`] could hold.
+    /// Never what a [`UserId`] displays as.
     Text(Arc<str>),
 }
 
@@ -50,6 +51,14 @@ impl User {
         match self {
             Self::Number(id) => Some(*id),
             Self::Text(_) => None,
+        }
+    }
+
+    /// Stands for the user where a rare collision only costs time.
+    pub(crate) fn digest(&self) -> i64 {
+        match self {
+            Self::Number(id) => xxh3_64(&id.get().to_le_bytes()) as i64,
+            Self::Text(text) => xxh3_64(text.as_bytes()) as i64,
         }
     }
 
@@ -66,6 +75,28 @@ impl User {
     }
 }
 
+/// How a database compares the user ids that callers give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UserIds {
+    /// Byte for byte.
+    #[default]
+    Exact,
+    /// Digits are a number, so `007` is 7.
+    Numeric,
+}
+
+impl UserIds {
+    /// The user as the database knows them.
+    pub fn resolve(self, given: User) -> User {
+        match (self, &given) {
+            (Self::Numeric, User::Text(text)) => {
+                UserId::from_digits(text).map_or(given, User::Number)
+            }
+            _ => given,
+        }
+    }
+}
+
 impl From<UserId> for User {
     fn from(id: UserId) -> Self {
         Self::Number(id)
@@ -76,7 +107,7 @@ impl FromStr for User {
     type Err = BadName;
 
     fn from_str(text: &str) -> Result<Self, BadName> {
-        if let Some(id) = UserId::from_digits(text) {
+        if let Some(id) = UserId::from_digits(text).filter(|_| !text.starts_with('0')) {
             return Ok(Self::Number(id));
         }
         check_id("a user id", text).map(|()| Self::Text(text.into()))
@@ -156,12 +187,25 @@ impl Target {
         }
     }
 
+    /// Whether a back end creates it. Any other target is there, with counts of zero, from the start.
+    pub fn must_be_created(&self) -> bool {
+        self.post().is_some()
+    }
+
+    /// The same on every host. It stands for the target where a rare collision only costs time.
+    pub fn digest(&self) -> u64 {
+        match self {
+            Self::Post(post) => xxh3_64(&post.get().to_le_bytes()),
+            Self::Named(name) => xxh3_64(name.as_bytes()),
+        }
+    }
+
     pub(crate) fn stored(id: TargetId, name: &str) -> Self {
         id.post().map_or_else(|| Self::Named(name.into()), Self::Post)
     }
 
     /// Its key in `thumbup_target`, unless it is a post.
-    pub fn name(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         match self {
             Self::Post(_) => None,
             Self::Named(name) => Some(name),
@@ -181,7 +225,10 @@ impl fmt::Display for Target {
             Self::Post(post) => write!(f, "{POST}:{post}"),
             Self::Named(name) => {
                 let (type_name, id) = split(name);
-                write!(f, "{type_name}:{}", utf8_percent_encode(id, ESCAPED))
+                [type_name, ":"]
+                    .into_iter()
+                    .chain(utf8_percent_encode(id, ESCAPED))
+                    .try_for_each(|it| f.write_str(it))
             }
         }
     }
@@ -200,16 +247,13 @@ impl<'de> serde::Deserialize<'de> for Target {
     }
 }
 
-/// A target's number in the tables and in Redis. A post's is its id. Any other target gets a negative
-/// one with its first reaction, and a new one if it is deleted and used again.
+/// A target's number in the tables. A post's is its id. Any other target has a negative one for as
+/// long as it has reactions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TargetId(pub i64);
+pub(crate) struct TargetId(pub(crate) i64);
 
 impl TargetId {
-    /// Of a target that has no row.
-    pub const NONE: Self = Self(0);
-
-    pub fn post(self) -> Option<PostId> {
+    pub(crate) fn post(self) -> Option<PostId> {
         PostId::new(self.0)
     }
 }
@@ -255,7 +299,9 @@ pub(crate) fn check_segment(what: &str, text: &str) -> Result<(), BadName> {
 }
 
 fn split(name: &str) -> (&str, &str) {
-    name.split_once(':').unwrap_or((name, ""))
+    name.bytes()
+        .position(|byte| byte == b':')
+        .map_or((name, ""), |at| (&name[..at], &name[at + 1..]))
 }
 
 fn escape(text: &str) -> Cow<'_, str> {
@@ -272,8 +318,10 @@ mod tests {
 
     #[test]
     fn digits_in_range_are_a_number_and_other_text_is_itself() {
-        assert_eq!("007".parse::<User>().unwrap(), User::Number(UserId::new(7).unwrap()));
-        for text in ["0", "-5", "+5", "9223372036854775808", "7 ", "é", &"x".repeat(255)] {
+        let seven = User::Number(UserId::new(7).unwrap());
+        assert_eq!("7".parse::<User>().unwrap(), seven);
+        assert_eq!(UserIds::Numeric.resolve("007".parse().unwrap()), seven);
+        for text in ["007", "0", "-5", "+5", "9223372036854775808", "7 ", "é", &"x".repeat(255)] {
             assert_eq!(text.parse::<User>().unwrap(), User::Text(text.into()));
         }
         for text in ["", ".", "..", "a\nb", "a\u{7f}", "\u{85}", &"é".repeat(128)] {

@@ -4,6 +4,7 @@ use anyhow::Context;
 
 use crate::engine::Location;
 use crate::engines;
+use crate::error::Result;
 use crate::schema::inspect;
 use crate::store::Store;
 
@@ -19,5 +20,11 @@ impl Store {
         let checked = inspect::check_tables(&store).await;
         checked.with_context(|| format!("cannot open {}", store.engine()))?;
         Ok(store)
+    }
+
+    /// Takes deleted rows out of SQLite's log, and with `rewrite` out of the unused parts of its pages.
+    /// Returns false if the log is in use, and must be tried again.
+    pub async fn scrub(&self, rewrite: bool) -> Result<bool> {
+        self.engine().scrub(rewrite).await
     }
 }

@@ -11,6 +11,18 @@ pub(crate) struct Sql {
     pub(crate) params: Vec<Value>,
     /// How many rows it must change, if that matters.
     pub(crate) rows: Option<usize>,
+    /// Whether it calls one of our functions, which bring their own settings.
+    pub(crate) is_call: bool,
+}
+
+impl Sql {
+    pub(crate) fn new(text: impl Into<String>, params: Vec<Value>) -> Self {
+        Self { text: text.into(), params, rows: None, is_call: false }
+    }
+
+    pub(crate) fn changing(self, rows: usize) -> Self {
+        Self { rows: Some(rows), ..self }
+    }
 }
 
 /// A trigger can pass over a row without an error.
@@ -28,6 +40,17 @@ pub(crate) fn expect_changed(rows: Option<usize>, output: Output) -> Result<Outp
 pub(crate) struct Output {
     pub(crate) rows: Vec<Row>,
     pub(crate) changed: u64,
+}
+
+impl Output {
+    /// The rows of both statements, and what the later one changed.
+    pub(crate) fn then(mut self, mut next: Self) -> Self {
+        if !self.rows.is_empty() {
+            self.rows.append(&mut next.rows);
+            next.rows = self.rows;
+        }
+        next
+    }
 }
 
 #[derive(Debug)]
@@ -66,6 +89,10 @@ impl Row {
             Value::Integer(integer) => Ok(*integer),
             Value::Text(text) => text.parse().map_err(|_| Error::schema("expected an integer")),
         }
+    }
+
+    pub(crate) fn is_null(&self, column: usize) -> bool {
+        matches!(self.0[column], Value::Null)
     }
 
     /// Another program may have left a count below zero.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::connection::{Permit, Pool, Server, Session};
 use crate::engine::Engine;
 use crate::error::{Error, Fault, Refusal, Result};
+use crate::heavy_users::HeavyUsers;
 use crate::row::Value;
 
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
@@ -20,6 +21,7 @@ pub struct Store {
     readers: Arc<Pool>,
     writers: Arc<Pool>,
     permit: Option<Arc<dyn Permit>>,
+    pub(crate) heavy_users: Arc<HeavyUsers>,
 }
 
 impl Store {
@@ -29,6 +31,7 @@ impl Store {
             readers: Pool::new(server.clone(), max_loads + SPARE_READERS),
             writers: Pool::new(server, writers),
             permit: None,
+            heavy_users: Arc::default(),
         }
     }
 
@@ -57,6 +60,17 @@ impl Store {
     /// A transaction, which is rolled back if dropped before its commit.
     pub(crate) async fn begin(&self) -> Result<Session> {
         let mut session = Session::new(&self.writers, self.permit.clone()).await?;
+        session.begin().await?;
+        Ok(session)
+    }
+
+    /// The same, for an import's large ones.
+    pub(crate) async fn begin_bulk(&self) -> Result<Session> {
+        let mut session = Session::new(&self.writers, self.permit.clone()).await?;
+        session.be_patient();
+        for statement in session.dialect().bulk.tuning {
+            session.execute(statement).await?;
+        }
         session.begin().await?;
         Ok(session)
     }

@@ -11,16 +11,15 @@ const MAX_KIND_BYTES: usize = 32;
 const VARIATION_SELECTOR: char = '\u{fe0f}';
 
 /// Who may read a type's targets. Each includes those after it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Readers {
-    #[default]
     Anyone,
     User,
     Key,
 }
 
-/// What a back end declares.
+/// A type's rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
     pub kinds: Vec<String>,
@@ -28,12 +27,27 @@ pub struct Definition {
     pub read: Readers,
     pub guests: bool,
     pub events: bool,
+    /// Whether callers without the key may list its ids.
+    #[serde(default)]
+    pub listed: bool,
 }
 
-impl Default for Definition {
-    fn default() -> Self {
-        let (exclusive, read, guests, events) = Default::default();
-        Self { kinds: vec!["like".into()], exclusive, read, guests, events }
+/// What a back end or an export declares. A field that is left out keeps its value, or on a new type
+/// gets its default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Declaration {
+    pub kinds: Option<Vec<String>>,
+    pub exclusive: Option<bool>,
+    pub read: Option<Readers>,
+    pub guests: Option<bool>,
+    pub events: Option<bool>,
+    pub listed: Option<bool>,
+}
+
+impl From<Definition> for Declaration {
+    fn from(Definition { kinds, exclusive, read, guests, events, listed }: Definition) -> Self {
+        let [exclusive, guests, events, listed] = [exclusive, guests, events, listed].map(Some);
+        Self { kinds: Some(kinds), exclusive, read: Some(read), guests, events, listed }
     }
 }
 
@@ -50,19 +64,31 @@ pub struct Type {
 impl Type {
     /// Until it is declared otherwise.
     pub fn post() -> Self {
-        Self { name: POST.into(), definition: Definition::default(), places: vec!["like".into()] }
+        Self::new(POST, &Declaration::default(), None).expect("the defaults are valid")
     }
 
     pub(crate) fn closed_post() -> Self {
-        Self {
-            definition: Definition { read: Readers::Key, ..Definition::default() },
-            ..Self::post()
-        }
+        let mut post = Self::post();
+        post.definition.read = Readers::Key;
+        post
     }
 
     /// Kinds that `old` has or had keep their places.
-    pub fn new(name: &str, definition: Definition, old: Option<&Self>) -> Result<Self, BadName> {
+    pub fn new(name: &str, given: &Declaration, old: Option<&Self>) -> Result<Self, BadName> {
         check_type_name(name)?;
+        let was = old.map(|old| &old.definition);
+        let definition = Definition {
+            kinds: given
+                .kinds
+                .clone()
+                .or(was.map(|it| it.kinds.clone()))
+                .unwrap_or(vec!["like".into()]),
+            exclusive: given.exclusive.or(was.map(|it| it.exclusive)).unwrap_or(false),
+            read: given.read.or(was.map(|it| it.read)).unwrap_or(Readers::Anyone),
+            guests: given.guests.or(was.map(|it| it.guests)).unwrap_or(false),
+            events: given.events.or(was.map(|it| it.events)).unwrap_or(false),
+            listed: given.listed.or(was.map(|it| it.listed)).unwrap_or(name == POST),
+        };
         let Definition { kinds, exclusive, .. } = &definition;
         if name == POST && (*kinds != ["like"] || *exclusive) {
             return Err(BadName("post has only the kind \"like\", and is not exclusive".into()));
@@ -137,7 +163,7 @@ fn letters(kind: &str) -> impl Iterator<Item = char> {
 }
 
 fn is_same(a: &str, b: &str) -> bool {
-    letters(a).eq(letters(b))
+    a == b || letters(a).eq(letters(b))
 }
 
 #[cfg(test)]
@@ -145,8 +171,8 @@ mod tests {
     use super::*;
 
     fn with(kinds: &[&str], old: Option<&Type>) -> Result<Type, BadName> {
-        let kinds = kinds.iter().map(ToString::to_string).collect();
-        Type::new("comment", Definition { kinds, ..Definition::default() }, old)
+        let kinds = Some(kinds.iter().map(ToString::to_string).collect());
+        Type::new("comment", &Declaration { kinds, ..Declaration::default() }, old)
     }
 
     #[test]

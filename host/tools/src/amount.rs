@@ -3,8 +3,7 @@
 use std::ops::{AddAssign, Sub};
 
 use serde::{Serialize, Serializer};
-
-use crate::terminal::grouped;
+use thumbup_terminal::grouped;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Amount {

@@ -13,9 +13,8 @@ mod formats;
 mod ranking;
 mod sampling;
 mod simulation;
-pub mod terminal;
+
 pub mod times;
 
 pub use self::commands::{replay, top, watch};
 pub use self::formats::records;
-pub use self::ranking::{MetricLabels, label, node_label, percent};

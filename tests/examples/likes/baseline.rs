@@ -1,5 +1,6 @@
 //! The usual design: one transaction for each like, behind the host's own accept loop.
 
+#[expect(dead_code, reason = "the host uses the rest")]
 #[path = "../../../host/server/src/http/server/mod.rs"]
 mod server;
 

@@ -5,6 +5,8 @@ use std::process::Command;
 
 use thumbup_tests::KEY;
 
+pub const CONNECTIONS: u32 = 64;
+
 pub struct Run {
     pub requests: f64,
     pub per_second: f64,
@@ -22,23 +24,32 @@ pub async fn run_as(user: Option<&str>, port: u16, path: &str, seconds: u32) -> 
     if let Some(user) = user {
         wrk.args([format!("-HAuthorization: Bearer {KEY}"), format!("-HX-User-Id: {user}")]);
     }
-    let run = measure(wrk, port, path, seconds).await;
+    let run = measure(wrk, port, path, (CONNECTIONS, seconds)).await;
     assert_eq!(run.refused, 0.0);
     run
 }
 
 /// Sends the requests in a file round and round. A NUL byte ends each.
 pub async fn replay(requests: &Path, port: u16, seconds: u32) -> Run {
+    replay_on(CONNECTIONS, requests, port, seconds).await
+}
+
+pub async fn replay_on(connections: u32, requests: &Path, port: u16, seconds: u32) -> Run {
     let (mut wrk, script) = (Command::new("wrk"), requests.with_extension("lua"));
     std::fs::write(&script, include_str!("replay.lua")).unwrap();
     wrk.arg("--script").arg(script).env("REQUESTS", requests);
-    measure(wrk, port, "/", seconds).await
+    measure(wrk, port, "/", (connections, seconds)).await
 }
 
-async fn measure(mut wrk: Command, port: u16, path: &str, seconds: u32) -> Run {
+async fn measure(
+    mut wrk: Command,
+    port: u16,
+    path: &str,
+    (connections, seconds): (u32, u32),
+) -> Run {
     wrk.args([
         "-t1",
-        "-c64",
+        &format!("-c{connections}"),
         "--latency",
         &format!("-d{seconds}"),
         &format!("http://127.0.0.1:{port}{path}"),

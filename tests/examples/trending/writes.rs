@@ -35,7 +35,6 @@ async fn round(store: &Store, (batch, posts): (usize, i64), user: &mut i64) -> [
                     Change {
                         user: UserId::new(*user * 2_654_435_761 % (1 << 32) + 1).unwrap().into(),
                         target: PostId::new(fastrand::i64(1..=posts)).unwrap().into(),
-                        number: None,
                         kind: Kind::LIKE,
                         action: Action::On,
                         unix_ms: now_ms - side.age_ms,

@@ -86,8 +86,12 @@ impl Fault {
             Self::StartMisconfiguredHost => {
                 let other_ack = if world.journal { "--ack=database" } else { "--ack=journal" };
                 for wrong in [other_ack, "--redis-name=another"] {
-                    let output =
-                        world.run("serve", &["--listen=127.0.0.1:0", "--api-key=k", wrong]).await;
+                    let output = world
+                        .run(
+                            "serve",
+                            &["--listen=127.0.0.1:0", "--api-key=a-key-for-tests-only", wrong],
+                        )
+                        .await;
                     assert!(
                         String::from_utf8_lossy(&output.stderr).contains("the database records")
                     );
@@ -115,7 +119,10 @@ async fn fail_over_database(world: &mut World, rng: &mut Rng) {
 /// The other host must get on without waiting for the frozen one to wake.
 async fn freeze(world: &mut World, host: usize) {
     let link = &world.database_links[host];
-    link.set_trap("UPDATE blog", Trap::Hold);
+    match world.database {
+        Database::Postgres(_) => link.set_trap("thumbup_lock", Trap::HoldReply),
+        _ => link.set_trap("UPDATE blog", Trap::Hold),
+    }
     link.sprung().await;
     world.hosts[host].process.freeze();
     link.heal();

@@ -77,27 +77,16 @@ async fn a_reader_skips_no_event_that_commits_late() {
     let mut stack = Stack::start(Kind::Mysql).await;
     let ((slow, database, _redis), host) = (stack.proxied_host(&[]).await, stack.host().await);
     declare(&host).await;
-    // This statement is the last before the commit, so the events are in the table by then.
-    database.set_trap("INSERT INTO thumbup_counter VALUES (4, 1", Trap::Hold);
-    let clients = [slow.port, host.port].map(Client::new);
-    let [late, prompt] = clients;
-    let late = tokio::spawn(async move { late.set_like(7, 1, true).await });
+    // Its pending row has its id by then, and the next like's row gets a higher one.
+    database.set_trap("INTO thumbup_pending (target, payload", Trap::HoldReply);
+    let client = Client::new(slow.port);
+    let late = tokio::spawn(async move { client.set_like(7, 1, true).await });
     database.sprung().await;
-    let prompt = tokio::spawn(async move { prompt.set_like(8, 2, true).await });
-    let waits = "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT used%FOR UPDATE'";
-    eventually("the second like waits or ends", async || {
-        prompt.is_finished() || stack.database.number(waits).await > 0
-    })
-    .await;
+    assert!(host.like(8, 2).await);
     let (mut events, cursor) = host.feed(String::new()).await;
     database.heal();
-    let (late, prompt) = join(late, prompt).await;
-    // On a slow machine either may have timed out, and then the client sends it again.
-    for (reply, user, post) in [(late, 7, 1), (prompt, 8, 2)] {
-        assert!(
-            reply.unwrap().status == 200 || host.set_like(user, post, true).await.status == 200
-        );
-    }
+    // On a slow machine it may have timed out, and then the client sends it again.
+    assert!(late.await.unwrap().status == 200 || host.set_like(7, 1, true).await.status == 200);
     events.extend(host.feed(cursor).await.0);
     assert_eq!(events, feed_of(&host, 2).await);
 }

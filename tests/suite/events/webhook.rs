@@ -198,8 +198,12 @@ async fn a_bad_setting_is_named_and_never_quoted() {
         (&["--amqp=amqp://ann:hidden@127.0.0.1:1", "--amqp-ca=ca.pem"], "needs an amqps"),
         (&["--event-retention=7"], "as in 12h"),
     ] {
-        let output =
-            stack.run("serve", &[&["--listen=127.0.0.1:0", "--api-key=k"], flags].concat()).await;
+        let output = stack
+            .run(
+                "serve",
+                &[&["--listen=127.0.0.1:0", "--api-key=a-key-for-tests-only"], flags].concat(),
+            )
+            .await;
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(2) && said.contains(cause) && !said.contains("hidden"),

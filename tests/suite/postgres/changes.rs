@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use thumbup_store::{ChangeLog, Location, Store};
+use thumbup_store::{EditLog, Location, Store};
 use thumbup_tests::{Host, Kind, PgBouncer, PostgresServer, Stack, eventually};
 
 use crate::freshness::{CATCH_UP, shows, until_dropped_from_l1};
@@ -57,7 +57,7 @@ async fn plain_sql_reaches_every_host_through_a_pooler_and_after_a_break() {
 }
 
 /// Reads until a whole round has found nothing.
-async fn drain(log: &mut ChangeLog) -> Vec<i64> {
+async fn drain(log: &mut EditLog) -> Vec<i64> {
     let (mut all, mut empty_pages) = (Vec::new(), 0);
     while empty_pages < 2 {
         let page = log.next().await.unwrap();
@@ -73,7 +73,7 @@ async fn the_log_skips_no_late_commit_and_repeats_nothing() {
     let (database, url) = (&stack.database, stack.database.url());
     let store = Store::open(Location::url(&url), true, 2).await.unwrap();
     store.migrate().await.unwrap();
-    let mut log = ChangeLog::open(store.clone(), None).await.unwrap();
+    let mut log = EditLog::open(store.clone(), None).await.unwrap();
     database.insert_posts(1..=2_500).await;
     assert_eq!(drain(&mut log).await, Vec::from_iter(1..=2_500));
 
@@ -89,7 +89,7 @@ async fn the_log_skips_no_late_commit_and_repeats_nothing() {
     log.rewind();
     assert_eq!(drain(&mut log).await, late);
 
-    let reopened = async |saved| ChangeLog::open(store.clone(), Some(saved)).await.unwrap();
+    let reopened = async |saved| EditLog::open(store.clone(), Some(saved)).await.unwrap();
     assert_eq!(drain(&mut reopened(&saved).await).await, late);
     // A place from before a restore is ahead of the server. Only expiry keeps rows from being read.
     database.query("UPDATE thumbup_change SET logged = '2020-01-01' WHERE blogId < 9000").await;

@@ -98,7 +98,8 @@ async fn the_application_joins_the_counts_that_the_api_gives() {
     let tables = "CREATE ROLE myapp; GRANT USAGE ON SCHEMA public TO myapp; \
          CREATE TABLE public.comments AS SELECT id, 1 AS article_id, 'text' AS body \
          FROM generate_series(1, 2) AS id; GRANT SELECT ON public.comments TO myapp; \
-         INSERT INTO thumbup_target SELECT 'comment:' || n, -n, '0,9' FROM generate_series(3, 50000) AS n; \
+         INSERT INTO thumbup_target SELECT (ARRAY['comment:', 'a:', 'b:'])[n % 3 + 1] || n, -n, '0,9' \
+         FROM generate_series(3, 50000) AS n; \
          INSERT INTO blog (id, userId, content) SELECT generate_series(3, 50000), 0, ''; ANALYZE";
     database.query(tables).await;
     database.query(documented("GRANT SELECT ON thumbup.counts")).await;
@@ -109,7 +110,9 @@ async fn the_application_joins_the_counts_that_the_api_gives() {
     };
     let join = documented("LEFT JOIN thumbup.counts");
     assert_eq!(as_app(join).await, [["1", "text", "2"], ["2", "text", "0"]]);
-    for join in [join.into(), join.replace("'comment'", "'post'").replace("'up'", "'like'")] {
+    database.query("INSERT INTO public.comments SELECT generate_series(3, 100), 1; ANALYZE").await;
+    let of_posts = join.replace("'comment'", "'post'").replace("'up'", "'like'");
+    for join in [join.into(), join.replace("AND counts.kind = 'up'", ""), of_posts] {
         let plan = as_app(&format!("EXPLAIN {join}")).await.concat().join("\n");
         let scans = ["Seq Scan on blog", "Seq Scan on thumbup_target"];
         assert!(plan.contains("_as_text") && !scans.iter().any(|it| plan.contains(it)), "{plan}");

@@ -1,7 +1,108 @@
-use serde_json::json;
+use futures_util::future::join_all;
+use itertools::Itertools;
+use serde_json::{Value, json};
 use thumbup_tests::{JWT_FLAGS, JWT_SECRET, Kind, Reply, Stack, claims, eventually, hs256, token};
 
 use super::declare;
+
+on_every_stack!(a_field_that_is_left_out_keeps_its_value);
+
+async fn a_field_that_is_left_out_keeps_its_value(stack: Stack) {
+    let hosts = [stack.host().await, stack.host().await];
+    hosts[0].declare("note", json!({})).await;
+    let mut all = json!({
+        "kinds": ["a", "b"], "exclusive": true, "read": "key", "guests": true, "events": true, "listed": true
+    });
+    // Each field alone, and all at once, so that a merge outside the transaction would lose some.
+    let fields = all.as_object().unwrap().iter().zip(hosts.iter().cycle());
+    join_all(fields.map(|((name, value), host)| host.declare("note", json!({name: value})))).await;
+    all["type"] = "note".into();
+    assert_eq!(hosts[1].send("PUT", "/v1/types/note", json!({})).await.ok(), all);
+}
+
+#[tokio::test]
+async fn only_the_key_lists_the_ids_of_an_unlisted_type() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&JWT_FLAGS).await;
+    host.declare("note", json!({})).await;
+    let expect = async |path: &str, is_open: bool| {
+        let [anonymous, user] = [(); 2].map(|()| host.anonymous("GET", path));
+        for request in [anonymous, user.bearer_auth(token(7))] {
+            let reply = Reply::of(request).await;
+            let status = if is_open || path.starts_with("/api") { 200 } else { 403 };
+            assert_eq!(
+                (reply.status, reply.text().contains("listed")),
+                (status, !is_open),
+                "{path}"
+            );
+        }
+        assert!(!host.call("GET", path).await.ok().to_string().contains("listed"));
+    };
+    for is_default in [true, false] {
+        expect("/v1/trending/note", !is_default).await;
+        for path in ["/v1/trending/post", "/v1/posts", "/api/blog/list"] {
+            expect(path, is_default).await;
+        }
+        expect("/v1/reactions/note/a", true).await;
+        host.declare("note", json!({"listed": true})).await;
+        host.declare("post", json!({"listed": false})).await;
+    }
+}
+
+#[tokio::test]
+async fn the_view_key_sees_only_what_anyone_can_list() {
+    const VIEW_KEY: &str = "a-key-for-the-wall";
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&["--view-key", VIEW_KEY, "--user-rate=0"]).await;
+    host.put_post(77, json!({"title": "secret"})).await.ok();
+    host.declare("post", json!({"read": "key"})).await;
+    host.declare("members", json!({"read": "user", "listed": true})).await;
+    host.declare("unlisted", json!({})).await;
+    host.declare("open", json!({"listed": true})).await;
+    let targets = ["post/77", "members/secret", "unlisted/secret", "open/shown"];
+    for target in targets {
+        host.react("secret", &format!("{target}/like"), true).await.ok();
+    }
+    for rule in ["members:secret/bar", "thumb:secret:open:shown/pin"] {
+        host.call("PUT", &format!("/v1/hot/{rule}")).await.ok();
+    }
+    let whole = async |path: &str| host.call("GET", &format!("/dashboard/{path}")).await.ok();
+    let view = async |path: &str| {
+        Reply::of(host.anonymous("GET", &format!("/dashboard/{path}")).bearer_auth(VIEW_KEY))
+            .await
+            .ok()
+    };
+    let mut moment = Value::Null;
+    eventually("the API key sees it all", async || {
+        for target in targets {
+            host.as_user("secret", "GET", &format!("/v1/reactions/{target}")).await.ok();
+        }
+        moment = whole("overview").await["moment"].take();
+        let (keys, trending) = (moment["keys"].to_string(), whole("trending").await.to_string());
+        let names = ["post:77", "members:secret", "unlisted:secret", "open:shown"];
+        names.iter().all(|it| keys.contains(it) && trending.contains(it))
+            && keys.contains("thumb:secret")
+            && !moment["barred"].is_null()
+    })
+    .await;
+
+    let past = format!("overview?at={}", moment["at"]);
+    let others = ["overview", "overview?type=members", "rules", "trending", "trending?type=post"];
+    for path in others.into_iter().chain([&*past, "counts?key=77", "counts?key=members:secret"]) {
+        let text = view(path).await.to_string();
+        let leaks = ["secret", "post:77", "members", "unlisted"];
+        assert!(!leaks.iter().any(|it| text.contains(it)), "{path}: {text}");
+    }
+    assert!(view("trending").await.to_string().contains("open:shown"));
+    assert_eq!(view("counts?key=unlisted:secret").await["counts"], json!([["like", 1]]));
+    let column = |moment: &Value, name: &str| {
+        moment["keys"].as_array().unwrap().iter().map(|row| row[name].to_string()).collect_vec()
+    };
+    let masked = &view(&past).await["moment"];
+    assert_eq!(column(masked, "rate"), column(&moment, "rate"));
+    let keys = column(masked, "key");
+    assert!(keys.iter().all_unique() && keys.contains(&"\"open:shown\"".into()), "{keys:?}");
+}
 
 #[tokio::test]
 async fn read_holds_on_every_route_and_host() {

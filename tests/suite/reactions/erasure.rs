@@ -143,7 +143,7 @@ async fn a_like_that_reaches_redis_after_the_erasure_brings_nothing_back() {
     let host = stack.host().await;
     host.create_posts([1, 2]).await;
     assert!(slow.like(NUMBER, 1).await);
-    redis.set_trap("7340019283746501 post:2 2 1 ", Trap::Hold);
+    redis.set_trap("7340019283746501 post:2 1 ", Trap::Hold);
     let client = Client::new(slow.port);
     let like = tokio::spawn(async move { client.set_like(NUMBER, 2, true).await });
     redis.sprung().await;

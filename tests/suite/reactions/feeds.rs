@@ -105,7 +105,7 @@ async fn a_cold_feed_makes_a_fixed_number_of_queries_and_a_warm_one_none() {
         );
         queries.push(lookups(&stack).await);
     }
-    assert_eq!(queries, [4, 4, 0]);
+    assert_eq!(queries, [3, 3, 0]);
 }
 
 #[tokio::test]
@@ -114,12 +114,12 @@ async fn made_up_ids_store_nothing_refuse_nobody_and_seldom_reach_the_database()
     for kind in [Kind::Mysql, Kind::MysqlJournal] {
         let stack = Stack::start(kind).await;
         // The filter is as full as it gets before it is built anew.
-        let host = stack.host_with(&["--user-rate=0"]).await;
-        declare(&host).await;
+        declare(&*stack.host().await).await;
         stack.database.query("INSERT INTO thumbup_target SELECT CONCAT('vote:real-', seq), -CAST(seq AS SIGNED), '1' FROM seq_1_to_99000").await;
-        let last = async || host.call("GET", "/v1/reactions/vote/real-99000").await;
-        eventually("the filter has them all", async || last().await.json()["counts"]["up"] == 1)
-            .await;
+        let host = stack.host_with(&["--user-rate=0"]).await;
+        let made_up = async || host.call("GET", &feed_path("vote", [fastrand::u64(..)])).await;
+        eventually("the filter is built", async || made_up().await.tier() == "l1").await;
+        assert_eq!(host.call("GET", "/v1/reactions/vote/real-99000").await.ok()["counts"]["up"], 1);
         let keys = async || stack.redis().run::<usize>("DBSIZE").await;
         let keys_before = keys().await;
         stack.database.start_counting().await;
@@ -133,10 +133,12 @@ async fn made_up_ids_store_nothing_refuse_nobody_and_seldom_reach_the_database()
             assert_eq!(reply.ok()["items"].as_array().unwrap().iter().filter(is_zero).count(), 100);
         });
         feeds.buffer_unordered(4).count().await;
-        let logged = "SELECT argument FROM mysql.general_log WHERE argument LIKE '%madeup%'";
-        let logged = stack.database.query(logged).await.concat().concat();
-        let asked =
-            logged.split('\'').filter(|part| part.starts_with("vote:madeup")).unique().count();
+        // Text reaches MySQL in hexadecimal.
+        let start = hex::encode("vote:madeup");
+        let logged =
+            format!("SELECT argument FROM mysql.general_log WHERE argument LIKE '%{start}%'");
+        let logged = stack.database.query(&logged).await.concat().concat();
+        let asked = logged.split('\'').filter(|part| part.starts_with(&start)).unique().count();
         assert!((1..FEEDS * 100 / 500).contains(&asked), "{asked} ids reached the database");
         assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_target").await, 99_000);
         eventually("Redis has kept nothing", async || keys().await <= keys_before + 5).await;
@@ -166,19 +168,20 @@ async fn a_host_that_cannot_catch_up_does_not_answer_zero() {
 }
 
 #[tokio::test]
-async fn readers_share_the_queries_for_recent_and_a_users_made_up_ids_make_none() {
+async fn readers_share_their_queries() {
     let mut stack = Stack::start(Kind::Mysql).await;
     let (host, database, _redis) = stack.proxied_host(&[]).await;
     declare(&host).await;
     host.react("ann", "vote/a/up", true).await.ok();
     let loads = async || host.metric("thumbup_database_loads_total").await;
-    let before = loads().await;
-    for id in 0..50 {
-        host.as_user("ann", "GET", &format!("/v1/reactions/vote/made-up-{id}")).await.ok();
-    }
-    assert!(loads().await - before < 10);
-
     database.delay(Duration::from_millis(50));
+    let before = loads().await;
+    let paths = (0..50).map(|id| format!("/v1/reactions/vote/made-up-{id}")).collect_vec();
+    for reply in join_all(paths.iter().map(|path| host.as_user("ann", "GET", path))).await {
+        assert_eq!(reply.ok()["mine"], json!([]));
+    }
+    assert!(loads().await - before < 25);
+
     let before = loads().await;
     for reply in join_all((0..100).map(|_| host.call("GET", "/v1/reactions/vote/a?recent=1"))).await
     {

@@ -178,3 +178,20 @@ async fn behind_nginx_only_a_listed_page_writes_and_a_path_keeps_its_slashes() {
     assert_eq!(nginx.client.call("GET", "/thumbup.js").await.status, 200);
     assert_eq!(nginx.client.call("GET", "/demo/article").await.status, 404);
 }
+
+#[tokio::test]
+async fn behind_an_untrusted_proxy_the_log_and_each_refusal_name_the_flag() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&["--new-guests=1", "--address-rate=1"]).await;
+    host.declare("page", json!({"guests": true})).await;
+    guest(&host, "192.0.2.1").await;
+    eventually("it warns", async || host.process.log().contains("--trusted-proxies")).await;
+    for flag in ["--new-guests", "--address-rate"] {
+        eventually(&format!("{flag} refuses"), async || {
+            let reply = from(&host, "192.0.2.2", None, "POST /v1/guests").await;
+            assert_refused(&reply, 429, "--trusted-proxies");
+            reply.text().contains(flag)
+        })
+        .await;
+    }
+}

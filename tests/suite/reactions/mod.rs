@@ -2,9 +2,11 @@
 
 mod access;
 mod erasure;
+mod fairness;
 mod feeds;
 mod guests;
 mod input;
+mod own;
 mod trending;
 mod writes;
 

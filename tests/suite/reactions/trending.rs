@@ -1,5 +1,6 @@
 //! `/v1/trending`
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use thumbup_tests::{Client, Kind, Reply, Stack, eventually};
 
@@ -39,6 +40,34 @@ async fn only_reactions_that_stand_are_ranked(stack: Stack) {
     expect_ranking(&first, "vote?window=10m&kind=up", &[("a/é", 5), ("b", 2)]).await;
     expect_ranking(&first, "vote?window=&kind=down&limit=", &[("b", 4)]).await;
     expect_ranking(&first, "emoji", &[]).await;
+}
+
+#[tokio::test]
+async fn a_steady_target_that_no_summary_keeps_is_listed() {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    // The target 5000 has one like in each quarter of an hour, and 1,100 others have two.
+    let mut rows = String::from("type,id,kind,user_id,reacted_at\n");
+    for (name, quarter) in ["post", "page"].into_iter().cartesian_product(1..=4) {
+        let crowd = (1..=1_100).map(|id| id + 1_100 * (quarter - 1)).cartesian_product(1..=2);
+        for (id, user) in crowd.chain([(5_000, quarter)]) {
+            // A post's likes by numbers and by names are in two tables.
+            let user = if user == 1 { "ann".into() } else { user.to_string() };
+            rows += &format!("{name},{id},like,{user},{}\n", now - 900 * quarter);
+        }
+    }
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
+    std::fs::write(&file, rows).unwrap();
+    for kind in [Kind::Sqlite, Kind::Mysql, Kind::Postgres] {
+        let stack = Stack::start(kind).await;
+        drop(stack.host().await);
+        stack.database.insert_posts(1..6_000).await;
+        let import = stack.run("import", &["--declare", file.path().to_str().unwrap()]).await;
+        assert!(import.status.success(), "{import:?}");
+        let host = stack.host().await;
+        for name in ["post", "page"] {
+            expect_ranking(&host, &format!("{name}?window=24h&limit=1"), &[("5000", 4)]).await;
+        }
+    }
 }
 
 #[tokio::test]

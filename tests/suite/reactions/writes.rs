@@ -113,7 +113,7 @@ async fn ids_that_look_alike_are_different(stack: Stack) {
     );
 
     assert_eq!(hosts[0].react("007", "vote/007/up", true).await.ok()["changed"], true);
-    assert_eq!(hosts[0].react("7", "vote/007/up", true).await.ok()["changed"], false);
+    assert_eq!(hosts[0].react("7", "vote/007/up", true).await.ok()["changed"], true);
     assert_eq!(hosts[0].react("7", "vote/7/up", true).await.ok()["changed"], true);
     assert!(stack.run("check", &[]).await.status.success());
 }
@@ -256,15 +256,21 @@ async fn a_type_changes_unless_acknowledged_reactions_contradict(stack: Stack) {
     let put = async |body| hosts[0].send("PUT", "/v1/types/emoji", body).await;
     batch(&hosts[1], ["👍", "🎉"].map(|kind| item("emoji", "a", kind, "ann"))).await;
     let removal = put(json!({"kinds": ["👍"]})).await;
-    assert!(removal.status == 409 && removal.text().contains("🎉"));
-    assert_eq!(put(json!({"kinds": ["👍", "🎉"], "exclusive": true})).await.status, 409);
+    assert!(removal.text().contains("🎉"));
+    for refusal in [removal, put(json!({"exclusive": true})).await] {
+        let detail = refusal.json()["detail"].as_str().unwrap_or_default().to_owned();
+        assert!(
+            refusal.status == 409 && detail.contains("\"ann\"") && detail.contains("\"a\""),
+            "{detail}"
+        );
+    }
     let changed = put(json!({"kinds": ["new", "🎉", "👍"]})).await.ok();
     assert_eq!(hosts[1].react("bo", "emoji/a/new", true).await.ok()["mine"], json!(["new"]));
     expect_counts(&hosts[1], "emoji/a", json!({"new": 1, "🎉": 1, "👍": 1})).await;
     assert_eq!(put(hosts[1].call("GET", "/v1/types/emoji").await.ok()).await.ok(), changed);
 
     let plain = hosts[0].send("PUT", "/v1/types/plain", json!({})).await.ok();
-    let defaults = json!({"type": "plain", "kinds": ["like"], "exclusive": false, "read": "anyone", "guests": false, "events": false});
+    let defaults = json!({"type": "plain", "kinds": ["like"], "exclusive": false, "read": "anyone", "guests": false, "events": false, "listed": false});
     assert_eq!(plain, defaults);
     let all = hosts[1].call("GET", "/v1/types").await.ok();
     let names = all["items"].as_array().unwrap().iter().map(|it| it["type"].as_str().unwrap());

@@ -18,6 +18,9 @@ async fn a_change_from_before_an_erasure_is_void_and_no_other(it: Fixture) {
     let entries = [Entry { position: Position { epoch: 1, seq: 2 }, changes }];
     let slice = JournalSlice { entries: &entries, trimmed: Position::default() };
     let flushed = it.store.flush(&it.mode, &[(0, slice)].into(), false).await.unwrap();
-    assert_eq!((flushed.misled, it.count(3).await), (vec![user(7).into()], Presence::Live(1)));
+    assert_eq!(
+        (flushed.users_to_reload, it.count(3).await),
+        (vec![user(7).into()], Presence::Live(1))
+    );
     assert_eq!(it.store.count_dead_letters().await.unwrap(), 0);
 }

@@ -1,8 +1,8 @@
 //! A store with its tables, a set-up and the posts 1 to 3.
 
 use thumbup_store::{
-    Action, Change, Counts, Draft, Invalidation, Kind, Location, Mode, PostId, Presence, Setup,
-    Store, Target, UserId,
+    Action, Change, Counts, Draft, Kind, Location, Mode, PostId, Presence, Setup, Store, Target,
+    Task, UserId,
 };
 use thumbup_tests::Database;
 
@@ -23,6 +23,15 @@ impl Fixture {
         Self { store, mode, database }
     }
 
+    /// Carries out every purge that is due.
+    pub async fn purge(&self) {
+        while let Some(job) = self.store.claim_job().await.unwrap() {
+            let Some(Task::Purge(purge)) = &job.task else { panic!("another job") };
+            while self.store.purge(purge).await.unwrap() {}
+            self.store.release_job(&job, true).await.unwrap();
+        }
+    }
+
     pub async fn count(&self, id: i64) -> Presence<i64> {
         self.store.counts(&[post(id).into()]).await.unwrap().remove(0).map(|counts| counts.likes())
     }
@@ -38,14 +47,7 @@ pub fn user(id: i64) -> UserId {
 
 pub fn like(by: i64, of: i64, liked: bool) -> Change {
     let (user, action) = (user(by).into(), if liked { Action::On } else { Action::Off });
-    Change {
-        user,
-        target: post(of).into(),
-        number: None,
-        kind: Kind::LIKE,
-        action,
-        unix_ms: 1_700_000_000_000,
-    }
+    Change { user, target: post(of).into(), kind: Kind::LIKE, action, unix_ms: 1_700_000_000_000 }
 }
 
 pub fn now_ms() -> i64 {
@@ -53,9 +55,5 @@ pub fn now_ms() -> i64 {
 }
 
 pub fn likes(of: i64, count: i64) -> (Target, Counts) {
-    (post(of).into(), Counts::of_post(post(of), count))
-}
-
-pub fn edit(post: PostId) -> Invalidation {
-    Invalidation::new(post.into(), post.into())
+    (post(of).into(), Counts::of_post(count))
 }

@@ -37,13 +37,13 @@ async fn what_cannot_be_stored_becomes_a_dead_letter(it: Fixture) {
     let entries = [entry(3, &[like(7, 1, true), like(7, 2, true), like(8, 2, true)]), undecodable];
     let flushed = flush(&it, &entries, 0).await;
     assert_eq!(
-        (flushed.undecodable, flushed.refusals.len(), flushed.misled),
+        (flushed.undecodable, flushed.refusals.len(), flushed.users_to_reload),
         (1, 1, vec![user(7).into()])
     );
     assert_eq!([it.count(1).await, it.count(2).await], [Live(1), Live(1)]);
     let again = flush(&it, &entries, 0).await;
     assert_eq!(
-        (again.undecodable, again.refusals.len(), again.misled),
+        (again.undecodable, again.refusals.len(), again.users_to_reload),
         (0, 0, vec![user(7).into()])
     );
     assert_eq!(it.store.count_dead_letters().await.unwrap(), 2);
@@ -62,8 +62,8 @@ async fn epochs_only_grow_and_a_switch_skips_the_old_journal(it: Fixture) {
     store.update_setup(mode, |setup| setup.draining = true).await.unwrap();
     assert_eq!([reserve(6, true).await, reserve(0, false).await], [None, Some((6, 7))]);
 
-    for works in [true, false, true] {
-        store.heartbeat(mode, works).await.unwrap();
+    for (at_least, beats) in [(0, 1), (2, 1), (1, 2)] {
+        assert_eq!(store.heartbeat(mode, at_least).await.unwrap(), beats);
     }
     assert_eq!(store.count_heartbeats().await.unwrap(), 2);
 
@@ -72,7 +72,7 @@ async fn epochs_only_grow_and_a_switch_skips_the_old_journal(it: Fixture) {
     assert_eq!((kept.deployment, kept.seed), (first.deployment, first.seed));
     let next = Mode { switches: 1, ..mode.clone() };
     store.update_setup(mode, |setup| setup.mode = next.clone()).await.unwrap();
-    assert!(matches!(store.heartbeat(mode, true).await, Err(Error::Setup(_))));
+    assert!(matches!(store.heartbeat(mode, 0).await, Err(Error::Setup(_))));
     assert_eq!(store.cursors().await.unwrap()[5].1.applied, Position { epoch: 8, seq: 0 });
     store.migrate().await.unwrap();
     assert_eq!(store.setup().await.unwrap().unwrap().mode, next);

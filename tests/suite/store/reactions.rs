@@ -1,20 +1,22 @@
 //! Applying changes, and reading them back.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use itertools::{Itertools, iproduct};
 use thumbup_store::Presence::{Absent, Deleted, Live};
 use thumbup_store::{
-    Action, Bookmark, Change, Counts, Error, Kind, Kinds, Mode, Reaction, Table, Tally, Target,
-    TargetId, User,
+    About, Action, Answer, Bookmark, Change, Counts, Error, Extent, Kind, Kinds, MAX_WHOLE, Mode,
+    Question, Reaction, Tally, Target, User,
 };
 
-use super::fixture::{Fixture, edit, like, likes, post};
+use super::fixture::{Fixture, like, likes, post};
 use super::targets::{change, declare, target};
 
 on_every_engine!(
     seeded_batches_match_a_model,
+    a_user_with_many_rows_hides_no_other_users,
+    hosts_that_create_the_same_targets_never_deadlock,
     each_of_a_users_changes_in_one_batch_is_counted_in_its_own_reply,
     batches_at_once_keep_counts_equal_to_rows,
     a_missing_post_or_another_mode_stores_nothing,
@@ -45,11 +47,57 @@ async fn declare_both(it: &Fixture) {
     declare(it, "emoji", &["👍", "👎", "🎉"], false).await.unwrap();
 }
 
+async fn ask(
+    it: &Fixture,
+    asked: impl Iterator<Item = (&User, Vec<Target>)>,
+    extent: Extent,
+) -> Vec<Answer> {
+    let about = |(user, targets): (&User, _)| Some(About { user: user.clone(), targets, extent });
+    let questions =
+        asked.map(|it| Question { counted: Vec::new(), about: about(it) }).collect_vec();
+    it.store.read(&questions).await.unwrap()
+}
+
+async fn a_user_with_many_rows_hides_no_other_users(it: Fixture) {
+    declare_both(&it).await;
+    let sizes = [("a", 1), ("b", 5_000), ("c", MAX_WHOLE), ("d", MAX_WHOLE + 1), ("e", 2)];
+    let rows = sizes.iter().flat_map(|&(by, size)| {
+        (0..size).map(move |id| change(by, &format!("vote:{id}"), 0, Action::Only))
+    });
+    it.store.apply(&it.mode, &rows.collect_vec(), &[]).await.unwrap();
+    let users = sizes.map(|(by, _)| by.parse::<User>().unwrap());
+    let feed = ["vote:0", "vote:1", "vote:256", "vote:x"].map(target);
+    for extent in [Extent::Usual, Extent::Whole, Extent::Usual, Extent::Whole] {
+        let answers = ask(&it, users.iter().map(|user| (user, feed.to_vec())), extent).await;
+        let whole = answers.iter().map(|answer| answer.is_whole).collect_vec();
+        assert_eq!(whole, sizes.map(|(_, size)| extent == Extent::Whole && size <= MAX_WHOLE));
+        let liked =
+            answers.iter().map(|it| feed.iter().filter(|of| it.own.contains_key(of)).count());
+        assert_eq!(liked.collect_vec(), [1, 3, 2, 3, 2]);
+    }
+}
+
+async fn hosts_that_create_the_same_targets_never_deadlock(it: Fixture) {
+    declare_both(&it).await;
+    // Each batch is a window of the same list, so it has new targets and some that another has just made.
+    join_all((0..4).map(async |host| {
+        for round in 0..15 {
+            let (first, by) = (20 * round + 7 * host, format!("{host} {round}"));
+            let ids = (first..first + 40).map(|id| format!("vote:{}", id * 7_919 % 1_009));
+            let changes = ids.map(|of| change(&by, &of, 0, Action::Only)).collect_vec();
+            it.store.apply(&it.mode, &changes, &[]).await.unwrap();
+        }
+    }))
+    .await;
+    assert_eq!(it.database.number("SELECT COUNT(*) FROM thumbup_reaction").await, 4 * 15 * 40);
+    assert_eq!(it.database.deadlocks().await, 0);
+}
+
 async fn seeded_batches_match_a_model(it: Fixture) {
     declare_both(&it).await;
     let (mut rng, mut model) =
         (fastrand::Rng::with_seed(1), BTreeMap::<(User, Target), Kinds>::new());
-    let mut numbers = HashMap::new();
+
     // The largest batch is longer than one statement's list.
     for size in [0, 1, 5, 50, 6_000, 50] {
         let changes = (0..size).map(|_| any_change(&mut rng, size)).collect_vec();
@@ -62,8 +110,7 @@ async fn seeded_batches_match_a_model(it: Fixture) {
         let expected = expected.collect_vec();
         let committed = it.store.apply(&it.mode, &changes, &[]).await.unwrap();
         for (target, counts) in &committed.counts {
-            assert_eq!(*numbers.entry(target.clone()).or_insert(counts.id), counts.id);
-            let mut true_counts = Counts::zero(counts.id);
+            let mut true_counts = Counts::default();
             let held = model.iter().filter(|((_, of), _)| of == target);
             held.for_each(|(_, kinds)| true_counts.shift(Kinds::NONE, *kinds));
             assert_eq!(*counts, true_counts, "{target}");
@@ -72,35 +119,28 @@ async fn seeded_batches_match_a_model(it: Fixture) {
         let outcomes = outcomes.map(|it| it.map(|it| (it.changed, it.kinds)).unwrap_or_default());
         assert_eq!(outcomes.collect_vec(), expected);
 
-        let stored = it.store.kinds_with_counts(&asked).await.unwrap();
-        for (pair, stored) in asked.iter().zip_eq(stored) {
-            assert_eq!(
-                (stored.kinds, stored.counts.as_ref()),
-                (model[pair], committed.counts.get(&pair.1))
-            );
+        // The second read of each knows who has many rows.
+        for extent in [Extent::Usual, Extent::Usual, Extent::Counted] {
+            let each = asked.iter().map(|(by, of)| (by, vec![of.clone()]));
+            for (pair, mut answer) in asked.iter().zip_eq(ask(&it, each, extent).await) {
+                let own = answer.own.remove(&pair.1).unwrap_or_default();
+                assert_eq!(own.kinds, model[pair]);
+                if own.kinds != Kinds::NONE || extent == Extent::Counted {
+                    assert_eq!(own.counts.as_ref(), committed.counts.get(&pair.1));
+                }
+            }
         }
     }
 
     model.retain(|_, kinds| *kinds != Kinds::NONE);
-    let rows: HashMap<_, _> =
-        model.iter().map(|((by, of), kinds)| ((by.clone(), numbers[of]), *kinds)).collect();
-    let mut pairs = rows.keys().cloned().collect_vec();
-    pairs.extend(numbers.values().map(|&id| ("nobody".parse().unwrap(), id)));
-    assert_eq!(it.store.kinds(&pairs).await.unwrap(), rows);
-    let users = pairs.iter().map(|pair| pair.0.clone()).unique().collect_vec();
-    for table in [Table::Likes, Table::Reactions] {
-        let users =
-            users.iter().filter(|user| table == Table::Reactions || user.number().is_some());
-        let small = it.store.all_of(table, users.clone().cloned().collect(), 2).await.unwrap();
-        let in_table = rows.iter().filter(|(pair, _)| Table::of(pair) == table);
-        let mut by_user = in_table.map(|((by, id), kinds)| (by, (*id, *kinds))).into_group_map();
-        for user in users {
-            let all: HashMap<_, _> = by_user.remove(user).into_iter().flatten().collect();
-            let fits = all.values().flat_map(|kinds| kinds.iter()).count() <= 2;
-            assert_eq!(small.get(user), fits.then_some(&all), "{user}");
-        }
-    }
-
+    let users = model.keys().map(|pair| pair.0.clone()).dedup().chain(["nobody".parse().unwrap()]);
+    let users = users.collect_vec();
+    let answers = ask(&it, users.iter().map(|user| (user, Vec::new())), Extent::Whole).await;
+    assert!(answers.iter().all(|answer| answer.is_whole));
+    let read = users.iter().zip_eq(answers).flat_map(|(by, answer)| {
+        answer.own.into_iter().map(|(of, own)| ((by.clone(), of), own.kinds))
+    });
+    assert_eq!(BTreeMap::from_iter(read), model);
     let thumbs = model.keys().filter_map(|(by, of)| by.number().zip(of.post())).collect_vec();
     let users = thumbs.iter().map(|like| like.0).dedup().collect_vec();
     assert_eq!(it.store.likes_of(&users).await.unwrap(), thumbs.iter().copied().collect());
@@ -145,7 +185,7 @@ async fn batches_at_once_keep_counts_equal_to_rows(it: Fixture) {
 }
 
 async fn a_missing_post_or_another_mode_stores_nothing(it: Fixture) {
-    it.store.delete_post(&it.mode, &edit(post(2))).await.unwrap();
+    it.store.delete_post(&it.mode, post(2)).await.unwrap();
     let likes = [like(7, 2, true), like(7, 4, true)];
     let outcomes = it.store.apply(&it.mode, &likes, &[]).await.unwrap().outcomes;
     assert_eq!(outcomes.into_iter().map(Result::unwrap).collect_vec(), [Deleted, Absent]);
@@ -221,7 +261,10 @@ async fn an_audit_finds_and_mends_a_wrong_count(it: Fixture) {
     let wrong =
         all.iter().filter(|it| it.stored.as_ref().is_none_or(|(_, counts)| *counts != it.rows));
     let wrong = wrong.map(|it| {
-        (it.stored.as_ref().map(|(of, counts)| format!("{of} {}", counts.list())), it.rows.list())
+        (
+            it.stored.as_ref().map(|(of, counts)| format!("{of} {}", counts.to_string())),
+            it.rows.to_string(),
+        )
     });
     let expected = [(Some("vote:7 4"), "0,1"), (Some("post:1 1"), "3"), (None, "1")];
     assert_eq!(
@@ -230,12 +273,10 @@ async fn an_audit_finds_and_mends_a_wrong_count(it: Fixture) {
     );
     assert_eq!(all.len(), 604);
 
-    let live =
-        it.store.targets_by_number(vec![TargetId(1), TargetId(9), TargetId(-1)]).await.unwrap();
-    assert_eq!(live, [(TargetId(1), post(1).into())].into());
+    assert_eq!(it.store.live_posts([1, 9].map(post).into_iter()).await.unwrap(), [post(1)].into());
     let mended = it.store.recount(&["post:1", "vote:7"].map(target)).await.unwrap();
     assert_eq!(
-        (&mended[&target("post:1")], mended[&target("vote:7")].list()),
+        (&mended[&target("post:1")], mended[&target("vote:7")].to_string()),
         (&likes(1, 3).1, "0,1".into())
     );
     assert_eq!(it.count(1).await, Live(3));

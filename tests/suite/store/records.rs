@@ -4,7 +4,7 @@ use itertools::Itertools;
 use thumbup_store::Presence::{Absent, Deleted, Live};
 use thumbup_store::{Among, Draft, RuleRow, Target};
 
-use super::fixture::{Fixture, edit, like, post, user};
+use super::fixture::{Fixture, like, post, user};
 
 on_every_engine!(
     a_post_keeps_its_text_and_its_deletion_is_for_good,
@@ -19,7 +19,7 @@ async fn a_post_keeps_its_text_and_its_deletion_is_for_good(it: Fixture) {
     let author_id = Some(user(i64::MAX - 1));
     let draft = Draft { title: text(), content: text(), cover_img: text(), author_id };
     let put = async || {
-        let saved = store.put_post(mode, &edit(id), &draft).await.unwrap();
+        let saved = store.put_post(mode, id, &draft).await.unwrap().0;
         saved.map(|saved| (saved.created, saved.like_count))
     };
     assert_eq!(put().await, Live((true, 0)));
@@ -31,19 +31,21 @@ async fn a_post_keeps_its_text_and_its_deletion_is_for_good(it: Fixture) {
     assert_eq!(store.post_ids_down_from(i64::MAX, 2).await.unwrap(), [id, post(3)]);
     store.check_writable().await.unwrap();
 
-    let delete = async || store.delete_post(mode, &edit(id)).await.unwrap();
+    let delete = async || store.delete_post(mode, id).await.unwrap().0;
     assert_eq!([delete().await, delete().await], [Live(()), Deleted]);
     assert_eq!((put().await, it.count(i64::MAX).await), (Deleted, Deleted));
     assert_eq!(store.post_ids_after(Among::Live, 1, 9).await.unwrap(), [post(2), post(3)]);
     assert_eq!(store.post_ids_after(Among::Deleted, 0, 9).await.unwrap(), [id]);
     assert_eq!(store.count_ids().await.unwrap(), 4);
-    assert!(store.purge_deleted().await.unwrap() && !store.purge_deleted().await.unwrap());
+    it.purge().await;
     assert_eq!(it.database.rows().await, 0);
 
-    let pending = store.pending_invalidations().await.unwrap();
-    assert_eq!(pending.iter().map(|it| it.target.post().unwrap()).collect_vec(), [id; 4]);
-    store.clear_invalidations(&pending[1..]).await.unwrap();
-    assert_eq!(store.pending_invalidations().await.unwrap().len(), 1);
+    for _ in 0..4 {
+        let stale = store.next_invalidation().await.unwrap().unwrap();
+        assert_eq!(stale.edited, [id.into()]);
+        store.finish_invalidation(&stale).await.unwrap();
+    }
+    assert!(store.next_invalidation().await.unwrap().is_none());
 }
 
 async fn rules_logins_and_users_are_kept_within_their_limits(it: Fixture) {
@@ -74,15 +76,14 @@ async fn rules_logins_and_users_are_kept_within_their_limits(it: Fixture) {
     }
 
     for offered in ["first", "second"] {
-        assert_eq!(store.signing_key(offered).await.unwrap(), "first");
+        assert_eq!(store.create_signing_key(&it.mode, offered).await.unwrap(), "first");
     }
     for (hash, until) in [("a", 10), ("b", 20), ("c", 30)] {
         store.add_login(7, hash, 0..until, 2).await.unwrap();
     }
     store.remove_login("c").await.unwrap();
-    for (hash, until) in [("a", None), ("b", Some(20)), ("c", None)] {
-        assert_eq!(store.login_expiry(hash).await.unwrap(), until);
-    }
+    let expiries = store.login_expiries(&["a", "b", "c"].map(String::from)).await.unwrap();
+    assert_eq!(expiries, [("b".into(), 20)].into());
 
     assert!(!store.has_users().await.unwrap());
     store.create_sample_users(2).await.unwrap();

@@ -1,10 +1,10 @@
-//! Types, and the numbers of targets.
+//! Types, and the life of a target.
 
 use itertools::Itertools;
-use thumbup_store::Presence::Absent;
+
 use thumbup_store::{
-    Action, Change, Counts, Definition, Entry, Error, Flushed, Invalidation, JournalSlice, Kind,
-    Objection, Position, Readers, Refusal, Target, TargetId, Type,
+    Action, Change, Counts, Declaration, Entry, Error, Flushed, JournalSlice, Kind, LogEntry,
+    Objection, Position, Readers, Refusal, Target, Type,
 };
 
 use super::fixture::{Fixture, like};
@@ -12,7 +12,8 @@ use super::fixture::{Fixture, like};
 on_every_engine!(
     a_type_changes_unless_its_reactions_contradict,
     the_stored_type_overrules_a_host_that_is_behind,
-    a_retired_number_voids_its_changes_and_a_lost_one_does_not,
+    a_target_has_a_row_only_while_it_has_reactions,
+    the_log_lists_each_new_target_once_and_shows_a_gap,
     a_switch_that_the_database_refuses_leaves_the_old_kind,
 );
 
@@ -33,9 +34,9 @@ pub async fn declare(
     kinds: &[&str],
     exclusive: bool,
 ) -> Result<Type, Objection> {
-    let kinds = kinds.iter().map(ToString::to_string).collect();
-    let definition = Definition { kinds, exclusive, ..Definition::default() };
-    it.store.put_type(&it.mode, name, &definition).await.unwrap()
+    let kinds = Some(kinds.iter().map(ToString::to_string).collect());
+    let given = Declaration { kinds, exclusive: Some(exclusive), ..Declaration::default() };
+    it.store.put_type(&it.mode, name, &given).await.unwrap()
 }
 
 async fn apply(it: &Fixture, changes: &[Change]) {
@@ -61,9 +62,9 @@ async fn a_type_changes_unless_its_reactions_contradict(it: Fixture) {
     let both = |of| [change("ann", of, 0, Action::On), change("ann", of, 1, Action::On)];
     apply(&it, &[both("a:1"), both("a-:1"), both("ab:1")].concat()).await;
     assert!(
-        matches!(declare(&it, "a", &["x"], false).await, Err(Objection::KindInUse(it)) if it == "y")
+        matches!(declare(&it, "a", &["x"], false).await, Err(Objection::KindInUse { kind, user, id }) if [&kind, &user, &id] == ["y", "ann", "1"])
     );
-    assert!(matches!(declare(&it, "a", &["x", "y"], true).await, Err(Objection::TwoKinds)));
+    assert!(matches!(declare(&it, "a", &["x", "y"], true).await, Err(Objection::TwoKinds { .. })));
     apply(&it, &[change("ann", "a:1", 1, Action::Off)]).await;
     let changed = declare(&it, "a", &["new", "x"], true).await.unwrap();
     assert_eq!([changed.kind("x"), changed.kind("new")], [Kind::at(0), Kind::at(3)]);
@@ -89,42 +90,50 @@ async fn the_stored_type_overrules_a_host_that_is_behind(it: Fixture) {
     let changes = [("ann", "a:1", 0), ("ann", "a:1", 1), ("bo", "a:1", 2), ("cy", "b:1", 0)];
     let flushed =
         flush(&it, 1, &changes.map(|(by, of, kind)| change(by, of, kind, Action::On))).await;
-    assert_eq!(counts(&it, "a:1").await.list(), "0,1");
+    assert_eq!(counts(&it, "a:1").await.to_string(), "0,1");
     assert!(matches!(flushed.refusals[..], [Error::Refused(Refusal::Undeclared, _)]));
-    assert_eq!(flushed.misled.iter().unique().sorted().join(" "), "ann bo cy");
-    assert_eq!(it.store.counts(&[target("b:1")]).await.unwrap(), [Absent]);
+    assert_eq!(flushed.users_to_reload.iter().unique().sorted().join(" "), "ann bo cy");
+    assert_eq!(it.database.query("SELECT name FROM thumbup_target").await, [["a:1"]]);
 }
 
-async fn a_retired_number_voids_its_changes_and_a_lost_one_does_not(it: Fixture) {
+async fn a_target_has_a_row_only_while_it_has_reactions(it: Fixture) {
     declare(&it, "a", &["x"], false).await.unwrap();
-    let (store, name) = (&it.store, target("a:é"));
-    let number = async || {
-        store.number_targets(&it.mode, &[name.clone(), name.clone()]).await.unwrap()[&name].id
-    };
-    let under = |by, id| Change { number: Some(id), ..change(by, "a:é", 0, Action::On) };
-    let first = number().await;
-    assert_eq!(number().await, first);
-    flush(&it, 1, &[under("ann", first)]).await;
-    let deletion = Invalidation::new(name.clone(), first);
-    store.delete_target(&it.mode, &deletion).await.unwrap();
-    assert!(flush(&it, 2, &[under("bo", first)]).await.counts.is_empty());
-    assert_eq!(store.pending_invalidations().await.unwrap()[0].target, name);
+    let (on, off) =
+        (|by, of| change(by, of, 0, Action::On), |by, of| change(by, of, 0, Action::Off));
+    apply(&it, &[on("ann", "a:deleted"), on("ann", "a:emptied"), off("ann", "a:never")]).await;
+    apply(&it, &[off("ann", "a:emptied"), on("bo", "a:brief"), off("bo", "a:brief")]).await;
+    let stale = it.store.delete_target(&it.mode, &target("a:deleted")).await.unwrap();
+    assert_eq!(it.store.next_invalidation().await.unwrap().unwrap().edited, [target("a:deleted")]);
+    it.store.finish_invalidation(&stale).await.unwrap();
+    // It begins anew, whether or not its old rows are still there.
+    apply(&it, &[on("cy", "a:deleted")]).await;
+    assert_eq!(counts(&it, "a:deleted").await.to_string(), "1");
+    it.purge().await;
+    assert_eq!(it.database.query("SELECT userId FROM thumbup_reaction").await, [["cy"]]);
 
-    let second = number().await;
-    store.delete_target(&it.mode, &deletion).await.unwrap();
-    let flushed =
-        flush(&it, 3, &[under("cy", first), under("di", second), under("ed", TargetId(-5))]).await;
-    assert_eq!(
-        (flushed.counts[&name].list(), flushed.misled.iter().join(" ")),
-        ("2".into(), "ed".into())
-    );
-    assert_eq!(store.targets_since(first, 9).await.unwrap(), [(second, name.clone())]);
-    assert_eq!(store.targets_since(second, 9).await.unwrap(), []);
-    while store.purge_deleted().await.unwrap() {}
-    assert_eq!(
-        it.database.query("SELECT userId FROM thumbup_reaction ORDER BY id").await,
-        [["di"], ["ed"]]
-    );
+    apply(&it, &[off("cy", "a:deleted")]).await;
+    it.store.sequence(&it.mode).await.unwrap();
+    let dump = it.database.dump().await;
+    assert_eq!(dump.iter().find(|(_, text)| text.contains("a:")), None);
+}
+
+async fn the_log_lists_each_new_target_once_and_shows_a_gap(it: Fixture) {
+    declare(&it, "a", &["x"], false).await.unwrap();
+    let start = it.store.backlog().await.unwrap().log_end;
+    for (by, of) in [("ann", "a:1"), ("bo", "a:1"), ("bo", "a:2")] {
+        apply(&it, &[change(by, of, 0, Action::On)]).await;
+    }
+    assert!(it.store.backlog().await.unwrap().needs_sequencer);
+    let (first, second) = tokio::join!(it.store.sequence(&it.mode), it.store.sequence(&it.mode));
+    first.and(second).unwrap();
+    let digests = ["a:1", "a:2"].map(|name| target(name).digest());
+    let changed = digests.iter().map(|&it| it as u32).sorted().collect();
+    let new = LogEntry::Targets { new: digests.into(), changed };
+    let backlog = it.store.backlog().await.unwrap();
+    assert_eq!(it.store.log_after(start).await.unwrap(), Some(vec![(backlog.log_end, new)]));
+    assert!(!backlog.needs_sequencer);
+    it.database.query(&format!("DELETE FROM thumbup_log WHERE seq = {start}")).await;
+    assert_eq!(it.store.log_after(0).await.unwrap(), None);
 }
 
 async fn a_switch_that_the_database_refuses_leaves_the_old_kind(it: Fixture) {
@@ -137,5 +146,5 @@ async fn a_switch_that_the_database_refuses_leaves_the_old_kind(it: Fixture) {
     let changes = ["ann", "bo"].map(|by| change(by, "a:1", 1, Action::Only));
     let outcomes = it.store.apply(&it.mode, &changes, &[]).await.unwrap().outcomes;
     assert!(matches!(outcomes[..], [Err(Error::Refused(..)), Ok(_)]));
-    assert_eq!(counts(&it, "a:1").await.list(), "1,1");
+    assert_eq!(counts(&it, "a:1").await.to_string(), "1,1");
 }

@@ -5,9 +5,7 @@ use std::collections::HashMap;
 
 use futures_util::future::join;
 use itertools::Itertools;
-use thumbup_store::{
-    Action, Change, Definition, Invalidation, Kind, Kinds, Location, Stage, Store, Target,
-};
+use thumbup_store::{Action, Change, Declaration, Kind, Kinds, Location, Stage, Store, Target};
 use thumbup_tests::{Database, run};
 
 use super::fixture::{Fixture, like, now_ms};
@@ -88,7 +86,7 @@ async fn each_window_ranks_the_reactions_made_in_it(it: Fixture) {
 }
 
 async fn the_leaders_of_a_crowded_window_are_found_and_counted(it: Fixture) {
-    it.store.put_type(&it.mode, "page", &Definition::default()).await.unwrap().unwrap();
+    it.store.put_type(&it.mode, "page", &Declaration::default()).await.unwrap().unwrap();
     let target = |id: u32| Target::new("page", &format!("{id:06}")).unwrap();
     let (mut rng, mut standing) = (fastrand::Rng::with_seed(1), Vec::<Change>::new());
     for round in 0..8 {
@@ -117,11 +115,10 @@ async fn the_leaders_of_a_crowded_window_are_found_and_counted(it: Fixture) {
 
     // So many deleted leaders would crowd out every finalist, if their counts stayed.
     let deleted = (1..=210).map(target).collect_vec();
-    for (target, counts) in deleted.iter().zip(it.store.counts(&deleted).await.unwrap()) {
-        let edit = Invalidation::new(target.clone(), counts.live().unwrap().id);
-        it.store.delete_target(&it.mode, &edit).await.unwrap();
+    for target in &deleted {
+        it.store.delete_target(&it.mode, target).await.unwrap();
     }
-    while it.store.purge_deleted().await.unwrap() {}
+    it.purge().await;
     fold(&it).await;
     standing.retain(|it| !deleted.contains(&it.target));
     assert_eq!(ranking(&it.store, "page", DAY).await[..3], truth(&standing)[..3]);

@@ -158,7 +158,7 @@ async fn an_account_that_may_not_migrate_is_told_the_right_and_the_command() {
         database.query(sql).await;
     }
     let before = database.query(SETUP).await;
-    let advice = ["may not migrate", "CREATE and INDEX", "`thumbup upgrade`"];
+    let advice = ["may not migrate", "CREATE, ALTER, DROP and INDEX", "`thumbup upgrade`"];
     assert_says(&run("serve", [&args[0], "--listen=127.0.0.1:0"]).await, 2, &advice);
     database.query("GRANT CREATE ON thumbup.* TO thumbup").await;
     assert_says(&run("upgrade", &args).await, 2, &advice);
@@ -166,7 +166,7 @@ async fn an_account_that_may_not_migrate_is_told_the_right_and_the_command() {
 
     database.query(documented("GRANT CREATE")).await;
     assert_says(&run("upgrade", &args).await, 0, &["is upgraded"]);
-    database.query("REVOKE CREATE, INDEX ON thumbup.* FROM thumbup").await;
+    database.query("REVOKE CREATE, ALTER, DROP, INDEX ON thumbup.* FROM thumbup").await;
     assert_says(&run("upgrade", &args).await, 0, &["up to date already"]);
     assert!(!start_host(&args).await.like(7, 1).await);
 }
@@ -179,4 +179,43 @@ async fn a_role_that_may_not_migrate_is_told_so_on_postgres() {
     let advice = ["may not migrate", "thumbup_migration", "owner", "`thumbup upgrade`"];
     assert_says(&run("serve", site.args_with(&["--listen=127.0.0.1:0"])).await, 2, &advice);
     assert_eq!(site.database.query(SETUP).await, before);
+}
+
+#[tokio::test]
+async fn a_copy_is_not_migrated_on_the_redis_of_the_originals_hosts_and_can_be_forked() {
+    let site = Site::load(Engine::Sqlite, true).await;
+    let redis = site.redis.as_ref().unwrap();
+    let fleet =
+        site.database.number("SELECT deployment + switches FROM thumbup_setup").await as u32;
+    let reports = async {
+        for time in 0.. {
+            redis.run::<()>(&format!("ZADD thumb:{{0}}:hosts:{fleet:08x} {time} 1")).await;
+            // As often as a host of release 0.1.1.
+            sleep_ms(1_000).await;
+        }
+    };
+    let keys = async || {
+        redis
+            .dump()
+            .await
+            .into_iter()
+            .filter(|it| !it.0.contains(":hosts:"))
+            .map(|it| it.0)
+            .sorted()
+            .collect_vec()
+    };
+    let on_copy = async {
+        let before = keys().await;
+        assert_says(&run("upgrade", &site.args).await, 2, &["switch --fork"]);
+        let serve = site.args_with(&["--listen=127.0.0.1:0"]);
+        assert_says(&run("serve", serve).await, 2, &["switch --fork"]);
+        assert_says(&run("switch", site.args_with(&["--fork"])).await, 2, &["--redis-prefix"]);
+        assert_eq!(site.database.version().await, 2);
+        assert_says(&run("switch", [&site.args[0], "--fork"]).await, 0, &["without Redis"]);
+        assert_eq!(keys().await, before);
+    };
+    tokio::select! {
+        () = reports => unreachable!(),
+        () = on_copy => {}
+    }
 }

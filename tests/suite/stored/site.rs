@@ -9,6 +9,8 @@ use thumbup_tests::{Database, Engine, Host, Kind, RedisServer, Reply, eventually
 
 use super::*;
 
+const NUMERIC: &str = "{\"thumbup\":\"numeric_user_ids\"}\n";
+
 pub struct Site {
     pub database: Database,
     pub redis: Option<RedisServer>,
@@ -53,7 +55,7 @@ impl Site {
 
     /// Also makes changes, so it can be called once.
     pub async fn expect_whole(&self, host: &Host) {
-        expect_export(&self.args, &read(&self.export_file())).await;
+        expect_export(&self.args, &(NUMERIC.to_owned() + &read(&self.export_file()))).await;
         assert_eq!(self.database.version().await, 3);
         assert_eq!(self.database.number("SELECT COUNT(*) FROM thumbup_dead_letter").await, 0);
         assert_eq!(host.metric("thumbup_journal_recoveries_total").await, 0);
@@ -87,7 +89,15 @@ impl Site {
     }
 }
 
-async fn expect_export(back_ends: &[String], expected: &str) {
+/// Takes the earlier release's export, whose types have no `listed`.
+async fn expect_export(back_ends: &[String], earlier: &str) {
+    let with_listed = |line: &str| match line.strip_suffix('}') {
+        Some(open) if line.starts_with(r#"{"thumbup":"type""#) => {
+            format!("{open},\"listed\":{}}}\n", line.contains(r#""name":"post""#))
+        }
+        _ => format!("{line}\n"),
+    };
+    let expected: String = earlier.lines().map(with_listed).collect();
     let export = run("export", back_ends).await;
     assert_eq!(String::from_utf8_lossy(&export.stdout), expected, "{export:?}");
 }
@@ -96,10 +106,16 @@ on_every_kind!(hosts_that_start_together_migrate_it_whole);
 
 async fn hosts_that_start_together_migrate_it_whole(kind: Kind) {
     let site = Site::load(kind.engine(), kind.is_journal()).await;
+    let post = r#"{"name":"post","kinds":["like"],"exclusive":false,"read":"anyone","guests":false,"events":false,"places":["like"]}"#;
+    site.database.query("DELETE FROM thumbup_type WHERE name = 'post'").await;
+    site.database.query(&format!("INSERT INTO thumbup_type VALUES ('post', '{post}')")).await;
     let hosts = futures_util::future::join_all([(); 3].map(|()| start_host(&site.args))).await;
     for host in &hosts {
         assert!(!host.process.log().contains("new epoch"), "{}", host.process.log());
     }
+    let logs = hosts.iter().map(|host| host.process.log()).join("");
+    let is_logged = |name| logs.contains(&format!("the type {name} is now unlisted"));
+    assert_eq!(["emoji", "vote", "diary", "post"].map(is_logged), [true, true, false, false]);
     site.expect_whole(&hosts[2]).await;
 }
 
@@ -111,4 +127,36 @@ async fn an_export_of_format_1_is_imported_whole() {
     let import = run("import", [&args[0], path.to_str().unwrap()]).await;
     assert!(import.status.success(), "{import:?}");
     expect_export(&args, &read(file)).await;
+}
+
+#[tokio::test]
+async fn without_the_flag_a_migration_drains_the_journal_and_leaves_it() {
+    let mut site = Site::load(Engine::Postgres, true).await;
+    site.args.retain(|arg| arg != "--ack=journal");
+    site.expect_whole(&start_host(&site.args).await).await;
+    assert_eq!(site.database.query("SELECT ack FROM thumbup_setup").await, [["database"]]);
+    for users in ["logins", "user", "reactions"] {
+        let keys = format!("KEYS *:{users}:*");
+        assert_eq!(site.redis.as_ref().unwrap().run::<Vec<String>>(&keys).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_migrated_database_reads_007_as_7_and_its_export_passes_that_on() {
+    let (site, moved) = (Site::load(Engine::Sqlite, false).await, Database::sqlite());
+    let (host, file) = (start_host(&site.args).await, crate::copies::file_of(&moved) + ".jsonl");
+    let like = r#"{"type":"post","id":"70","kind":"like","user_id":"0070"}"#;
+    fs::write(&file, [run("export", &site.args).await.stdout, like.into()].concat()).unwrap();
+    let args = [format!("--database={}", moved.url())];
+    assert!(run("import", [&args[0], &file]).await.status.success());
+    assert_eq!(moved.number("SELECT COUNT(*) FROM thumb WHERE userId = 70").await, 1);
+
+    for host in [host, start_host(&args).await] {
+        assert_eq!(host.react("007", "post/70/like", true).await.ok()["changed"], false);
+        let item = json!({"type": "post", "id": "70", "kind": "like", "user_id": "07"});
+        let batch = host.send("POST", "/v1/reactions", json!({"items": [item]})).await.ok();
+        assert_eq!(batch["items"][0]["changed"], false);
+        let list = async |user| host.call("GET", &format!("/v1/users/{user}/reactions")).await.ok();
+        assert_eq!(list("007").await, list("7").await);
+    }
 }

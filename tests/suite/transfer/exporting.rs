@@ -60,7 +60,7 @@ async fn an_export_comes_out_of_another_engine_as_the_same_bytes() {
         assert_eq!(host.read(2).await.ok()["created_at"], "2019-01-02T03:04:05Z");
         assert_eq!(host.call("GET", "/v1/types/emoji").await.ok()["read"], "user");
 
-        host.declare("post", json!({})).await;
+        host.declare("post", json!({"listed": false})).await;
         let ran = import(&copy, "", &*original).await;
         ran.says(0, "Added 0 reactions; 4 there already; 11,561 imported before.");
         ran.notes("the type post has other rules here, and keeps them");

@@ -19,7 +19,7 @@ async fn every_way_to_save_a_file_gives_the_same_rows() {
     );
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let sheet = "\u{feff}Our likes;;\r\n\r\nUser ID;Created At;Comment ID\r\n\
-                 007 ;25.03.2021 18:06:07;a,1\r\n;;\r\nann;26.03.2021 01:00;é\r\n";
+                 7 ;25.03.2021 18:06:07;a,1\r\n;;\r\nann;26.03.2021 01:00;é\r\n";
     let json = r#"{"type":"comment","id":"a,1","userId":7,"reacted_at":1616691967000}
 
 {"reacted_at":"2021-03-26 00:00:00 UTC","user_id":"ann","kind":null,"id":"é","type":"comment"}"#;

@@ -85,7 +85,7 @@ async fn a_host_tells_redis_what_a_killed_import_could_not() {
     assert!(host.process.terminate().await.success());
 
     let proxy = Proxy::start(stack.redis().port).await;
-    proxy.set_trap("reactions:u0", Trap::Hold);
+    proxy.set_trap("user:u0", Trap::Hold);
     let (port, real_port) = (proxy.port, stack.redis().port);
     let line =
         format!("import --redis=redis://127.0.0.1:{port} --redis-name=127.0.0.1:{real_port}/0");
@@ -94,7 +94,7 @@ async fn a_host_tells_redis_what_a_killed_import_could_not() {
     proxy.sprung().await;
     child.kill().unwrap();
     child.wait().unwrap();
-    let pending = async || stack.database.number("SELECT COUNT(*) FROM thumbup_new_rows").await;
+    let pending = async || stack.database.number("SELECT COUNT(*) FROM thumbup_job").await;
     assert_eq!((stored(&stack).await, pending().await), (2, 1));
 
     let host = stack.host().await;
@@ -118,7 +118,7 @@ async fn an_import_tells_redis_although_no_host_runs() {
         format!("post_id,user_id\n{}", (1..=7_000).map(|user| format!("1,{user}\n")).join(""));
     import(&stack, "", input).await.says(0, "Added 7,000 reactions.");
     assert_eq!(hashes().await, 0);
-    assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_new_rows").await, 0);
+    assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_job").await, 0);
 }
 
 async fn a_host_starts_and_takes_likes_while_an_import_runs(stack: Stack) {

@@ -14,6 +14,7 @@ macro_rules! on_each_engine {
 }
 
 mod again;
+mod erasures;
 mod exporting;
 mod formats;
 mod live;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus::{GaugeVec, IntCounter, Opts, Registry, TextEncoder};
-use thumbup_tools::MetricLabels;
+use thumbup_terminal::MetricLabels;
 
 use super::view::View;
 

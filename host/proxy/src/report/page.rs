@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
-use thumbup_tools::label;
+use thumbup_terminal::label;
 
 use super::ledger::Row;
 use super::view::View;

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use serde_json::Value;
-use thumbup_tools::terminal::grouped;
-use thumbup_tools::{MetricLabels, percent};
+use thumbup_terminal::{MetricLabels, grouped, percent};
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep};
 

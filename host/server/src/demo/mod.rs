@@ -8,12 +8,13 @@ use std::net::SocketAddr;
 use anyhow::Context;
 use clap::{Command, FromArgMatches};
 use tempfile::TempDir;
+use thumbup_backends::settings::BackEnds;
+use thumbup_backends::tasks;
 use tokio::net::TcpListener;
 
-use crate::auth::{ApiKey, Trust};
 use crate::host::Host;
-use crate::settings::{Admission, BackEnds, Browsers, Caching};
-use crate::tasks;
+use crate::http::credentials::{ApiKey, Trust};
+use crate::settings::{Admission, Browsers, Caching};
 
 const USERS: u32 = 100;
 

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use hyper::Method;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use thumbup_store::Definition;
+use thumbup_store::Declaration;
 
 use crate::app::App;
 
@@ -20,9 +20,10 @@ pub(super) async fn declare(app: &App) -> anyhow::Result<()> {
     let types =
         [("page", &["like"][..], false), ("comment", &VOTES, true), ("photo", &EMOJI, false)];
     for (name, kinds, exclusive) in types {
-        let kinds = kinds.iter().map(ToString::to_string).collect();
-        let definition = Definition { kinds, exclusive, guests: true, ..Definition::default() };
-        app.types.put(name, &definition).await?.context("cannot declare the demo's types")?;
+        let kinds = Some(kinds.iter().map(ToString::to_string).collect());
+        let [exclusive, guests, listed] = [exclusive, true, true].map(Some);
+        let given = Declaration { kinds, exclusive, guests, listed, ..Declaration::default() };
+        app.types.put(name, &given).await?.context("cannot declare the demo's types")?;
     }
     Ok(())
 }

@@ -12,15 +12,15 @@ use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use itertools::iproduct;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use thumbup_backends::error::Result;
+use thumbup_backends::tasks;
 use thumbup_store::{Draft, PostId};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::reactions;
 use crate::app::App;
-use crate::auth::ApiKey;
-use crate::error::Result;
-use crate::tasks;
+use crate::http::credentials::ApiKey;
 
 const ANGLES: [&str; 12] = [
     "A beginner's guide to",
@@ -70,7 +70,7 @@ pub(super) async fn create_posts(app: &App) -> Result<()> {
         let (content, cover_img) = (format!("{title}: a sample post."), cover(id));
         (id, Draft { title, content, cover_img, ..Draft::default() })
     });
-    app.targets.create_all(&posts.collect::<Vec<_>>()).await
+    app.writer.create_posts(&posts.collect::<Vec<_>>()).await
 }
 
 /// A picture that needs no server.

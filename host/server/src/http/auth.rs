@@ -2,19 +2,22 @@
 
 use std::borrow::Cow;
 
-use thumbup_store::{Readers, Type, User};
+use thumbup_backends::error::Error;
+use thumbup_store::{Readers, Type, User, UserIds};
 use warp::http::header::AUTHORIZATION;
 use warp::http::{HeaderMap, HeaderName};
 
 use super::reply::Problem;
-use crate::auth::{Login, Logins, Trust, is_guest_id, looks_like_guest_token};
-use crate::error::Error;
+use crate::http::credentials::{
+    Login, Logins, Standing, Trust, is_guest_id, looks_like_guest_token,
+};
 
 const NEEDS_KEY: &str = "this needs the header Authorization: Bearer <API key>";
 pub(super) const NEEDS_USER: &str =
     "this needs a user: a token, a login, or the API key with X-User-Id";
 const NO_GUESTS: &str =
     r#"a guest may only read and react, and only on a type that has "guests": true"#;
+const UNLISTED: &str = r#"only the API key may list this type's ids, unless it has "listed": true"#;
 pub(super) const UNCHECKED: Error = Error::Busy("logins cannot be checked just now");
 
 #[derive(Clone)]
@@ -28,7 +31,8 @@ pub(super) enum Caller {
     Viewer,
     Token(User),
     Cookie(User),
-    /// Has a guest's token. It is nobody, until [`on`](Self::on) finds a type that takes guests.
+    /// Has a guest's token, ours or an identity provider's. It is nobody, until [`on`](Self::on)
+    /// finds a type that takes guests.
     Guest(User),
     /// A guest on a type that takes guests.
     WelcomeGuest(User),
@@ -96,10 +100,13 @@ impl<'a> Claim<'a> {
         match (self, &trust.tokens) {
             (Self::Known(caller), _) => Ok(caller),
             (Self::Token(token), Some(tokens)) => match tokens.user(token).await {
-                Ok(Some(user)) if is_guest_id(&user) => {
+                Ok(Some((user, _))) if is_guest_id(&user) => {
                     Err(Problem::unauthorized("the token has a user id that is kept for guests"))
                 }
-                Ok(user) => Ok(user.map_or(Caller::Unchecked, Caller::Token)),
+                Ok(Some((user, Standing::SignedIn))) => Ok(Caller::Token(user)),
+                Ok(Some((user, Standing::Guest))) => Ok(Caller::Guest(user)),
+                Ok(Some((_, Standing::SignedOut))) => Ok(Caller::Anonymous),
+                Ok(None) => Ok(Caller::Unchecked),
                 Err(fault) => Err(Problem::unauthorized(&format!("the token {fault}"))),
             },
             (Self::Guest(token), _) => {
@@ -122,6 +129,15 @@ impl<'a> Claim<'a> {
 }
 
 impl Caller {
+    /// With the user as the database knows them. Cookies and guests have ids that a host wrote.
+    pub(super) fn resolve(self, ids: UserIds) -> Self {
+        match self {
+            Self::BackEnd(Some(user)) => Self::BackEnd(Some(ids.resolve(user))),
+            Self::Token(user) => Self::Token(ids.resolve(user)),
+            other => other,
+        }
+    }
+
     /// What the caller is to one type's targets.
     pub(super) fn on(&self, of: &Type) -> Cow<'_, Self> {
         match self {
@@ -176,6 +192,13 @@ impl Caller {
             }
             _ => self.require_user().map(drop),
         }
+    }
+
+    /// For a reply with ids that the caller did not name.
+    pub(super) fn require_listing(&self, of: &Type) -> Result<(), Problem> {
+        self.require(of.definition.read)?;
+        let is_allowed = of.definition.listed || self.may_read(Readers::Key);
+        is_allowed.then_some(()).ok_or_else(|| Problem::forbidden(UNLISTED))
     }
 
     pub(super) fn require_edge(&self) -> Result<(), Problem> {

@@ -9,8 +9,8 @@ use warp::reply::Response;
 
 use super::auth::Caller;
 use crate::app::App;
-use crate::cache::{PostText, tag_of};
-use crate::tier::Tier;
+use crate::tiers::tier::Tier;
+use crate::tiers::view::{PostText, tag_of};
 
 #[derive(Clone, Copy)]
 pub(super) enum Sharing {

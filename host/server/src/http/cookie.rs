@@ -2,7 +2,7 @@
 
 use warp::http::HeaderMap;
 
-use crate::auth::Login;
+use crate::http::credentials::Login;
 
 /// `deploy/nginx.conf` and the edge worker look for this name too.
 pub(super) const NAME: &str = "thumbup_login";

@@ -1,43 +1,42 @@
-//! Targets' counts, as one caller sees them.
+//! Targets, as one caller sees them.
 
 use foldhash::{HashSet, HashSetExt};
 use itertools::Itertools;
-use thumbup_store::{Counts, Target};
+use thumbup_backends::error::{Error, Result};
+use thumbup_store::{Presence, Target};
 
 use super::auth::Caller;
-use super::reply::{self, Problem};
+use super::reply::Problem;
 use crate::app::App;
-use crate::error::Error;
-use crate::reactions::Seen;
-use crate::targets::Budget;
-use crate::tier::Tier;
+use crate::service::Seen;
+use crate::tiers::Budget;
+use crate::tiers::read::Need;
+use crate::tiers::tier::Tier;
 
 pub(super) const MAX_TARGETS: usize = 100;
 
 pub(super) struct Feed {
-    /// Each once, in the order asked, with its cached counts.
-    pub(super) found: Vec<(Target, Counts)>,
-    /// One for each that was found.
-    pub(super) seen: Vec<Seen>,
+    /// Each once, in the order asked.
+    pub(super) found: Vec<(Target, Seen)>,
     pub(super) unchecked: Vec<Target>,
     /// The worst.
     pub(super) tier: Tier,
 }
 
-/// Takes targets of one type. A post that does not exist is left out, and a target that cannot be
-/// checked is listed apart, so neither spoils a feed.
+/// A post that does not exist is left out, and a target that cannot be checked is listed apart, so
+/// neither spoils a feed.
 pub(super) async fn load(app: &App, caller: &Caller, asked: &[Target]) -> Result<Feed, Problem> {
     let mut distinct = HashSet::with_capacity(asked.len());
     let asked = asked.iter().filter(|&target| distinct.insert(target)).cloned().collect_vec();
     let budget =
         if matches!(caller, Caller::BackEnd(_)) { Budget::BackEnd } else { Budget::Public };
-    let all = app.targets.counts(&asked, budget).await;
+    let all = app.reader.read(&asked, caller.user(), Need { budget, ..Need::COUNTS }).await;
     let mut found = Vec::with_capacity(asked.len());
-    let (mut unchecked, mut tier, mut outage) = (vec![], Tier::L1, None);
-    for (target, counts) in asked.into_iter().zip(all) {
-        match counts {
-            Ok((counts, from)) => {
-                found.extend(reply::counts(&target, counts).ok().map(|counts| (target, counts)));
+    let (mut unchecked, mut tier, mut outage) = (vec![], best_tier(caller), None);
+    for (target, reading) in asked.into_iter().zip(all) {
+        match reading {
+            Ok((seen, from)) => {
+                found.extend(seen.live().map(|seen| (target, seen)));
                 tier = tier.max(from);
             }
             Err(error) => {
@@ -47,29 +46,23 @@ pub(super) async fn load(app: &App, caller: &Caller, asked: &[Target]) -> Result
             }
         }
     }
-    if let Some(error) = outage.filter(|_| found.is_empty()) {
-        return Err(error.into());
+    match outage.filter(|_| found.is_empty()) {
+        Some(error) => Err(error.into()),
+        None => Ok(Feed { found, unchecked, tier }),
     }
-    let seen = seen(app, caller, &found, &mut tier).await;
-    Ok(Feed { found, seen, unchecked, tier })
 }
 
-/// Takes targets with their cached counts. If what the caller sees of them is not sure, `tier` becomes
-/// stale.
-pub(super) async fn seen(
+pub(super) async fn one(
     app: &App,
     caller: &Caller,
-    targets: &[(Target, Counts)],
-    tier: &mut Tier,
-) -> Vec<Seen> {
-    let (seen, is_stale) = match caller.user() {
-        Some(user) => app.reactions.seen(user, targets).await,
-        None => {
-            let seen =
-                targets.iter().map(|(_, counts)| Seen { mine: None, counts: counts.clone() });
-            (seen.collect(), matches!(caller, Caller::Unchecked))
-        }
-    };
-    *tier = if is_stale { Tier::Stale } else { *tier };
-    seen
+    target: &Target,
+    need: Need,
+) -> Result<(Presence<Seen>, Tier)> {
+    let (seen, tier) = app.reader.read_one(target, caller.user(), need).await?;
+    Ok((seen, tier.max(best_tier(caller))))
+}
+
+/// A reply is stale if the caller's login could not be checked.
+pub(super) fn best_tier(caller: &Caller) -> Tier {
+    if matches!(caller, Caller::Unchecked) { Tier::Stale } else { Tier::L1 }
 }

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use thumbup_backends::request_id;
 use thumbup_core::Config;
-use thumbup_store::rfc3339;
+use thumbup_store::{Invalidation, rfc3339};
 use warp::Reply as _;
 use warp::http::StatusCode;
 
@@ -14,9 +15,10 @@ use super::reactions::names;
 use super::reply::{self, Problem, Reply};
 use super::schema::{DateTime, OrNull};
 use crate::app::App;
-use crate::cache::{Key, Measure, Rates, Rule};
-use crate::fleet::{ActiveRule, HotKey, MAX_RULES, Scope};
-use crate::request_id;
+use crate::observe::fleet::{ActiveRule, HotKey, MAX_RULES, Scope};
+use crate::observe::key::Key;
+use crate::observe::measures::{Measure, Rates};
+use crate::tiers::l1::Rule;
 
 pub(super) const KEY_FORMS: &str =
     "a key is <type>:<id>, thumb:<user>:<post> or thumb:<user>:<type>:<id>";
@@ -132,8 +134,10 @@ pub(super) fn snapshot(app: &App) -> Reply {
     Ok(reply::binary(app.hot.snapshot().to_bytes()))
 }
 
-pub(super) fn rules(app: &App) -> Reply {
-    let rules = app.fleet.rules.list().into_iter().map(RuleBody::from).collect();
+/// `mask` may change each rule's key.
+pub(super) fn rules(app: &App, mask: impl Fn(&mut String)) -> Reply {
+    let mut rules: Vec<_> = app.fleet.rules.list().into_iter().map(RuleBody::from).collect();
+    rules.iter_mut().for_each(|rule| mask(&mut rule.key));
     Ok(reply::json(&Rules { rules }))
 }
 
@@ -145,7 +149,10 @@ pub(super) async fn act(
     [key, action]: [&str; 2],
     query: &str,
 ) -> Reply {
-    let key = Key::parse(&input::segment(key)?).ok_or(Problem::bad_request(KEY_FORMS))?;
+    let key = match Key::parse(&input::segment(key)?).ok_or(Problem::bad_request(KEY_FORMS))? {
+        Key::Mine(user, target) => Key::Mine(app.user_ids.resolve(user), target),
+        key => key,
+    };
     let (Key::Target(target) | Key::Mine(_, target)) = &key;
     if app.types.get(target.type_name()).is_none() {
         app.types.reload().await?;
@@ -176,8 +183,10 @@ pub(super) async fn act(
         (Some(_), _) => Err(Problem::wrong_method("PUT, DELETE")),
         (None, "POST") => {
             match key {
-                Key::Target(target) => app.targets.purge(&[target]).await?,
-                Key::Mine(user, target) => app.reactions.purge(&user, &target).await?,
+                Key::Target(target) => {
+                    app.tiers.invalidate(&Invalidation::of(vec![target])).await?
+                }
+                Key::Mine(user, target) => app.writer.purge(&user, &target).await?,
             }
             tracing::info!(key = %name, by = %client, request_id, "operator action: purge");
             Ok(done)

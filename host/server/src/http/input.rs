@@ -85,7 +85,7 @@ pub(super) fn only_parameters(query: &str, allowed: &[&str], list: &str) -> Resu
         return Ok(());
     }
     segment(query)?;
-    let names = || form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
+    let names = || pairs(query).map(|(name, _)| decode(name));
     if let Some(name) = names().find(|name| !allowed.contains(&&**name)) {
         let right = if allowed.is_empty() { "none".into() } else { allowed.join(", ") };
         let detail =
@@ -99,7 +99,23 @@ pub(super) fn only_parameters(query: &str, allowed: &[&str], list: &str) -> Resu
 
 /// Every value of a query parameter.
 pub(super) fn parameter<'a>(query: &'a str, name: &str) -> impl Iterator<Item = Cow<'a, str>> {
-    form_urlencoded::parse(query.as_bytes()).filter(move |(key, _)| key == name).map(|(_, v)| v)
+    pairs(query).filter(move |(key, _)| decode(key) == name).map(|(_, value)| decode(value))
+}
+
+/// Still escaped. A feed has a hundred, and decoding them all for each parameter would take a tenth of
+/// its time.
+fn pairs(query: &str) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = query.split(['&']).filter(|pair| !pair.is_empty());
+    pairs.map(|pair| pair.split_once(['=']).unwrap_or((pair, "")))
+}
+
+fn decode(escaped: &str) -> Cow<'_, str> {
+    match escaped.bytes().any(|byte| matches!(byte, b'%' | b'+')) {
+        true => {
+            percent_decode_str(&escaped.replace('+', " ")).decode_utf8_lossy().into_owned().into()
+        }
+        false => escaped.into(),
+    }
 }
 
 /// An empty value counts as none, since a client's URL template may leave one.

@@ -9,16 +9,16 @@ use warp::http::{HeaderMap, StatusCode};
 use warp::reply::Response;
 
 use super::auth::Caller;
-use super::feed::seen;
 use super::input::{self, Body};
 use super::post_list::{self, Layout};
 use super::reply::{self, Problem, Reply};
 use super::schema::{AnyId, DateTime, GivenId, Id, OrNull};
-use super::{likes, logins};
+use super::{feed, likes, logins};
 use crate::app::App;
-use crate::auth::Trust;
-use crate::reactions::Seen;
-use crate::targets::NEWEST;
+use crate::http::credentials::Trust;
+use crate::service::Seen;
+use crate::tiers::lanes::NEWEST;
+use crate::tiers::read::Need;
 
 const REFUSED: u32 = 50_001;
 
@@ -123,16 +123,15 @@ pub(super) async fn current_user(app: &App, caller: &Caller) -> Reply {
 pub(super) async fn get(app: &App, caller: &Caller, query: &str) -> Reply {
     caller.require(app.types.post_readers())?;
     let id: PostId = input::parameter(query, "blogId").next().unwrap_or_default().parse()?;
-    let (post, mut tier) = app.targets.post(id).await?;
-    let view = reply::live(id, post)?;
-    let seen = seen(app, caller, &[(id.into(), view.counts.clone())], &mut tier).await;
-    Ok(reply::from_tier(success(blog(&view.post().post, &seen[0])), tier))
+    let (post, tier) = feed::one(app, caller, &id.into(), Need::TEXT).await?;
+    let seen = reply::live(id, post)?;
+    Ok(reply::from_tier(success(blog(&seen.view().post().post, &seen)), tier))
 }
 
 /// The newest posts, the oldest of them first as in the Java system.
 pub(super) async fn list(app: &Arc<App>, caller: &Caller) -> Reply {
-    caller.require(app.types.post_readers())?;
-    let mut ids = app.targets.page(Window { highest: i64::MAX, limit: NEWEST }).await?.items;
+    caller.require_listing(&app.types.post())?;
+    let mut ids = app.tiers.page(Window { highest: i64::MAX, limit: NEWEST }).await?.items;
     ids.reverse();
     let layout = Layout::new(
         |stale| Blogs { envelope: Envelope::success(Some(Vec::new()), None), stale },

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
+use thumbup_backends::clock::unix_ms;
 use thumbup_store::{Action, Change, Kind, PostId, Target, Written};
 
 use super::auth::Caller;
@@ -11,7 +12,6 @@ use super::input;
 use super::reply::{self, Problem, Reply};
 use super::schema::Id;
 use crate::app::App;
-use crate::clock::unix_ms;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Outcome {
@@ -58,26 +58,20 @@ pub(super) async fn write(
 ) -> Result<Written, Problem> {
     let (user, action) =
         (caller.require_user()?.clone(), if liked { Action::On } else { Action::Off });
-    let change = Change {
-        user,
-        target: id.into(),
-        number: None,
-        kind: Kind::LIKE,
-        action,
-        unix_ms: unix_ms(),
-    };
-    reply::live(id, app.reactions.set(change).await?)
+    let change = Change { user, target: id.into(), kind: Kind::LIKE, action, unix_ms: unix_ms() };
+    reply::live(id, app.writer.apply_one(change).await?)
 }
 
 pub(super) async fn lookup(app: &App, caller: &Caller, query: &str) -> Reply {
     caller.require(app.types.post_readers())?;
-    let asked = post_ids(query)?.into_iter().map(Target::Post).collect_vec();
-    let Feed { found, seen, unchecked, tier } = feed::load(app, caller, &asked).await?;
-    let items = found.iter().filter_map(|(target, _)| target.post()).zip(seen);
-    let items = items.map(|(post_id, seen)| Count {
-        post_id,
-        like_count: seen.counts.likes(),
-        liked: seen.liked(),
+    let asked = post_ids(query)?.into_iter().map(Target::from).collect_vec();
+    let Feed { found, unchecked, tier } = feed::load(app, caller, &asked).await?;
+    let items = found.iter().filter_map(|(target, seen)| {
+        Some(Count {
+            post_id: target.post()?,
+            like_count: seen.counts.likes(),
+            liked: seen.liked(),
+        })
     });
     let unchecked = unchecked.iter().filter_map(Target::post).collect();
     Ok(reply::from_tier(reply::json(&Counts { items: items.collect(), unchecked }), tier))

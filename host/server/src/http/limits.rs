@@ -3,20 +3,31 @@
 use std::hash::Hash;
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
+use std::sync::Once;
 use std::time::Duration;
 
 use governor::{DefaultKeyedRateLimiter, Quota};
 use ipnet::IpNet;
+use thumbup_backends::error::{Error, Result};
 use thumbup_store::User;
 use warp::http::{HeaderMap, HeaderName};
 
-use crate::error::{Error, Result};
 use crate::settings::Admission;
 
 const DEFAULT_ADDRESS_RATE: u32 = 1_000;
 /// After a lull, this many seconds' worth may come at once.
 const BURST_SECONDS: NonZeroU32 = NonZeroU32::new(10).unwrap();
 const TIDY_PERIOD: Duration = Duration::from_secs(1);
+const UNTRUSTED_PROXY: &str = "ignoring X-Forwarded-For from an address that is not among \
+                               --trusted-proxies; a proxy's clients share its limits until it is";
+
+/// Why an address is refused. The usual cause is a proxy that stands for all its clients.
+macro_rules! over_limit {
+    ($flag:literal) => {
+        concat!("this address is over ", $flag, "; if it is a proxy's, add it to --trusted-proxies")
+    };
+}
+pub(super) use over_limit;
 
 struct Limit<K: Hash + Eq + Clone>(Option<DefaultKeyedRateLimiter<K>>);
 
@@ -67,7 +78,7 @@ impl Limits {
         if self.spares_loopback && client.is_loopback() {
             return Ok(());
         }
-        self.addresses.check(&subscriber(client), "this address is over the rate limit")
+        self.addresses.check(&subscriber(client), over_limit!("--address-rate"))
     }
 
     /// The nearest address that is not a trusted proxy's. What lies beyond it, anyone can forge.
@@ -77,6 +88,10 @@ impl Limits {
         let lines =
             headers.get_all(const { HeaderName::from_static("x-forwarded-for") }).into_iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
+        if !is_proxy(client) && hops.next().and_then(address).is_some() {
+            static LOGGED: Once = Once::new();
+            LOGGED.call_once(|| tracing::warn!("{UNTRUSTED_PROXY}"));
+        }
         while is_proxy(client)
             && let Some(hop) = hops.next().and_then(address)
         {

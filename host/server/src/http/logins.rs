@@ -16,7 +16,7 @@ use super::origins::is_cross_site;
 use super::reply::{self, Problem, Reply};
 use super::schema::{AnyId, DateTime};
 use crate::app::App;
-use crate::auth::Trust;
+use crate::http::credentials::Trust;
 
 const CROSS_SITE: &str = "the page and this API are on different sites, so the browser neither keeps \
                           nor sends the SameSite login cookie; give both one host name (localhost \
@@ -45,7 +45,9 @@ pub(super) async fn log_in(
         return Err(UNCHECKED.into());
     }
     let Caller::Token(user) = caller else {
-        return Err(Problem::unauthorized("this needs the header Authorization: Bearer <token>"));
+        return Err(Problem::unauthorized(
+            "this needs the header Authorization: Bearer <token of a signed-in user>",
+        ));
     };
     let reply = |until, warning: Option<&str>| {
         reply::json(&Login { expires_at: rfc3339(until), user_id: user, warning })
@@ -78,10 +80,11 @@ pub(super) async fn log_out(
     headers: &HeaderMap,
 ) -> Reply {
     if let Some(login) = cookie(headers) {
+        let was_looked_up = trust.honours(&login) && !headers.contains_key(AUTHORIZATION);
         let holds = match caller {
             Caller::Cookie(_) => true,
             Caller::Unchecked => return Err(UNCHECKED.into()),
-            Caller::Anonymous if trust.honours(&login) => false,
+            Caller::Anonymous if was_looked_up => false,
             // It has not been looked up: a header came first, or only other hosts honour it.
             _ => app.logins.holds(&login).await?,
         };

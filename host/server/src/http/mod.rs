@@ -4,9 +4,11 @@ mod assets;
 mod auth;
 mod caching;
 mod cookie;
+pub(crate) mod credentials;
 mod dashboard;
 mod edge;
 mod feed;
+pub(crate) mod guest_quotas;
 mod hot;
 mod input;
 mod java;
@@ -31,6 +33,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use thumbup_backends::request_id;
 use tokio::net::TcpListener;
 use warp::Filter;
 use warp::http::{HeaderMap, HeaderName, HeaderValue, Method};
@@ -46,9 +49,8 @@ use self::server::Bounds;
 pub use self::tool::{serve_tool_metrics, serve_tool_page};
 pub(crate) use self::unready::refuse_during;
 use crate::app::App;
-use crate::auth::Trust;
-use crate::metrics::METRICS;
-use crate::request_id;
+use crate::http::credentials::Trust;
+use crate::observe::metrics::METRICS;
 use crate::settings::Admission;
 
 /// File descriptors for the back ends, and for whatever else is not a client.

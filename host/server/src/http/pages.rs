@@ -14,7 +14,7 @@ use super::posts::PostBody;
 use super::reply::{self, Problem, Reply};
 use super::schema::{AnyId, DateTime, Id};
 use crate::app::App;
-use crate::targets::Budget;
+use crate::tiers::read::Need;
 
 const DEFAULT_LIMIT: usize = 20;
 const MAX_LIMIT: usize = 100;
@@ -61,8 +61,8 @@ pub(super) struct OwnLike {
 }
 
 pub(super) async fn posts(app: &Arc<App>, caller: &Caller, query: &str) -> Reply {
-    caller.require(app.types.post_readers())?;
-    let Page { items: ids, next } = app.targets.page(window(query)?).await?;
+    caller.require_listing(&app.types.post())?;
+    let Page { items: ids, next } = app.tiers.page(window(query)?).await?;
     let layout = Layout::new(
         |stale| Posts { page: Paged::new([], next), stale },
         |out, post, seen| serde_json::to_writer(out, &PostBody::new(post, seen)),
@@ -73,8 +73,8 @@ pub(super) async fn posts(app: &Arc<App>, caller: &Caller, query: &str) -> Reply
 pub(super) async fn likers(app: &App, caller: &Caller, post: PostId, query: &str) -> Reply {
     caller.require_key()?;
     let (target, span) = (post.into(), span(query)?);
-    reply::live(post, app.targets.exists(&target, Budget::BackEnd).await?)?;
-    let Page { items, next } = app.reactions.page_of_target(&target, Kind::LIKE, span).await?;
+    reply::live(post, app.reader.read_one(&target, None, Need::EXISTENCE).await?.0)?;
+    let Page { items, next } = app.reader.page_of_target(&target, Kind::LIKE, span).await?;
     let items = items
         .into_iter()
         .map(|it| Liker { liked_at: rfc3339(it.unix_ms / 1_000), user_id: it.user });
@@ -83,7 +83,7 @@ pub(super) async fn likers(app: &App, caller: &Caller, post: PostId, query: &str
 
 pub(super) async fn own_likes(app: &App, caller: &Caller, query: &str) -> Reply {
     let (user, span) = (caller.require_user()?, span(query)?);
-    let Page { items, next } = app.reactions.page_of_user(user, Some(POST), span).await?;
+    let Page { items, next } = app.reader.page_of_user(user, Some(POST), span).await?;
     let items = items.iter().filter_map(|it| {
         Some(OwnLike { liked_at: rfc3339(it.unix_ms / 1_000), post_id: it.target.post()? })
     });

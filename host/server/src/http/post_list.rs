@@ -11,7 +11,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::Serialize;
-use thumbup_store::{Post, PostId};
+use thumbup_backends::error::{Error, Result};
+use thumbup_backends::throttled_warning::ThrottledWarning;
+use thumbup_store::{Post, PostId, Target};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use warp::Reply as _;
@@ -19,13 +21,12 @@ use warp::http::HeaderName;
 use warp::reply::Response;
 
 use super::auth::Caller;
-use super::feed::seen;
+use super::feed;
 use super::reply::{self, Reply};
 use crate::app::App;
-use crate::error::{Error, Result};
-use crate::reactions::Seen;
-use crate::throttled_warning::ThrottledWarning;
-use crate::tier::Tier;
+use crate::service::Seen;
+use crate::tiers::read::Need;
+use crate::tiers::tier::Tier;
 
 /// A chunk ends with the slice of posts that takes it past this size.
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -75,7 +76,7 @@ pub(super) async fn reply(
         app: app.clone(),
         caller: caller.clone(),
         layout,
-        tier: if ids.is_empty() { Tier::Database } else { Tier::L1 },
+        tier: if ids.is_empty() { Tier::Database } else { feed::best_tier(caller) },
         ids: ids.into_iter(),
         post_bytes: 1,
         has_items: false,
@@ -164,28 +165,26 @@ impl List {
 
     /// Loads and writes the next slice.
     async fn append(&mut self, posts: usize, chunk: &mut Vec<u8>) -> Result<()> {
-        let ids = self.ids.by_ref().take(posts).collect_vec();
-        let (views, tier) = self.app.targets.listed(&ids).await?;
-        self.tier = self.tier.max(tier);
+        let ids = self.ids.by_ref().take(posts).map(Target::from).collect_vec();
+        let mut views = Vec::with_capacity(ids.len());
+        for reading in self.app.reader.read(&ids, self.caller.user(), Need::TEXT).await {
+            let (seen, tier) = reading?;
+            self.tier = self.tier.max(tier);
+            views.extend(seen.live());
+        }
         if views.is_empty() {
             return Ok(());
         }
-        let counts = views
-            .iter()
-            .map(|view| (view.post().post.id.into(), view.counts.clone()))
-            .collect_vec();
-        let seen = seen(&self.app, &self.caller, &counts, &mut self.tier).await;
-
-        let bytes: usize = views.iter().map(|view| view.post().json.len()).sum();
+        let bytes: usize = views.iter().map(|seen| seen.view().post().json.len()).sum();
         self.post_bytes = bytes.div_ceil(views.len());
         RECENT_POST_BYTES.store(self.post_bytes, Relaxed);
         // With room for each post's `liked`, and for the end of the list.
         chunk.reserve_exact(bytes + 32 * views.len() + 64);
-        for (view, seen) in views.into_iter().zip(seen) {
+        for seen in views {
             if std::mem::replace(&mut self.has_items, true) {
                 chunk.push(b',');
             }
-            (self.layout.item)(chunk, &view.post().post, &seen).expect("plain data");
+            (self.layout.item)(chunk, &seen.view().post().post, &seen).expect("plain data");
         }
         Ok(())
     }

@@ -13,8 +13,9 @@ use super::input::{self, Body};
 use super::reply::{self, Problem, Reply};
 use super::schema::{DateTime, GivenId, Id, OrNull};
 use crate::app::App;
-use crate::cache::View;
-use crate::reactions::Seen;
+use crate::service::Seen;
+use crate::tiers::read::Need;
+use crate::tiers::view::View;
 
 /// An omitted field becomes empty.
 #[derive(Deserialize, JsonSchema)]
@@ -66,23 +67,14 @@ impl<'a> PostBody<'a> {
 
 pub(super) async fn get(app: &App, caller: &Caller, id: PostId, headers: &HeaderMap) -> Reply {
     caller.require(app.types.post_readers())?;
-    let (post, mut tier) = app.targets.post(id).await?;
-    let mut view = match reply::live(id, post) {
-        Ok(view) => view,
+    let (post, tier) = feed::one(app, caller, &id.into(), Need::TEXT).await?;
+    let seen = match reply::live(id, post) {
+        Ok(seen) => seen,
         Err(problem) => return Ok(reply::from_tier(problem.into_response(), tier)),
     };
-    let liked = match caller {
-        Caller::Anonymous => None,
-        _ => {
-            let asked = [(id.into(), view.counts.clone())];
-            let seen = Box::pin(feed::seen(app, caller, &asked, &mut tier)).await.remove(0);
-            let liked = seen.liked();
-            if seen.counts != view.counts {
-                view = View::new(seen.counts, Some(view.post().post.clone()));
-            }
-            liked
-        }
-    };
+    let own = (seen.counts != seen.view().counts)
+        .then(|| View::new(seen.counts.clone(), Some(seen.view().post().post.clone())));
+    let (view, liked) = (own.as_ref().unwrap_or(seen.view()), seen.liked());
     let (response, size) =
         caching::post(view.post(), liked, Sharing::of(app, caller, &id.into(), tier), headers);
     app.hot.count_bytes(id.into(), size);
@@ -101,13 +93,13 @@ pub(super) async fn put(app: &App, caller: &Caller, id: PostId, body: impl Body)
     if let Some(detail) = draft.excess() {
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
     }
-    let (view, created) = reply::live(id, app.targets.put(id, draft).await?)?;
+    let (view, created) = reply::live(id, app.writer.put_post(id, draft).await?)?;
     let status = if created { StatusCode::CREATED } else { StatusCode::OK };
     Ok(reply::with_status(reply::bytes("application/json", view.post().json.clone()), status))
 }
 
 pub(super) async fn delete(app: &App, caller: &Caller, id: PostId) -> Reply {
     caller.require_key()?;
-    reply::live(id, app.targets.delete(id).await?)?;
+    reply::live(id, app.writer.delete_post(id).await?)?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }

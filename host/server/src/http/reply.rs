@@ -5,7 +5,9 @@ use std::fmt::Display;
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
-use thumbup_store::{BadId, BadName, Counts, Presence, Target, TargetId};
+use thumbup_backends::error::Error;
+use thumbup_backends::throttled_warning::ThrottledWarning;
+use thumbup_store::{BadId, BadName, Presence};
 use warp::http::StatusCode;
 use warp::http::header::{
     ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
@@ -13,10 +15,8 @@ use warp::http::header::{
 };
 use warp::reply::Response;
 
-use crate::error::Error;
-use crate::metrics::METRICS;
-use crate::throttled_warning::ThrottledWarning;
-use crate::tier::Tier;
+use crate::observe::metrics::METRICS;
+use crate::tiers::tier::Tier;
 
 pub(super) type Reply = Result<Response, Problem>;
 
@@ -33,7 +33,10 @@ pub(super) fn binary(body: Vec<u8>) -> Response {
 }
 
 pub(super) fn json(body: &impl Serialize) -> Response {
-    bytes("application/json", serde_json::to_vec(body).expect("plain data"))
+    // Room for a usual feed.
+    let mut json = Vec::with_capacity(2_048);
+    serde_json::to_writer(&mut json, body).expect("plain data");
+    bytes("application/json", json)
 }
 
 pub(super) fn with_status(mut response: Response, status: StatusCode) -> Response {
@@ -132,14 +135,6 @@ pub(super) fn live<T>(id: impl Display, presence: Presence<T>) -> Result<T, Prob
             Err(Problem::new(StatusCode::NOT_FOUND, format!("there is no post {id}")))
         }
         Presence::Deleted => Err(Problem::new(StatusCode::GONE, format!("post {id} was deleted"))),
-    }
-}
-
-/// Only a post has to exist. Any other target has zeros until its first reaction.
-pub(super) fn counts(target: &Target, presence: Presence<Counts>) -> Result<Counts, Problem> {
-    match target.post() {
-        Some(post) => live(post, presence),
-        None => Ok(presence.live().unwrap_or(Counts::zero(TargetId::NONE))),
     }
 }
 

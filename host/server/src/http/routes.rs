@@ -18,8 +18,11 @@ use super::{
     assets, dashboard, edge, hot, java, likes, logins, openapi, pages, posts, reactions, status,
 };
 use crate::app::App;
-use crate::auth::Trust;
+use crate::http::credentials::Trust;
 use crate::settings::GuestLimits;
+
+/// A proxy would open to everyone what listens only on loopback.
+const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real-ip"];
 
 pub(super) struct Api {
     pub(super) app: Arc<App>,
@@ -74,7 +77,7 @@ impl Api {
         if is_from_page && request.method != "GET" {
             self.origins.require_own_page(request.headers)?;
         }
-        let caller = claim.check(&self.trust, &self.app.logins).await?;
+        let caller = claim.check(&self.trust, &self.app.logins).await?.resolve(self.app.user_ids);
         caller.identity().map_or(Ok(()), |user| self.limits.check_user(user))?;
         Ok(caller)
     }
@@ -136,7 +139,7 @@ impl Api {
                 match report {
                     ["hot"] => Box::pin(hot::list(app, query)).await,
                     ["hot", "snapshot"] => hot::snapshot(app),
-                    _ => hot::rules(app),
+                    _ => hot::rules(app, |_| {}),
                 }
             }
             _ => Err(Problem::no_route()),
@@ -160,6 +163,9 @@ impl Api {
         let answer = async {
             let caller = &self.admit(claim?, request).await?;
             match path {
+                "user/login" if PROXY_HEADERS.iter().any(|&it| headers.contains_key(it)) => Err(
+                    Problem::forbidden("a login without a password is not given through a proxy"),
+                ),
                 "user/login" => {
                     self.origins.require_own_page(headers)?;
                     java::log_in(app, &self.trust, query, headers).await

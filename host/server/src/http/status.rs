@@ -2,14 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use thumbup_backends::error::Error;
+use thumbup_backends::throttled_warning::ThrottledWarning;
 use warp::http::StatusCode;
 use warp::reply::Response;
 
 use super::reply::{self, Problem, Reply};
 use crate::app::App;
-use crate::error::Error;
-use crate::metrics::METRICS;
-use crate::throttled_warning::ThrottledWarning;
+use crate::observe::metrics::METRICS;
 
 const OK: &str = "ok";
 

@@ -13,7 +13,7 @@ use warp::path::FullPath;
 use super::auth::Claim;
 use super::reply::{self, Problem, Reply};
 use super::server::{self, Bounds};
-use crate::auth::{ApiKey, Trust};
+use crate::http::credentials::{ApiKey, Trust};
 
 pub async fn serve_tool_page(
     tool: &'static str,

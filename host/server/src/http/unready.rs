@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use thumbup_backends::tasks;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use warp::Filter;
@@ -12,7 +13,6 @@ use warp::path::FullPath;
 use super::reply::Problem;
 use super::server::{self, Bounds};
 use super::status;
-use crate::tasks;
 
 /// Until `work` ends, the host is healthy, and every other request gets 503 with `why`.
 pub(crate) async fn refuse_during<T>(

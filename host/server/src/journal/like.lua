@@ -1,13 +1,12 @@
 -- Serves a batch of requests for one partition's users.
 --
--- KEYS[4] is the calling host's last call, and KEYS[5] the numbers of targets that were deleted
--- lately; then come the users' hashes, one for each request. ARGV[2..7] are named below; then come
--- seven for each request, which `serve` names.
+-- KEYS[4] is the calling host's last call, and KEYS[5] the set of edited targets; then come the users'
+-- hashes, one for each request. ARGV[2..7] are named below; then come six for each request, which
+-- `serve` names.
 --
--- A hash has a field for each target's number, which holds a letter for each of the user's kinds, or
--- '0'. A user's name here starts with 'r' unless the hash is of a numbered user's likes of posts.
+-- A hash has a field for each target's name, which holds a letter for each of the user's kinds, or '0'.
 --
--- Replies: '=' and each target's state before the request; 'full'; 'retired'; or
+-- Replies: '=' and each target's state before the request; 'full'; or
 -- 'load <whole|pairs> <lease>' if the database has to answer first. A state that changed so recently
 -- that cached counts may lack it has '~' after it.
 --
@@ -18,8 +17,7 @@ end
 local call, host, now, lifetime = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[7] == '1'
 local RECENT_SECONDS, UNLOADED_MS = 3, 5000
--- `check` compares a whole hash with at most so many of the user's rows.
-local MAX_FIELDS, MAX_WHOLE_FIELDS = 4096, 1024
+local MAX_FIELDS = 4096
 
 -- A client may send a call twice, and a copy that comes late must not undo a newer call.
 if writes then
@@ -36,33 +34,22 @@ local function renew(key, user, old_lease)
   if old_lease then
     redis.call('DEL', key)
   end
-  local lease = epoch .. '-' .. (redis.call('ZSCORE', pending, user) or '0') .. ' ' .. host .. call
-  redis.call('HSET', key, 'lease', lease)
+  local lease = epoch .. '-' .. (redis.call('ZSCORE', pending, 'u' .. user) or '0') .. ' ' .. host .. call
+  redis.call('HSET', key, 'lease', lease, 'born', edits)
   -- Brief until it is loaded, so that a call that arrives after its user's erasure leaves nothing.
   redis.call('PEXPIRE', key, math.min(lifetime, UNLOADED_MS))
   return lease
 end
 
 local this_epoch = epoch .. '-'
-local replies, records, changes, decided, grown, retired = {}, {}, {}, {}, {}, {}
+local replies, records, changes, decided, grown = {}, {}, {}, {}, {}
 
 local NOTHING = {}
 
--- A field 't<target>' holds the seq and the time of the user's last change of that target.
+-- A field '~<target>' holds the seq and the time of the user's last change of that target.
 local function is_recent(stamp)
   local seq, time = string.match(stamp or '', '(%d+) (%d+)')
   return seq and (tonumber(seq) > flushed or now - time <= RECENT_SECONDS)
-end
-
-local function any_retired(targets)
-  for _, target in ipairs(targets) do
-    if retired[target] == nil then
-      retired[target] = redis.call('ZSCORE', KEYS[5], target)
-    end
-    if retired[target] then
-      return true
-    end
-  end
 end
 
 -- Stores what the database has said, unless the hash knows better. Returns it as a table.
@@ -86,8 +73,13 @@ end
 -- Returns what the hash, now brought up to date, says of each target, and whether a change of the first
 -- would add to an old hash. Or else it returns nil and the reply.
 local function look_up(key, user, targets, lease, answers)
-  local held = redis.call('HMGET', key, 'lease', 'whole', unpack(targets))
-  if not held[1] or string.sub(held[1], 1, #this_epoch) ~= this_epoch then
+  local held = redis.call('HMGET', key, 'lease', 'whole', 'born', unpack(targets))
+  local is_usable = held[1] and string.sub(held[1], 1, #this_epoch) == this_epoch
+  for i, target in ipairs(targets) do
+    is_usable = is_usable and not (held[i + 3] and is_outdated(KEYS[5], held[3], target))
+  end
+  -- Not while this call has changes of the user's that the pending set does not show yet.
+  if not is_usable and not decided[user] then
     return nil, 'load whole ' .. renew(key, user, held[1])
   end
 
@@ -98,14 +90,14 @@ local function look_up(key, user, targets, lease, answers)
 
   local states, stamped, stamps = {}, {}, {}
   for i, target in ipairs(targets) do
-    states[i] = changed[target] or held[i + 2] or loaded[target] or (whole == '1' and '0')
+    states[i] = changed[target] or held[i + 3] or loaded[target] or (whole == '1' and '0')
     if not states[i] then
       return nil, (whole and 'load pairs ' or 'load whole ') .. held[1]
     elseif changed[target] then
       states[i] = states[i] .. '~'
-    elseif held[i + 2] then
+    elseif held[i + 3] then
       -- Only a target that has a field can have a stamp.
-      stamped[#stamped + 1], stamps[#stamps + 1] = i, 't' .. target
+      stamped[#stamped + 1], stamps[#stamps + 1] = i, '~' .. target
     end
   end
   for j, stamp in ipairs(stamps[1] and redis.call('HMGET', key, unpack(stamps)) or NOTHING) do
@@ -113,7 +105,7 @@ local function look_up(key, user, targets, lease, answers)
       states[stamped[j]] = states[stamped[j]] .. '~'
     end
   end
-  return states, held[2] and not held[3]
+  return states, held[2] and not held[4]
 end
 
 -- An action is '0' for off, '1' for on or '2' for on alone, and then the kind's letter.
@@ -127,9 +119,9 @@ local function after(state, action)
   return string.find(state, kind, 1, true) and state or state .. kind
 end
 
--- `action` is '?' to ask about a list of targets. `record` is the line for the journal. `is_doubtful`
--- is '1' if the numbers came from a cache. `answers` were loaded under `lease`, or both are blank.
-local function serve(key, user, action, list, record, is_doubtful, lease, answers)
+-- `action` is '?' to ask about a list of targets. `record` is the line for the journal. `answers`
+-- were loaded under `lease`, or both are blank.
+local function serve(key, user, action, list, record, lease, answers)
   local targets = { list }
   if action == '?' then
     targets = {}
@@ -137,31 +129,29 @@ local function serve(key, user, action, list, record, is_doubtful, lease, answer
       targets[#targets + 1] = target
     end
   end
-  if is_doubtful == '1' and any_retired(targets) then
-    return 'retired'
-  end
   local states, remark = look_up(key, user, targets, lease, answers)
   if not states then
     return remark
   elseif action ~= '?' then
+    if #records >= room then
+      return 'full'
+    end
+    -- Even a change that the hash has already, so that the database has the last word.
     local before = string.match(states[1], '%w+')
     local state = after(before, action)
+    records[#records + 1] = record
+    decided[user] = decided[user] or {}
     if state ~= before then
-      if #records >= room then
-        return 'full'
-      end
-      decided[user] = decided[user] or {}
       decided[user][list] = state
       grown[key] = grown[key] or remark
-      records[#records + 1] = record
-      changes[#changes + 1] = { key, user, list, state }
+      changes[#changes + 1] = { key, list, state }
     end
   end
   return '=' .. table.concat(states, ' ')
 end
 
 for i = 1, #KEYS - 5 do
-  replies[i] = serve(KEYS[i + 5], unpack(ARGV, 1 + 7 * i, 7 + 7 * i))
+  replies[i] = serve(KEYS[i + 5], unpack(ARGV, 2 + 6 * i, 7 + 6 * i))
 end
 
 if #records > 0 then
@@ -169,18 +159,18 @@ if #records > 0 then
   redis.call('XADD', journal, this_epoch .. seq, 'reactions', table.concat(records, '\n'))
   redis.call('HSET', meta, 'tail', seq)
   local users = {}
-  for i, change in ipairs(changes) do
-    users[2 * i - 1], users[2 * i] = seq, change[2]
+  for user in pairs(decided) do
+    users[#users + 1] = seq
+    users[#users + 1] = 'u' .. user
   end
   redis.call('ZADD', pending, unpack(users))
   for _, change in ipairs(changes) do
-    redis.call('HSET', change[1], change[3], change[4], 'seq', seq, 't' .. change[3], seq .. ' ' .. now)
+    redis.call('HSET', change[1], change[2], change[3], 'seq', seq, '~' .. change[2], seq .. ' ' .. now)
   end
 end
 
 for key, has_grown in pairs(grown) do
-  local fields = has_grown and redis.call('HLEN', key) or 0
-  if fields > MAX_FIELDS or (fields > MAX_WHOLE_FIELDS and redis.call('HGET', key, 'whole') == '1') then
+  if has_grown and redis.call('HLEN', key) > MAX_FIELDS then
     redis.call('DEL', key)
   end
 end

@@ -1,34 +1,21 @@
-//! Reactions acknowledged by Redis and flushed to the database later. `docs/architecture.md` explains
-//! why that neither loses nor repeats one.
+//! `--ack journal`: Redis takes each change, and tells from the user's hash what they had before.
 
-mod epochs;
-mod flusher;
-mod heartbeat;
-mod idle;
-mod known_cursors;
-mod loads;
 mod requests;
-mod streams;
-mod users;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use thumbup_store::{Change, Position, Table, TargetId, User};
+use thumbup_backends::batcher::Batcher;
+use thumbup_backends::breaker::Breaker;
+use thumbup_backends::error::{Error, Result};
+use thumbup_backends::journal::{Flusher, KnownCursors, Streams};
+use thumbup_store::{About, Change, Extent, Position, Question, Target, User};
 
-pub(crate) use self::flusher::Flusher;
-use self::known_cursors::KnownCursors;
-use self::loads::Question;
-pub(crate) use self::requests::{Answer, Holder, Source};
-use self::requests::{Answers, Reply, Request};
-pub(crate) use self::streams::{Format, Limits, Streams};
-pub(crate) use self::users::{MAX_FIELDS, UserHash};
-use crate::batcher::Batcher;
-use crate::breaker::Breaker;
-use crate::error::{Error, Result};
-use crate::load_limiter::LimitedStore;
-use crate::metrics::METRICS;
+pub(crate) use self::requests::Answer;
+use self::requests::{Reply, Request};
+use crate::observe::metrics::METRICS;
+use crate::tiers::lanes::Lanes;
 
 /// Keeps one script call to about a millisecond of Redis's time.
 const MAX_REQUESTS_PER_CALL: usize = 128;
@@ -41,52 +28,37 @@ pub(crate) struct Journal {
     cursors: Arc<KnownCursors>,
     /// One for each partition, so that a slow shard holds up only its own users.
     calls: Vec<Batcher<Request, Reply>>,
-    loads: Batcher<Question, Answers>,
+    lanes: Arc<Lanes>,
     /// Only for reads, which have somewhere else to go.
     breaker: Breaker,
 }
 
 impl Journal {
-    pub(crate) fn new(flusher: &Flusher, loads: Arc<LimitedStore>) -> Arc<Self> {
+    pub(crate) fn new(flusher: &Flusher, lanes: Arc<Lanes>) -> Arc<Self> {
         let (streams, cursors) = (flusher.streams.clone(), flusher.cursors.clone());
         let calls = (0..streams.keys.partitions()).map(|partition| {
             let (streams, mut call) = (streams.clone(), 0);
             Batcher::spawn(MAX_REQUESTS_PER_CALL, move |requests| {
                 call += 1;
                 let streams = streams.clone();
-                async move { streams.serve(partition, call, &requests).await }
+                async move { requests::serve(&streams, partition, call, &requests).await }
             })
         });
         let calls = calls.collect();
-        let loads = loads::batcher(loads);
-        Arc::new(Self { streams, cursors, calls, loads, breaker: Breaker::new(3) })
+
+        Arc::new(Self { streams, cursors, calls, lanes, breaker: Breaker::new(3) })
     }
 
-    /// Returns what the user had before, or `None` if the number is being retired.
-    pub(crate) async fn set(
-        &self,
-        change: &Change,
-        id: TargetId,
-        source: Source,
-    ) -> Result<Option<Answer>> {
-        let numbered = Change { number: Some(id), ..change.clone() };
-        Ok(self.serve(&change.user, vec![id], source, Some(numbered)).await?.map(|all| all[0]))
+    /// Returns what the user had before.
+    pub(crate) async fn set(&self, change: &Change) -> Result<Answer> {
+        Ok(self.serve(&change.user, std::slice::from_ref(&change.target), Some(change)).await?[0])
     }
 
-    /// Takes posts, or other targets, but not both. `None` if any of the numbers is being retired.
-    pub(crate) async fn kinds(
-        &self,
-        user: &User,
-        targets: Vec<TargetId>,
-        source: Source,
-    ) -> Result<Option<Vec<Answer>>> {
-        if targets.is_empty() {
-            return Ok(Some(Vec::new()));
-        }
+    pub(crate) async fn kinds(&self, user: &User, targets: &[Target]) -> Result<Vec<Answer>> {
         if !self.breaker.allows() {
             return Err(Error::redis("it failed a moment ago"));
         }
-        let reply = self.serve(user, targets, source, None).await;
+        let reply = self.serve(user, targets, None).await;
         self.breaker.record(!matches!(reply, Err(Error::Redis(_))));
         reply
     }
@@ -94,10 +66,6 @@ impl Journal {
     /// Has the user loaded again.
     pub(crate) async fn forget(&self, user: &User) -> Result<()> {
         self.streams.forget(user).await
-    }
-
-    pub(crate) async fn retire(&self, id: TargetId) -> Result<()> {
-        self.streams.retire(id).await
     }
 
     /// Returns once the database has all that is in the journal now.
@@ -126,40 +94,41 @@ impl Journal {
     async fn serve(
         &self,
         user: &User,
-        targets: Vec<TargetId>,
-        source: Source,
-        change: Option<Change>,
-    ) -> Result<Option<Vec<Answer>>> {
+        targets: &[Target],
+        change: Option<&Change>,
+    ) -> Result<Vec<Answer>> {
         if let Some(refusal) = self.cursors.refusal.get() {
             return Err(refusal.clone());
         }
         let partition = self.streams.keys.partition_of_user(user);
-        let holder =
-            Holder { user: user.clone(), table: Table::holding(user, targets[0].post().is_some()) };
-        let request = Request { holder, targets, source, change, loaded: None };
         let attempts = async {
             let mut loaded = None;
             loop {
-                let call = self.calls[partition]
-                    .call_untimed(Request { loaded: loaded.take(), ..request.clone() });
-                let lease = match call.await {
+                let (user, change, loaded_now) = (user.clone(), change.cloned(), loaded.take());
+                let request = Request {
+                    user: user.clone(),
+                    targets: targets.into(),
+                    change,
+                    loaded: loaded_now,
+                };
+                let is_read = request.change.is_none();
+                let lease = match self.calls[partition].call_untimed(request).await {
                     Ok(Reply::Load(lease)) => {
                         self.cursors.reach(partition, lease.after).await.map(|()| lease)
                     }
-                    Ok(Reply::Answers(all)) if all.len() == request.targets.len() => {
-                        return Ok(Some(all));
-                    }
-                    Ok(Reply::Retired) if source == Source::Cache => return Ok(None),
+                    Ok(Reply::Answers(all)) if all.len() == targets.len() => return Ok(all),
                     Ok(Reply::Full) => return Err(Error::Busy("the journal is full")),
                     Ok(_) => return Err(Error::redis("the like script gave the wrong reply")),
                     Err(error) => Err(error),
                 };
                 match lease {
                     Ok(lease) => {
-                        let (holder, targets) = (request.holder.clone(), request.targets.clone());
-                        let question = Question { holder, targets, whole: lease.whole };
-                        METRICS.user_lookups.inc_by(request.change.is_none().into());
-                        loaded = Some((lease, self.loads.call_untimed(question).await?));
+                        let extent = if lease.whole { Extent::Whole } else { Extent::Counted };
+                        let about = Some(About { user, targets: targets.into(), extent });
+                        METRICS.user_lookups.inc_by(is_read.into());
+                        let answer =
+                            self.lanes.call_untimed(Question { counted: Vec::new(), about });
+                        loaded = Some((lease, answer.await?));
                     }
                     Err(Error::Epoch) => {
                         self.cursors.hurry.notify_one();

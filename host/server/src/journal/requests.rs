@@ -1,62 +1,28 @@
-//! The text that goes to and from the like script.
+//! Calls the like script, and reads its replies.
 
-use std::collections::HashMap;
 use std::fmt::{self, Write};
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use redis::ToRedisArgs;
-use thumbup_store::{Change, Kinds, Position, Table, TargetId, User};
+use thumbup_backends::clock::unix_seconds;
+use thumbup_backends::error::{Error, Result};
+use thumbup_backends::journal::{PRELUDE, Streams};
+use thumbup_core::CachePolicy;
+use thumbup_redis::Script;
+use thumbup_store::{Change, Kinds, Position, Target, User};
 
-use crate::key_names::KeyNames;
+static LIKE: LazyLock<Script> =
+    LazyLock::new(|| Script::with_replid(&[PRELUDE, include_str!("like.lua")]));
 
-/// Whose hash it is. A user has one for each table, which is loaded from that table alone.
-#[derive(Clone)]
-pub(crate) struct Holder {
-    pub(crate) user: User,
-    pub(crate) table: Table,
-}
-
-impl Holder {
-    pub(super) fn kind_of_key(table: Table) -> &'static str {
-        match table {
-            Table::Likes => "user",
-            Table::Reactions => "reactions",
-        }
-    }
-
-    pub(super) fn key(&self, keys: &KeyNames) -> String {
-        keys.of_user(Self::kind_of_key(self.table), &self.user)
-    }
-}
-
-/// Its name in the scripts, and in the set of those with unflushed changes.
-impl ToRedisArgs for Holder {
-    fn write_redis_args<W: ?Sized + redis::RedisWrite>(&self, out: &mut W) {
-        match (self.table, &self.user) {
-            (Table::Likes, User::Number(id)) => id.get().write_redis_args(out),
-            (_, user) => out.write_arg_fmt(format_args!("r{}", user.escaped())),
-        }
-    }
-}
-
-/// Where the targets' numbers came from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Source {
-    /// The script refuses those that a deletion is retiring.
-    Cache,
-    /// Read after the request began, so any deletion overlaps it.
-    Database,
-}
-
-#[derive(Clone)]
 pub(super) struct Request {
-    pub(super) holder: Holder,
+    pub(super) user: User,
     /// One to change, or any number to ask about.
-    pub(super) targets: Vec<TargetId>,
-    pub(super) source: Source,
+    pub(super) targets: Vec<Target>,
     /// `None` only asks.
     pub(super) change: Option<Change>,
-    pub(super) loaded: Option<(Lease, Answers)>,
+    /// What the database says of the user.
+    pub(super) loaded: Option<(Lease, thumbup_store::Answer)>,
 }
 
 #[derive(Clone)]
@@ -65,14 +31,6 @@ pub(super) struct Lease {
     /// The database must have reached this before it can answer.
     pub(super) after: Position,
     /// Whether to try for all that the user has.
-    pub(super) whole: bool,
-}
-
-/// What the database says of a user.
-#[derive(Clone)]
-pub(super) struct Answers {
-    pub(super) kinds: HashMap<TargetId, Kinds>,
-    /// The user has given nothing to any other target.
     pub(super) whole: bool,
 }
 
@@ -87,26 +45,25 @@ pub(crate) struct Answer {
 pub(super) enum Reply {
     Answers(Vec<Answer>),
     Load(Lease),
-    Retired,
     Full,
 }
 
 impl ToRedisArgs for Request {
     fn write_redis_args<W: ?Sized + redis::RedisWrite>(&self, out: &mut W) {
-        let Self { holder, targets, source, change, loaded } = self;
-        holder.write_redis_args(out);
+        let Self { user, targets, change, loaded } = self;
+        out.write_arg(user.escaped().as_bytes());
         match change {
             Some(it) => out.write_arg_fmt(format_args!("{}{}", it.action as u8, it.kind)),
             None => out.write_arg(b"?"),
         }
         out.write_arg_fmt(targets.iter().format(" "));
         out.write_arg_fmt(change.as_ref().map_or(&"" as &dyn fmt::Display, |line| line));
-        let may_be_retired = targets.iter().any(|target| target.post().is_none());
-        (may_be_retired && *source == Source::Cache).write_redis_args(out);
         let mut answers = String::new();
-        if let Some((_, Answers { kinds, whole })) = loaded {
-            kinds.iter().for_each(|(target, kinds)| _ = write!(answers, "{target}={kinds} "));
-            _ = write!(answers, "whole={}", u8::from(*whole));
+        if let Some((_, thumbup_store::Answer { own, is_whole, .. })) = loaded {
+            own.iter().for_each(|(target, own)| _ = write!(answers, "{target}={} ", own.kinds));
+            let others = targets.iter().filter(|target| !is_whole && !own.contains_key(target));
+            others.for_each(|target| _ = write!(answers, "{target}=0 "));
+            _ = write!(answers, "whole={}", u8::from(*is_whole));
         }
         out.write_arg(loaded.as_ref().map_or("", |(lease, _)| &lease.text).as_bytes());
         out.write_arg(answers.as_bytes());
@@ -124,7 +81,7 @@ impl Reply {
                 Self::Answers(states.split(' ').map(answer).collect::<Option<_>>()?)
             }
             ("full", _) => Self::Full,
-            ("retired", _) => Self::Retired,
+
             _ => {
                 let (scope, lease) = text.strip_prefix("load ")?.split_once(' ')?;
                 let after = Position::parse(lease.split_once(' ')?.0)?;
@@ -132,4 +89,34 @@ impl Reply {
             }
         })
     }
+}
+
+/// `call` must grow with each call for the partition.
+pub(super) async fn serve(
+    streams: &Streams,
+    partition: usize,
+    call: u64,
+    requests: &[Request],
+) -> Result<Vec<Reply>> {
+    let mut keys = streams.partition_keys(partition);
+    keys.push(streams.keys.name(partition, format_args!("host:{}", streams.host)));
+    keys.push(streams.keys.name(partition, "edited"));
+    keys.extend(requests.iter().map(|request| streams.key_of(&request.user)));
+    let writes = requests.iter().any(|request| request.change.is_some());
+    let settings = (
+        &streams.owner,
+        call,
+        &streams.host,
+        unix_seconds(),
+        CachePolicy::default().jitter(streams.limits.user_lifetime_ms, fastrand::u32(..)),
+        streams.limits.max_backlog.div_ceil(streams.keys.partitions() as u64),
+        writes,
+    );
+    let replies = streams.redis.eval::<Vec<String>>(&LIKE, &keys, (settings, requests)).await;
+    if writes {
+        streams.wake_flusher.notify_one();
+    }
+    let replies: Option<Vec<_>> = replies?.iter().map(|reply| Reply::parse(reply)).collect();
+    let replies = replies.filter(|replies| replies.len() == requests.len());
+    replies.ok_or_else(|| Error::redis("the like script gave an unknown reply"))
 }

@@ -13,7 +13,7 @@ use super::pool::{Connection, Pool};
 use super::statement::{Finished, Statement};
 use crate::engine::Dialect;
 use crate::error::{Error, Result};
-use crate::row::{Output, Row, Sql, Value, expect_changed};
+use crate::row::{Output, Row, Sql, Value};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -118,23 +118,13 @@ impl Session {
     /// For a statement of a transaction whose output is not needed. Where that saves a round trip it
     /// is sent with the next, which then reports its error.
     pub(crate) async fn defer(&mut self, sql: impl Into<String>, params: Vec<Value>) -> Result<()> {
-        self.push(Sql { text: sql.into(), params, rows: None }).await
-    }
-
-    /// The same for one that is refused unless it changes so many rows. The database does not know of
-    /// that refusal, so [`Self::settle`] must come before the commit.
-    pub(crate) async fn defer_exactly(
-        &mut self,
-        rows: usize,
-        sql: String,
-        params: Vec<Value>,
-    ) -> Result<()> {
-        self.push(Sql { text: sql, params, rows: Some(rows) }).await
-    }
-
-    async fn push(&mut self, sql: Sql) -> Result<()> {
-        self.deferred.push(sql);
+        self.deferred.push(Sql::new(sql, params));
         if self.dialect().pipelines { Ok(()) } else { self.settle().await }
+    }
+
+    /// The same for several, which wait for the next statement on every engine.
+    pub(crate) fn defer_all(&mut self, script: Vec<Sql>) {
+        self.deferred.extend(script);
     }
 
     /// Runs what has been deferred.
@@ -144,12 +134,17 @@ impl Session {
 
     /// A transaction can go on after a refusal, from a savepoint, and after no other error.
     pub(crate) async fn run(&mut self, sql: &str, params: Vec<Value>) -> Result<Output> {
-        self.deferred.push(Sql { text: sql.into(), params, rows: None });
+        self.deferred.push(Sql::new(sql, params));
         self.send().await
     }
 
+    /// Gives the rows of them all.
+    pub(crate) async fn run_all(&mut self, script: Vec<Sql>) -> Result<Vec<Row>> {
+        self.defer_all(script);
+        Ok(self.send().await?.rows)
+    }
+
     async fn send(&mut self) -> Result<Output> {
-        let rows = self.deferred.last().and_then(|sql| sql.rows);
         let script = std::mem::take(&mut self.deferred).into();
         let (server, is_first) = (self.pool.server.clone(), std::mem::take(&mut self.is_unused));
         let (connection, time_limit) = (self.connection.take(), self.statement_timeout);
@@ -164,7 +159,7 @@ impl Session {
         if !self.in_transaction || matches!(output, Ok(_) | Err(Error::Refused(..))) {
             self.connection = connection;
         }
-        expect_changed(rows, output?)
+        output
     }
 }
 

@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn a_write_that_is_sent_with_its_commit_counts_as_a_write() {
-        let sql = |text: &str| Sql { text: text.into(), params: Vec::new(), rows: None };
+        let sql = |text: &str| Sql::new(text, Vec::new());
         let (update, nothing) = ("UPDATE blog SET thumbCount = 1", Output::default());
         assert!(has_written(&[sql(update), sql("COMMIT")], &nothing));
         assert!(has_written(&[sql(update)], &Output { rows: Vec::new(), changed: 1 }));

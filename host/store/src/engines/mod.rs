@@ -1,13 +1,14 @@
 //! One module for each engine.
 
-mod change_log;
+mod edit_log;
 mod mysql;
+mod portable;
 mod postgres;
 mod sqlite;
 
 use anyhow::{bail, ensure};
 
-pub use self::change_log::ChangeLog;
+pub use self::edit_log::EditLog;
 use self::mysql::Mysql;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;

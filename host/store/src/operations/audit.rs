@@ -6,13 +6,12 @@ use itertools::Itertools;
 
 use crate::connection::Session;
 use crate::error::Result;
-use crate::ids::UserId;
+use crate::ids::{PostId, UserId};
 use crate::kinds::Counts;
 use crate::model::Like;
 use crate::names::{Target, TargetId};
 use crate::schema::migrate;
 use crate::store::{Store, retry};
-use crate::tables::apply;
 use crate::tables::targets::{self, CountsByTarget};
 
 const TARGETS_PER_PAGE: usize = 500;
@@ -60,11 +59,12 @@ impl Store {
         let mut tallies = BTreeMap::new();
         for mut row in session.rows(&sql).await? {
             let id = TargetId(row.integer(0)?);
-            let tally = tallies.entry(id).or_insert(Tally { stored: None, rows: Counts::zero(id) });
+            let tally =
+                tallies.entry(id).or_insert(Tally { stored: None, rows: Counts::default() });
             if let Some(kind) = row.kind(1)? {
                 tally.rows.set(kind, tally.rows.get(kind) + row.integer(2)?);
             } else if row.integer(1)? == -1 {
-                let counts = Counts::from_list(id, &row.text(3));
+                let counts = Counts::parse(&row.text(3));
                 tally.stored = Some((Target::stored(id, &row.text(4)), counts));
             }
         }
@@ -76,14 +76,18 @@ impl Store {
         retry(|| async {
             let mut tx = self.begin().await?;
             tx.be_patient();
-            let mut all = targets::lock(&mut tx, wrong).await?;
-            for counts in all.values_mut() {
-                *counts = apply::recount(&mut tx, counts).await?;
-            }
+            let all = targets::recount(&mut tx, wrong).await?;
             tx.commit().await?;
             Ok(all)
         })
         .await
+    }
+
+    /// Those of the posts that exist.
+    pub async fn live_posts(&self, posts: impl Iterator<Item = PostId>) -> Result<HashSet<PostId>> {
+        let ids = posts.map(TargetId::from).collect();
+        let live = targets::by_number(&mut self.reader().await?, ids).await?;
+        Ok(live.values().filter_map(Target::post).collect())
     }
 
     /// Every like of these users, however many.

@@ -5,14 +5,13 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::posts;
-use super::setup::{self, Mode};
 use crate::error::{Error, Refusal, Result};
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Change, Presence};
 use crate::names::Target;
-use crate::store::{Store, retry};
-use crate::tables::apply::{self, Origin, Outcome};
-use crate::tables::events;
+use crate::store::Store;
+use crate::tables::apply::{self, Attempt, Origin, Outcome};
+use crate::tables::setup::{self, Mode};
 use crate::tables::targets::{self, CountsByTarget};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,25 +40,27 @@ impl Store {
         changes: &[Change],
         suspects: &[Target],
     ) -> Result<Committed> {
-        retry(|| self.apply_once(mode, changes, suspects)).await
+        apply::with_attempts(|attempt| self.apply_once(mode, attempt, changes, suspects)).await
     }
 
     async fn apply_once(
         &self,
         mode: &Mode,
+        attempt: Attempt,
         changes: &[Change],
         suspects: &[Target],
     ) -> Result<Committed> {
         let mut tx = self.begin().await?;
-        let origin = Origin::Requests { deployment: setup::guard(&mut tx, mode).await?.deployment };
+        if !suspects.is_empty() {
+            setup::guard(&mut tx, mode).await?;
+        }
         let locked = targets::locked_elsewhere(&mut tx, suspects).await?;
         let free = changes.iter().filter(|it| !locked.contains(&it.target)).cloned().collect_vec();
-        let apply::Applied { outcomes, counts, news, .. } =
-            apply::changes(&mut tx, origin, &free, &[]).await?;
+        let apply::Applied { outcomes, counts, .. } =
+            apply::changes(&mut tx, (mode, Origin::Requests, attempt), &free, &[]).await?;
         let missing = free.iter().map(|it| &it.target).filter(|it| !counts.contains_key(it));
         let missing = missing.filter_map(Target::post).collect_vec();
         let deleted = posts::deleted(&mut tx, &missing).await?;
-        events::append(&mut tx, &news, None).await?;
         tx.commit().await?;
 
         let last = free.iter().zip(&outcomes).filter_map(|(change, outcome)| match outcome {

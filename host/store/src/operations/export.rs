@@ -3,7 +3,7 @@
 //! The order depends on the data alone, and never on row ids, targets' numbers, kinds' places or a
 //! collation. So equal data gives equal output on every engine.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -11,12 +11,14 @@ use super::posts;
 use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
-use crate::kinds::{Counts, Kind};
-use crate::model::{Post, Presence, Reaction};
-use crate::names::{POST, Target, TargetId};
+use crate::kinds::Kind;
+use crate::model::{Draft, Post, Presence, Reaction};
+use crate::names::{POST, Target, TargetId, User};
 use crate::row::{Row, Value};
 use crate::store::{MAX_LIST, Store};
-use crate::tables::{targets, types};
+use crate::tables::jobs::{ERASE, NEVER};
+use crate::tables::targets::{self, SELECT_NAMED, TargetRow};
+use crate::tables::types;
 use crate::types::Type;
 
 const ROWS_PER_PAGE: usize = 5_000;
@@ -51,12 +53,26 @@ impl Snapshot {
     }
 
     /// Gives `take` all that the type has, posts before their likes. Reactions that count nowhere, as
-    /// those of a deleted target, are left out.
+    /// those of a deleted target, are left out. So is all that belongs to a user who is being erased.
     pub async fn read<E: From<Error>>(
         &mut self,
         of: &Type,
         take: &mut impl FnMut(Exported) -> Result<(), E>,
     ) -> Result<(), E> {
+        let sql =
+            format!("SELECT subject FROM thumbup_job WHERE kind = {ERASE} AND doneMs = {NEVER}");
+        let erased: HashSet<User> =
+            self.0.rows(&sql).await?.iter_mut().filter_map(|row| row.any_user(0)).collect();
+        let take = &mut |exported: Exported| match exported {
+            Exported::Reaction(reaction, _) if erased.contains(&reaction.user) => Ok(()),
+            Exported::Post(post)
+                if post.draft.author_id.is_some_and(|it| erased.contains(&it.into())) =>
+            {
+                let draft = Draft { author_id: None, ..post.draft.clone() };
+                take(Exported::Post(&Post { draft, ..post.clone() }))
+            }
+            exported => take(exported),
+        };
         if of.name == POST {
             self.posts(take).await?;
             self.likes(take).await?;
@@ -66,7 +82,7 @@ impl Snapshot {
             let page = self.targets_after(of, last).await?;
             // Small targets share a query. Their counts only say which to try together.
             let (mut start, mut rows) = (0, 0);
-            for (end, (_, counts)) in page.iter().enumerate() {
+            for (end, (_, TargetRow { counts, .. })) in page.iter().enumerate() {
                 let own = counts.kinds().iter().map(|kind| counts.get(kind).max(0) as usize);
                 let own = own.fold(0, usize::saturating_add);
                 if own.saturating_add(rows) > ROWS_PER_PAGE && end > start {
@@ -145,39 +161,35 @@ impl Snapshot {
         &mut self,
         of: &Type,
         last: Option<Target>,
-    ) -> Result<Vec<(Target, Counts)>> {
+    ) -> Result<Vec<(Target, TargetRow)>> {
         if of.name == POST {
             let after = last.and_then(|it| it.post()).map_or(0, PostId::get);
             let sql = format!(
-                "SELECT id, {} FROM blog WHERE id > {after} AND id <= {} ORDER BY id LIMIT {MAX_LIST}",
+                "SELECT 0, '', id, 0, 0, {} FROM blog WHERE id > {after} AND id <= {} ORDER BY id LIMIT {MAX_LIST}",
                 self.0.dialect().count,
                 i64::MAX
             );
-            let post =
-                |row: &Row| Ok((row.post(0)?.into(), Counts::of_post(row.post(0)?, row.count(1)?)));
-            return self.0.rows(&sql).await?.iter().map(post).collect();
+            return self.0.rows(&sql).await?.iter_mut().map(targets::parse).collect();
         }
         let mut range = types::name_range(&of.name);
         if let Some(name) = last.as_ref().and_then(Target::name) {
             range[0] = name.into();
         }
-        let sql = format!(
-            "SELECT name, id, counts FROM thumbup_target WHERE name > ? AND name < ? \
-             ORDER BY name LIMIT {MAX_LIST}"
-        );
-        self.0.run(&sql, range).await?.rows.iter_mut().map(targets::named).collect()
+        let sql =
+            format!("{SELECT_NAMED} WHERE name > ? AND name < ? ORDER BY name LIMIT {MAX_LIST}");
+        self.0.run(&sql, range).await?.rows.iter_mut().map(targets::parse).collect()
     }
 
     /// The rows of `thumbup_reaction` for these targets.
     async fn reactions<E: From<Error>>(
         &mut self,
         of: &Type,
-        targets: &[(Target, Counts)],
+        targets: &[(Target, TargetRow)],
         take: &mut impl FnMut(Exported) -> Result<(), E>,
     ) -> Result<(), E> {
         let from = format!("{REACTIONS}{}", (self.0.dialect().by_index)("thumbup_pair"));
         if targets.len() > 1 {
-            let ids = targets.iter().map(|(_, counts)| counts.id).join(",");
+            let ids = targets.iter().map(|(_, row)| row.id).join(",");
             let sql = format!("{from} WHERE target IN ({ids}) LIMIT {}", ROWS_PER_PAGE + 1);
             let rows = self.0.rows(&sql).await?;
             if rows.len() <= ROWS_PER_PAGE {
@@ -227,11 +239,11 @@ fn reaction_rows(rows: Vec<Row>) -> Result<Vec<ReactionRow>> {
 /// In the order of `targets`, then by the bytes of the user's id, then in the declared order of kinds.
 fn give<E>(
     of: &Type,
-    targets: &[(Target, Counts)],
+    targets: &[(Target, TargetRow)],
     rows: Vec<ReactionRow>,
     take: &mut impl FnMut(Exported) -> Result<(), E>,
 ) -> Result<(), E> {
-    let ranks: HashMap<_, _> = targets.iter().map(|(_, counts)| counts.id).zip(0..).collect();
+    let ranks: HashMap<_, _> = targets.iter().map(|(_, row)| row.id).zip(0..).collect();
     let kinds = of.kinds().collect_vec();
     let ranked = rows.into_iter().filter_map(|row| {
         let kind = kinds.iter().position(|(kind, _)| Some(*kind) == row.kind)?;

@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use crate::connection::Session;
 use crate::error::Result;
-use crate::event::{Event, Happening, Sequence};
+use crate::event::{Event, EventKind, Sequence};
 use crate::model::now_unix_ms;
 use crate::store::{MAX_LIST, Store, retry};
-use crate::tables::counters::{self, Counter};
-use crate::tables::events::{self, NUMBERS_PER_MS};
+use crate::tables::counters::{self, Counter, NUMBERS_PER_MS};
+use crate::tables::events;
 
 const EXPIRY_PAGE: usize = 5_000;
 /// A cursor that is further ahead of the feed and of the clock was never given out.
@@ -95,7 +95,7 @@ async fn expirable(session: &mut Session, before_ms: i64, limit: usize) -> Resul
 /// An event does not store its post's author, so that erasing an author rewrites no event.
 async fn add_authors(session: &mut Session, events: &mut [Event]) -> Result<()> {
     let post = |event: &Event| match &event.what {
-        Happening::Reaction { target, .. } => target.post(),
+        EventKind::Reaction { target, .. } => target.post(),
         _ => None,
     };
     let mut authors = HashMap::new();

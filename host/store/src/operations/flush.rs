@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::{Itertools, izip};
 
-use super::setup::{self, Mode};
 use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::model::Change;
-use crate::names::{Target, User};
-use crate::store::{Store, retry};
-use crate::tables::apply::{self, Origin, Outcome};
+use crate::names::User;
+use crate::store::Store;
+use crate::tables::apply::{self, Attempt, Origin, Outcome};
 use crate::tables::cursors::{self, Cursor, Position};
 use crate::tables::dead_letters::{self, Source};
-use crate::tables::events;
+use crate::tables::setup::{self, Mode};
 use crate::tables::targets::{self, CountsByTarget};
 
 pub struct Entry {
@@ -47,9 +46,9 @@ pub struct Flushed {
     /// Entries that became dead letters: how many whole, and for the others the first cause.
     pub undecodable: usize,
     pub refusals: Vec<Error>,
-    /// Users who were told of a change that the database has refused or overruled, now or in an
+    /// Users who were told of a change that the database has refused, dropped or altered, now or in an
     /// earlier flush of these entries.
-    pub misled: Vec<User>,
+    pub users_to_reload: Vec<User>,
     /// The database lacks changes that it had committed.
     pub rolled_back: bool,
 }
@@ -60,8 +59,8 @@ struct Batch {
     changes: Vec<Change>,
     /// One for each change.
     sources: Vec<Source>,
-    /// Of the entries behind the cursors.
-    other_targets: Vec<Target>,
+    /// Those of the entries behind the cursors.
+    earlier: Vec<Change>,
 }
 
 impl Store {
@@ -76,23 +75,25 @@ impl Store {
         if slices.is_empty() {
             return Ok(Flushed::default());
         }
-        retry(|| self.flush_once(mode, slices, wary)).await
+        apply::with_attempts(|attempt| self.flush_once(mode, attempt, slices, wary)).await
     }
 
     async fn flush_once(
         &self,
         mode: &Mode,
+        attempt: Attempt,
         slices: &BTreeMap<usize, JournalSlice<'_>>,
         wary: bool,
     ) -> Result<Flushed> {
         let mut tx = self.begin().await?;
-        let origin = Origin::Requests { deployment: setup::guard(&mut tx, mode).await?.deployment };
+        setup::guard(&mut tx, mode).await?;
         let mut cursors = cursors::lock(&mut tx, &slices.keys().copied().collect_vec()).await?;
         let mut locked = HashSet::new();
         if wary {
             let entries = cursors.iter().flat_map(|(partition, _)| slices[partition].entries);
-            let all = entries.flat_map(Entry::changes).map(|change| &change.target).collect_vec();
-            locked = targets::locked_elsewhere(&mut tx, all).await?;
+            let all =
+                entries.flat_map(Entry::changes).map(|change| change.target.clone()).collect_vec();
+            locked = targets::locked_elsewhere(&mut tx, &all).await?;
         }
 
         let mut batch = Batch::default();
@@ -106,10 +107,17 @@ impl Store {
             flushed.advance(&mut tx, (*partition, cursor), slice, &mut batch).await?;
         }
 
-        let applied = apply::changes(&mut tx, origin, &batch.changes, &batch.other_targets).await?;
-        let erased = izip!(&batch.changes, &applied.outcomes);
-        let erased = erased.filter(|(_, outcome)| matches!(outcome, Outcome::Erased));
-        flushed.misled.extend(erased.map(|(change, _)| change.user.clone()));
+        let also = batch.earlier.iter().map(|change| change.target.clone()).collect_vec();
+        let applied =
+            apply::changes(&mut tx, (mode, Origin::Journal, attempt), &batch.changes, &also)
+                .await?;
+        let dropped = izip!(&batch.changes, &applied.outcomes);
+        let dropped = dropped
+            .filter(|(_, outcome)| matches!(outcome, Outcome::Erased | Outcome::NoSuchTarget));
+        let earlier = batch.earlier.iter().filter(|it| !applied.counts.contains_key(&it.target));
+        flushed
+            .users_to_reload
+            .extend(dropped.map(|it| it.0).chain(earlier).map(|change| change.user.clone()));
         let outcomes = izip!(batch.sources, &batch.changes, applied.outcomes);
         let refused = outcomes.filter_map(|(source, change, outcome)| match outcome {
             Outcome::Refused(error) => Some((source, (change, error))),
@@ -117,12 +125,12 @@ impl Store {
         });
         for (source, changes) in refused.into_group_map() {
             dead_letters::add(&mut tx, source, &dead_letters::describe(&changes)).await?;
-            flushed.misled.extend(changes.iter().map(|(change, _)| change.user.clone()));
+            flushed.users_to_reload.extend(changes.iter().map(|(change, _)| change.user.clone()));
             flushed.refusals.push(changes[0].1.clone());
         }
-        flushed.misled.extend(applied.overruled);
+        flushed.users_to_reload.extend(applied.users_to_reload);
         cursors::store(&mut tx, &cursors).await?;
-        events::append(&mut tx, &applied.news, None).await?;
+
         tx.commit().await?;
         Ok(Flushed { cursors, counts: applied.counts, ..flushed })
     }
@@ -143,12 +151,10 @@ impl Flushed {
 
         let (old, new) =
             entries.split_at(entries.partition_point(|it| it.position <= cursor.applied));
-        batch
-            .other_targets
-            .extend(old.iter().flat_map(Entry::changes).map(|change| change.target.clone()));
+        batch.earlier.extend(old.iter().flat_map(Entry::changes).cloned());
         // The host that applied these may have died before it put their users right.
         let old = old.iter().map(|entry| entry.position).collect_vec();
-        self.misled.extend(dead_letters::users_among(tx, partition, &old).await?);
+        self.users_to_reload.extend(dead_letters::users_among(tx, partition, &old).await?);
 
         for Entry { position, changes } in new {
             match changes {

@@ -6,6 +6,7 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::names::Target;
 use crate::store::{Store, retry};
+use crate::tables::log::{self, LogEntry};
 
 /// What a column of the type TEXT holds.
 const MAX_HOT_BYTES: usize = 65_535;
@@ -28,20 +29,26 @@ impl Store {
         let RuleRow { key, action, until_unix_ms } = rule;
         retry(|| async {
             let mut tx = self.begin().await?;
-            let table = table_of(key);
-            tx.execute(&format!("DELETE FROM {table} WHERE untilMs <= {now_unix_ms}")).await?;
+
+            tx.execute(&format!("DELETE FROM thumbup_text_rule WHERE untilMs <= {now_unix_ms}"))
+                .await?;
             let upsert = (tx.dialect().on_conflict)("name", &["kind", "untilMs"]);
             let params = vec![key.as_str().into(), action.as_str().into(), (*until_unix_ms).into()];
-            tx.run(&format!("INSERT INTO {table} VALUES (?, ?, ?) {upsert}"), params).await?;
+            tx.run(&format!("INSERT INTO thumbup_text_rule VALUES (?, ?, ?) {upsert}"), params)
+                .await?;
             let fits = rules(&mut tx, now_unix_ms).await?.len() <= max;
+            log::append(&mut tx, &LogEntry::Rules).await?;
             if fits { tx.commit().await } else { tx.rollback().await }.map(|()| fits)
         })
         .await
     }
 
     pub async fn lift_rule(&self, key: &str, action: &str) -> Result<()> {
-        let sql = format!("DELETE FROM {} WHERE name = ? AND kind = ?", table_of(key));
-        self.write(sql, vec![key.into(), action.into()]).await
+        let mut tx = self.begin().await?;
+        let sql = "DELETE FROM thumbup_text_rule WHERE name = ? AND kind = ?";
+        tx.run(sql, vec![key.into(), action.into()]).await?;
+        log::append(&mut tx, &LogEntry::Rules).await?;
+        tx.commit().await
     }
 
     /// Removes the rules whose keys start with this, the expired ones too.
@@ -70,16 +77,9 @@ impl Store {
     }
 }
 
-/// The first table's keys are short, and MySQL compares them without regard to case.
-fn table_of(key: &str) -> &'static str {
-    let is_plain = key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b':'));
-    if is_plain && key.len() <= 64 { "thumbup_rule" } else { "thumbup_text_rule" }
-}
-
 async fn rules(session: &mut Session, now_unix_ms: i64) -> Result<Vec<RuleRow>> {
-    let select =
-        |table| format!("SELECT name, kind, untilMs FROM {table} WHERE untilMs > {now_unix_ms}");
-    let sql = ["thumbup_rule", "thumbup_text_rule"].map(select).join(" UNION ALL ");
+    let sql =
+        format!("SELECT name, kind, untilMs FROM thumbup_text_rule WHERE untilMs > {now_unix_ms}");
     let rows = session.rows(&sql).await?.into_iter().map(|mut row| {
         Ok(RuleRow { key: row.text(0), action: row.text(1), until_unix_ms: row.integer(2)? })
     });

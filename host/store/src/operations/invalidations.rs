@@ -1,66 +1,33 @@
-//! An outbox of edited targets that have yet to be dropped from the cache in Redis.
+//! The jobs that drop from Redis what a commit has outdated.
 //!
-//! A pending invalidation is committed with its edit. So if the editing host dies, or cannot reach
-//! Redis, any other host finds it and drops the target.
-//!
-//! An import leaves ranges of row ids instead. They stand for those rows' targets and users, so that
-//! one short row covers a whole batch and holds nobody's id.
+//! An edit names its targets. An import leaves a range of row ids instead. That stands for those rows'
+//! targets and users, so one short row covers a whole batch and holds nobody's id.
 
 use itertools::Itertools;
 
-use super::setup::Mode;
 use crate::connection::Session;
 use crate::error::Result;
 use crate::model::Table;
-use crate::names::{Target, TargetId, User};
+use crate::names::{Target, TargetId};
 use crate::store::{Store, retry};
+use crate::tables::jobs::{self, INVALIDATE, INVALIDATE_ROWS, Invalidation};
 
-const PAGE: usize = 200;
 const ROWS_PER_PAGE: usize = 5_000;
-
-#[derive(Clone)]
-pub struct Invalidation {
-    pub target: Target,
-    pub(super) id: TargetId,
-    /// Keeps one edit from clearing another's.
-    token: i64,
-}
-
-impl Invalidation {
-    pub fn new(target: Target, id: TargetId) -> Self {
-        Self { target, id, token: fastrand::i64(0..) }
-    }
-}
-
-pub(super) async fn add<'a>(
-    tx: &mut Session,
-    mode: &Mode,
-    edits: impl IntoIterator<Item = &'a Invalidation>,
-) -> Result<()> {
-    let rows = edits.into_iter().map(|it| format!("({},{})", it.id, it.token)).join(",");
-    if mode.redis().is_some() && !rows.is_empty() {
-        tx.execute(&format!("INSERT INTO thumbup_edit VALUES {rows}")).await?;
-    }
-    Ok(())
-}
-
-/// The targets and users of some imported rows, each once.
-pub struct NewRows {
-    pub targets: Vec<Target>,
-    pub users: Vec<User>,
-    /// Of the range that they begin.
-    token: i64,
-    last_row: i64,
-}
 
 /// Covers the table's rows past `after`, up to the last that the transaction sees.
 pub(super) async fn add_rows_after(tx: &mut Session, table: Table, after: i64) -> Result<()> {
-    let (last, token) = (last_row(tx, table).await?, fastrand::i64(0..));
-    if last > after {
-        let row = format!("{token}, {}, {after}, {last}", i64::from(table == Table::Likes));
-        tx.execute(&format!("INSERT INTO thumbup_new_rows VALUES ({row})")).await?;
+    match last_row(tx, table).await? {
+        last if last > after => {
+            jobs::add(
+                tx,
+                &jobs::new_id(),
+                INVALIDATE_ROWS,
+                format!("{} {after} {last}", table.name()),
+            )
+            .await
+        }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 pub(super) async fn last_row(session: &mut Session, table: Table) -> Result<i64> {
@@ -68,80 +35,57 @@ pub(super) async fn last_row(session: &mut Session, table: Table) -> Result<i64>
 }
 
 impl Store {
-    /// The first rows of some range, if there is any.
-    pub async fn pending_new_rows(&self) -> Result<Option<NewRows>> {
+    /// One that has yet to be carried out, edits first. Doing it twice does no harm.
+    pub async fn next_invalidation(&self) -> Result<Option<Invalidation>> {
         let session = &mut self.reader().await?;
-        let first = "SELECT token, isLikes, afterId, lastId FROM thumbup_new_rows LIMIT 1";
-        let Some(range) = session.rows(first).await?.pop() else { return Ok(None) };
-        let (token, after, mut last_row) =
-            (range.integer(0)?, range.integer(2)?, range.integer(3)?);
-        let columns = match range.integer(1)? {
-            1 => "blogId, '' FROM thumb r",
-            _ => {
+        let sql = format!(
+            "SELECT id, kind, subject FROM thumbup_job WHERE kind IN ({INVALIDATE}, {INVALIDATE_ROWS}) \
+             ORDER BY kind, startedMs LIMIT 1"
+        );
+        let Some(mut job) = session.rows(&sql).await?.pop() else { return Ok(None) };
+        let (id, subject) = (job.text(0), job.text(2));
+        let range = subject.split(' ').collect_tuple().and_then(|(table, after, last)| {
+            Some((table, after.parse::<i64>().ok()?, last.parse::<i64>().ok()?))
+        });
+        let is_range = job.integer(1)? == INVALIDATE_ROWS;
+        let Some((table, after, last)) = range.filter(|_| is_range) else {
+            let edited = subject.split(' ').filter_map(Target::from_short).collect();
+            return Ok(Some(Invalidation { edited, job: Some((id, None)), ..<_>::default() }));
+        };
+        let columns = match table == Table::Likes.name() {
+            true => "blogId, '' FROM thumb r",
+            false => {
                 "target, t.name FROM thumbup_reaction r LEFT JOIN thumbup_target t ON t.id = target"
             }
         };
         let sql = format!(
-            "SELECT r.id, userId, {columns} WHERE r.id > {after} AND r.id <= {last_row} \
+            "SELECT r.id, userId, {columns} WHERE r.id > {after} AND r.id <= {last} \
              ORDER BY r.id LIMIT {ROWS_PER_PAGE}"
         );
         let mut rows = session.rows(&sql).await?;
-        if let Some(last) = rows.get(ROWS_PER_PAGE - 1) {
-            last_row = last.integer(0)?;
-        }
+        let cut = rows.get(ROWS_PER_PAGE - 1).map(|row| row.integer(0)).transpose()?;
+        let job = Some((id, cut.map(|cut| format!("{table} {cut} {last}"))));
         let users = rows.iter_mut().filter_map(|row| row.any_user(1)).unique().collect();
-        let mut targets = Vec::new();
-        for mut row in rows {
-            let (id, name) = (TargetId(row.integer(2)?), row.text(3));
-            // A target that has been deleted since has no name.
-            if id.post().is_some() || !name.is_empty() {
-                targets.push(Target::stored(id, &name));
-            }
-        }
-        let targets = targets.into_iter().unique().collect();
-        Ok(Some(NewRows { targets, users, token, last_row }))
-    }
-
-    pub async fn clear_new_rows(&self, NewRows { token, last_row, .. }: &NewRows) -> Result<()> {
-        retry(|| async {
-            let mut tx = self.begin().await?;
-            let range = format!("WHERE token = {token}");
-            let delete = format!("DELETE FROM thumbup_new_rows {range} AND lastId <= {last_row}");
-            if tx.execute(&delete).await? == 0 {
-                let set = format!("SET afterId = {last_row} {range} AND afterId < {last_row}");
-                tx.execute(&format!("UPDATE thumbup_new_rows {set}")).await?;
-            }
-            tx.commit().await
-        })
-        .await
-    }
-
-    /// Some of them, and none only if there are none.
-    pub async fn pending_invalidations(&self) -> Result<Vec<Invalidation>> {
-        let session = &mut self.reader().await?;
-        let sql = format!(
-            "SELECT blogId, token, COALESCE(t.name, r.name) FROM thumbup_edit \
-             LEFT JOIN thumbup_target t ON t.id = blogId \
-             LEFT JOIN thumbup_retired r ON r.id = blogId LIMIT {PAGE}"
-        );
-        let rows = session.rows(&sql).await?;
-        let each = rows.into_iter().map(|mut row| {
-            let id = TargetId(row.integer(0)?);
-            Ok(Invalidation {
-                target: Target::stored(id, &row.text(2)),
-                id,
-                token: row.integer(1)?,
-            })
+        // A target that has been deleted since has no name.
+        let imported = rows.into_iter().filter_map(|mut row| {
+            let (id, name) = (TargetId(row.integer(2).ok()?), row.text(3));
+            (id.post().is_some() || !name.is_empty()).then(|| Target::stored(id, &name))
         });
-        each.collect()
+        Ok(Some(Invalidation {
+            edited: Vec::new(),
+            imported: imported.unique().collect(),
+            users,
+            job,
+        }))
     }
 
-    pub async fn clear_invalidations(&self, done: &[Invalidation]) -> Result<()> {
-        let each = done.iter().map(|it| format!("(blogId = {} AND token = {})", it.id, it.token));
-        let any = each.collect_vec().join(" OR ");
-        if any.is_empty() {
-            return Ok(());
-        }
-        retry(|| self.write(format!("DELETE FROM thumbup_edit WHERE {any}"), Vec::new())).await
+    pub async fn finish_invalidation(&self, done: &Invalidation) -> Result<()> {
+        let Some((id, rest)) = &done.job else { return Ok(()) };
+        let sql = match rest {
+            Some(_) => "UPDATE thumbup_job SET subject = ? WHERE id = ?",
+            None => "DELETE FROM thumbup_job WHERE id = ?",
+        };
+        retry(|| self.write(sql, rest.iter().chain([id]).map(|it| it.as_str().into()).collect()))
+            .await
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::setup::{self, Mode};
 use crate::error::Result;
 use crate::store::Store;
 use crate::tables::counters::{self, Counter};
 use crate::tables::cursors::{self, Cursor};
+use crate::tables::setup::{self, Mode};
 
 #[derive(Default)]
 pub struct Reserved {
@@ -89,14 +89,15 @@ impl Store {
         self.write(sql, Vec::new()).await
     }
 
-    /// Shows that some host has a working journal, if it has. Fails if the mode has changed.
-    pub async fn heartbeat(&self, mode: &Mode, journal_works: bool) -> Result<()> {
+    /// Counts a heartbeat unless there have been fewer than `at_least`, and returns the count. Fails if
+    /// the mode has changed.
+    pub async fn heartbeat(&self, mode: &Mode, at_least: i64) -> Result<i64> {
         let mut tx = self.begin().await?;
         setup::guard(&mut tx, mode).await?;
-        if journal_works {
-            tx.execute("UPDATE thumbup_pulse SET beats = beats + 1").await?;
-        }
-        tx.commit().await
+        let count = format!("UPDATE thumbup_pulse SET beats = beats + 1 WHERE beats >= {at_least}");
+        tx.defer(count, Vec::new()).await?;
+        let beats = tx.rows("SELECT SUM(beats) FROM thumbup_pulse").await?[0].integer(0)?;
+        tx.commit().await.map(|()| beats)
     }
 
     pub async fn count_heartbeats(&self) -> Result<i64> {

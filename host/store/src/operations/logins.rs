@@ -1,9 +1,14 @@
-//! The key that signs login cookies, and the logins themselves where there is no Redis.
+//! Logins, each under a hash of its cookie.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::connection::Session;
+use ring::digest;
+
+use crate::engine::placeholders;
 use crate::error::Result;
+use crate::ids::UserId;
+use crate::names::User;
 use crate::store::{Store, retry};
 
 /// How many expired logins each new one clears away.
@@ -11,30 +16,7 @@ const SWEPT: usize = 10;
 const DELETE: &str = "DELETE FROM thumbup_login WHERE hash = ?";
 
 impl Store {
-    /// The fleet's key; the first host to ask stores `new`.
-    ///
-    /// It is the row of user 0, who cannot exist, and never expires.
-    pub async fn signing_key(&self, new: &str) -> Result<String> {
-        if let Some(key) = stored_key(&mut self.reader().await?).await? {
-            return Ok(key);
-        }
-        retry(|| async {
-            let mut tx = self.begin().await?;
-            // Hosts that start together take turns.
-            let lock = tx.dialect().for_update;
-            tx.rows(&format!("SELECT id FROM thumbup_setup WHERE id = 1{lock}")).await?;
-            let stored = stored_key(&mut tx).await?;
-            if stored.is_none() {
-                let insert = format!("INSERT INTO thumbup_login VALUES (?, 0, {})", i64::MAX);
-                tx.run(&insert, vec![new.into()]).await?;
-            }
-            tx.commit().await?;
-            Ok(stored.unwrap_or_else(|| new.into()))
-        })
-        .await
-    }
-
-    /// `user` is any number but 0 that stands for the user.
+    /// `user` is any number that stands for the user.
     /// `life` runs from now, in seconds. The user's oldest logins make room for it.
     pub async fn add_login(
         &self,
@@ -61,12 +43,13 @@ impl Store {
         .await
     }
 
-    pub async fn login_expiry(&self, hash: &str) -> Result<Option<i64>> {
-        let session = &mut self.reader().await?;
-        let found = session
-            .run("SELECT expires FROM thumbup_login WHERE hash = ?", vec![hash.into()])
-            .await?;
-        found.rows.first().map(|row| row.integer(0)).transpose()
+    /// When each of these logins expires, if it exists.
+    pub async fn login_expiries(&self, hashes: &[String]) -> Result<HashMap<String, i64>> {
+        let list = placeholders(hashes.len());
+        let sql = format!("SELECT hash, expires FROM thumbup_login WHERE hash IN ({list})");
+        let hashes = hashes.iter().map(|hash| hash.as_str().into()).collect();
+        let rows = self.reader().await?.run(&sql, hashes).await?.rows;
+        rows.into_iter().map(|mut row| Ok((row.text(0), row.integer(1)?))).collect()
     }
 
     /// `user` is the number that [`Self::add_login`] was given.
@@ -78,10 +61,20 @@ impl Store {
     pub async fn remove_login(&self, hash: &str) -> Result<()> {
         self.write(DELETE, vec![hash.into()]).await
     }
+
+    pub async fn remove_all_logins(&self) -> Result<()> {
+        let mut tx = self.begin().await?;
+        tx.be_patient();
+        tx.execute("DELETE FROM thumbup_login").await?;
+        tx.commit().await
+    }
 }
 
-async fn stored_key(session: &mut Session) -> Result<Option<String>> {
-    let mut rows = session.rows("SELECT hash FROM thumbup_login WHERE userId = 0").await?;
-    // `PAD_CHAR_TO_FULL_LENGTH` adds spaces.
-    Ok(rows.pop().map(|mut row| row.text(0).trim_end().into()))
+/// What stands for the user in the table, which takes only numbers. It decides only whose oldest login
+/// makes room, and nobody can find a name that shares another's.
+pub fn login_owner(user: &User) -> i64 {
+    user.number().map(UserId::get).unwrap_or_else(|| {
+        let hash = digest::digest(&digest::SHA256, user.to_string().as_bytes());
+        i64::from_be_bytes(std::array::from_fn(|index| hash.as_ref()[index])) | i64::MIN
+    })
 }

@@ -2,21 +2,23 @@
 //!
 //! The mark before the set-up's Redis says how far it has come, so each step can be run again.
 
-use anyhow::bail;
+use std::collections::HashSet;
 
-use super::setup::{self, FORMAT_MARK, Mode, Setup};
+use anyhow::bail;
+use itertools::Itertools;
+
+use crate::connection::Session;
 use crate::error::Result;
 use crate::schema::migrate;
-use crate::store::{Store, retry};
-use crate::tables::trend_log;
+use crate::store::{MAX_LIST, Store, retry};
+use crate::tables::setup::{self, FORMAT_MARK, Mode, Setup};
+use crate::tables::{trend_log, types};
+use crate::types::Readers;
 
 /// Format 1 has no mark.
 const FORMAT_2_MARK: &str = "(upgraded; needs a newer thumbup) ";
 /// No host of any format writes under this one.
 const FENCE_MARK: &str = "(migrating to format 3; needs a newer thumbup) ";
-/// The scripts up to this format only add to the tables, so they can run beside earlier hosts.
-const LAST_ADDITIVE_FORMAT: usize = 2;
-
 pub enum Stage {
     /// No host has started on the database.
     Unused,
@@ -35,6 +37,11 @@ impl Earlier {
     /// Whether hosts of the earlier format have been stopped from writing.
     pub fn is_fenced(&self) -> bool {
         self.mark == FENCE_MARK
+    }
+
+    /// Whether a running host leaves any sign in the database.
+    pub fn shows_hosts(&self) -> bool {
+        !self.mark.is_empty() || self.setup.mode.journal
     }
 
     /// The mode in which operations pass the set-up's check at this stage, and at no other.
@@ -73,25 +80,66 @@ impl Store {
     /// Does all that earlier hosts do not notice, and tries the rights that the rest needs.
     pub async fn prepare_migration(&self) -> anyhow::Result<()> {
         let prepared = async {
-            migrate::to_format(self, LAST_ADDITIVE_FORMAT).await?;
+            migrate::prepare(self).await?;
             let rehearsal = "INSERT INTO thumbup_migration SELECT 0 FROM thumbup_pulse WHERE 1 = 0";
-            self.write(rehearsal, Vec::new()).await?;
-            anyhow::Ok(self.check_writable().await?)
+            anyhow::Ok(self.write(rehearsal, Vec::new()).await?)
         };
         prepared.await.map_err(|error| migrate::explain(self, error))
     }
 
     /// Waits for the writes that are under way, and has every later one refused.
     pub async fn fence(&self, earlier: &Earlier) -> Result<()> {
-        self.change_mark(earlier, FENCE_MARK).await
+        self.change_mark(earlier, FENCE_MARK, &earlier.setup.mode).await
     }
 
-    /// Lets hosts of the present format serve. The journal must have been drained.
-    pub async fn finish_migration(&self, fenced: &Earlier) -> Result<()> {
-        self.change_mark(fenced, FORMAT_MARK).await
+    /// The numbers of the targets that were deleted. Lines of an earlier journal that have one are void.
+    pub async fn retired_numbers(&self) -> Result<HashSet<i64>> {
+        let session = &mut self.reader().await?;
+        session.be_patient();
+        if !migrate::has_retired(session).await? {
+            return Ok(HashSet::new());
+        }
+        session
+            .rows("SELECT id FROM thumbup_retired")
+            .await?
+            .iter()
+            .map(|row| row.integer(0))
+            .collect()
     }
 
-    async fn change_mark(&self, from: &Earlier, mark: &str) -> Result<()> {
+    /// Stores logins that Redis held: each a hash, with the user's number and the time of expiry.
+    pub async fn add_earlier_logins(
+        &self,
+        fenced: &Earlier,
+        logins: &[(String, i64, i64)],
+    ) -> Result<()> {
+        for logins in logins.chunks(MAX_LIST) {
+            let rows =
+                logins.iter().map(|(_, user, until)| format!("(?,{user},{until})")).join(",");
+            retry(|| async {
+                let mut tx = self.begin().await?;
+                // Once the migration has ended, a logout may have removed any of them.
+                setup::guard(&mut tx, &fenced.marked_mode()).await?;
+                let keep = (tx.dialect().on_conflict)("hash", &["expires"]);
+                let hashes = logins.iter().map(|(hash, ..)| hash.as_str().into()).collect();
+                tx.run(&format!("INSERT INTO thumbup_login VALUES {rows} {keep}"), hashes).await?;
+                tx.commit().await
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Lets hosts of the present format serve, with a journal or without. The earlier one must have
+    /// been drained.
+    pub async fn finish_migration(&self, fenced: &Earlier, journal: bool) -> Result<()> {
+        self.engine().secure_earlier_files().await?;
+        self.change_mark(fenced, FORMAT_MARK, &Mode { journal, ..fenced.setup.mode.clone() })
+            .await?;
+        migrate::drop_retired(self).await
+    }
+
+    async fn change_mark(&self, from: &Earlier, mark: &str, mode: &Mode) -> Result<()> {
         let redis = [mark, &from.setup.mode.redis].concat();
         let draining = u8::from(mark == FENCE_MARK);
         retry(|| async {
@@ -100,10 +148,30 @@ impl Store {
             if from.mark.is_empty() {
                 trend_log::start(&mut tx).await?;
             }
-            let sql = format!("UPDATE thumbup_setup SET redisName = ?, draining = {draining}");
-            tx.run(&sql, vec![redis.as_str().into()]).await?;
+            if mark == FORMAT_MARK {
+                add_listed(&mut tx).await?;
+            }
+            let sql =
+                format!("UPDATE thumbup_setup SET redisName = ?, draining = {draining}, ack = ?");
+            tx.run(&sql, vec![redis.as_str().into(), mode.ack().into()]).await?;
             tx.commit().await
         })
         .await
     }
+}
+
+/// Earlier formats have no `listed`, which reads as false. Only `post` stays open.
+async fn add_listed(tx: &mut Session) -> Result<()> {
+    let sql = "UPDATE thumbup_type SET definition = REPLACE(definition, ?, ?) WHERE name = 'post'";
+    tx.run(sql, vec![r#""places":"#.into(), r#""listed":true,"places":"#.into()]).await?;
+    for it in types::select(tx, &[]).await? {
+        if !it.definition.listed && it.definition.read != Readers::Key {
+            tracing::warn!(
+                "the type {0} is now unlisted, so its trending needs the API key; to open it, \
+                 send {{\"listed\": true}} to PUT /v1/types/{0}",
+                it.name
+            );
+        }
+    }
+    Ok(())
 }

@@ -4,16 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::invalidations::{self, Invalidation};
-use super::setup::{self, Mode};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
-use crate::kinds::Counts;
 use crate::model::{Draft, Post, Presence, rfc3339};
 use crate::row::Row;
 use crate::store::{MAX_LIST, Store, retry};
-use crate::tables::{apply, events};
+use crate::tables::jobs::{self, Invalidation};
+use crate::tables::setup::{self, Mode};
+use crate::tables::{pending, targets};
 
 pub struct Saved {
     pub post: Post,
@@ -37,26 +36,25 @@ impl Store {
     pub async fn put_post(
         &self,
         mode: &Mode,
-        edit: &Invalidation,
+        id: PostId,
         draft: &Draft,
-    ) -> Result<Presence<Saved>> {
-        let Some(id) = edit.target.post() else { return Ok(Presence::Absent) };
+    ) -> Result<(Presence<Saved>, Invalidation)> {
         retry(|| async {
-            let mut tx = begin_edit(self, mode, edit).await?;
+            let (mut tx, stale) = begin_edit(self, mode, id).await?;
             let created = lock(&mut tx, id).await?.is_none();
             write(&mut tx, id, draft, created).await?;
             // Asked only now that the row is locked, so that a concurrent delete has finished.
             if created && missing::<()>(&mut tx, id).await? == Presence::Deleted {
                 tx.rollback().await?;
-                return Ok(Presence::Deleted);
+                return Ok((Presence::Deleted, stale));
             }
             if created {
                 // Another program may have removed an earlier post of this id, and left its likes.
-                apply::recount(&mut tx, &Counts::of_post(id, 0)).await?;
+                targets::recount(&mut tx, &[id.into()]).await?;
             }
             let saved = get_all(&mut tx, &[id]).await?.remove(0);
             tx.commit().await?;
-            Ok(saved.map(|(post, like_count)| Saved { post, like_count, created }))
+            Ok((saved.map(|(post, like_count)| Saved { post, like_count, created }), stale))
         })
         .await
     }
@@ -70,32 +68,34 @@ impl Store {
         tx.commit().await
     }
 
-    /// Deletes a post, and leaves its likes for [`Self::purge_deleted`].
-    pub async fn delete_post(&self, mode: &Mode, edit: &Invalidation) -> Result<Presence<()>> {
-        let Some(id) = edit.target.post() else { return Ok(Presence::Absent) };
+    /// Deletes a post, and leaves its likes to a job. Returns how things stood before.
+    pub async fn delete_post(
+        &self,
+        mode: &Mode,
+        id: PostId,
+    ) -> Result<(Presence<()>, Invalidation)> {
         retry(|| async {
-            let mut tx = begin_edit(self, mode, edit).await?;
+            let (mut tx, stale) = begin_edit(self, mode, id).await?;
             let before = if let Some(row) = lock(&mut tx, id).await? {
                 tx.execute(&format!("DELETE FROM blog WHERE id = {id}")).await?;
-                let upsert = (tx.dialect().on_conflict)("blogId", &["purged"]);
-                tx.execute(&format!("INSERT INTO thumbup_deleted VALUES ({id}, 0) {upsert}"))
-                    .await?;
-                events::append_deletion(&mut tx, &edit.target, row.user(0).ok()).await?;
+                let keep = (tx.dialect().on_conflict)("blogId", &["blogId"]);
+                tx.execute(&format!("INSERT INTO thumbup_deleted VALUES ({id}) {keep}")).await?;
+                jobs::add_purge(&mut tx, &id.into(), id.into()).await?;
+                pending::add_deletion(&mut tx, (&id.into(), id.into()), row.user(0).ok()).await?;
                 Presence::Live(())
             } else {
                 missing(&mut tx, id).await?
             };
             tx.commit().await?;
-            Ok(before)
+            Ok((before, stale))
         })
         .await
     }
 }
 
 /// In the order of `ids`.
-pub(super) async fn counts(session: &mut Session, ids: &[PostId]) -> Result<Vec<Presence<Counts>>> {
-    let count = session.dialect().count;
-    look_up(session, ids, &[count], |id, row| Ok(Counts::of_post(id, row.count(0)?))).await
+pub(super) async fn presence(session: &mut Session, ids: &[PostId]) -> Result<Vec<Presence<()>>> {
+    look_up(session, ids, &["0"], |_, _| Ok(())).await
 }
 
 pub(super) async fn get_all(
@@ -174,11 +174,11 @@ async fn write(tx: &mut Session, id: PostId, draft: &Draft, new: bool) -> Result
     tx.run(sql, texts.into_iter().chain(ids).collect()).await.map(drop)
 }
 
-async fn begin_edit(store: &Store, mode: &Mode, edit: &Invalidation) -> Result<Session> {
+async fn begin_edit(store: &Store, mode: &Mode, id: PostId) -> Result<(Session, Invalidation)> {
     let mut tx = store.begin().await?;
     setup::guard(&mut tx, mode).await?;
-    invalidations::add(&mut tx, mode, [edit]).await?;
-    Ok(tx)
+    let stale = jobs::add_invalidation(&mut tx, mode.redis().is_some(), vec![id.into()]).await?;
+    Ok((tx, stale))
 }
 
 /// Returns a row with the post's author, if the post exists.

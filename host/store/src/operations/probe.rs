@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::posts;
+use crate::batch;
 use crate::connection::Session;
 use crate::error::{Error, Result};
-use crate::ids::{PostId, UserId};
+use crate::ids::PostId;
 use crate::store::{Store, retry};
-use crate::tables::reactions;
+use crate::tables::jobs;
 
 /// They match no row, but need the rights, the columns and the log format that a like needs.
 const REHEARSAL: [&str; 9] = [
@@ -16,30 +17,29 @@ const REHEARSAL: [&str; 9] = [
     "DELETE FROM thumb WHERE 1 = 0",
     "UPDATE blog SET thumbCount = thumbCount, updateTime = updateTime WHERE 1 = 0",
     "UPDATE thumbup_cursor SET seq = seq WHERE 1 = 0",
-    "INSERT INTO thumbup_trend_log (logged, size, deltas) \
-     SELECT 0, 0, '' FROM thumbup_counter WHERE 1 = 0",
-    "INSERT INTO thumbup_event SELECT 0, 0, 0, 0, '', '', '' FROM thumbup_counter WHERE 1 = 0",
-    "INSERT INTO thumbup_reaction (target, userId, kind, createTime) \
-     SELECT 1, '', 0, 0 FROM thumbup_counter WHERE 1 = 0",
+    "INSERT INTO thumbup_pending (target, logged, payload) SELECT 0, 0, '' FROM thumbup_pulse WHERE 1 = 0",
+    "INSERT INTO thumbup_removal (target, logged, userDigest) SELECT 0, 0, 0 FROM thumbup_pulse WHERE 1 = 0",
+    "INSERT INTO thumbup_reaction (target, type, userId, kind, createTime) \
+     SELECT 1, '', '', 0, 0 FROM thumbup_pulse WHERE 1 = 0",
     "DELETE FROM thumbup_reaction WHERE 1 = 0",
     "UPDATE thumbup_target SET counts = counts WHERE 1 = 0",
 ];
 
 impl Store {
     pub async fn check_writable(&self) -> Result<()> {
-        let (user, post) = UserId::new(i64::MAX).zip(PostId::new(i64::MAX)).expect("valid ids");
         retry(|| async {
             let mut tx = self.begin().await?;
-            posts::get_all(&mut tx, &[post]).await?;
-            reactions::find(&mut tx, &[(user.into(), post.into())]).await?;
+            posts::get_all(&mut tx, PostId::new(i64::MAX).as_slice()).await?;
+            let keys = batch::Keys { likes: vec![(i64::MAX, i64::MAX)], ..<_>::default() };
+            let read = (tx.dialect().batches.read)(&batch::Read { keys, ..<_>::default() });
+            tx.run_all(vec![read]).await?;
             for sql in REHEARSAL {
                 tx.execute(sql).await?;
             }
             // Only a real commit notices a full disk. Nobody else ever sees this row.
-            let token = fastrand::i64(0..);
-            tx.execute(&format!("INSERT INTO thumbup_edit VALUES (0, {token})")).await?;
-            tx.execute(&format!("DELETE FROM thumbup_edit WHERE blogId = 0 AND token = {token}"))
-                .await?;
+            let id = jobs::new_id();
+            jobs::add(&mut tx, &id, jobs::INVALIDATE, String::new()).await?;
+            tx.run("DELETE FROM thumbup_job WHERE id = ?", vec![id.as_str().into()]).await?;
             tx.commit().await
         })
         .await?;

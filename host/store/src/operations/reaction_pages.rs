@@ -8,13 +8,15 @@ use itertools::{Either, Itertools};
 
 use super::like_pages::{self, Listed};
 use crate::connection::Session;
+use crate::engine::BY_USER_AND_TYPE;
 use crate::error::Result;
-use crate::kinds::{Kind, Kinds};
+use crate::kinds::Kind;
 use crate::model::{Page, Reaction};
 use crate::names::{POST, Target, TargetId, User};
 use crate::row::{Row, Value};
 use crate::store::{MAX_LIST, Store};
-use crate::tables::{reactions, targets, types};
+use crate::tables::reactions;
+use crate::tables::targets::{self, TargetRow};
 
 /// SQLite allows 500 parts in a union.
 const MAX_PARTS: usize = 400;
@@ -70,10 +72,11 @@ impl Store {
         };
         let id = match target.post() {
             Some(post) => post.into(),
-            None => targets::read(session, [target])
-                .await?
-                .get(target)
-                .map_or(TargetId::NONE, |it| it.id),
+            None => {
+                let row =
+                    targets::read(session, std::slice::from_ref(target)).await?.remove(target);
+                row.map_or(TargetId(0), |it| it.id)
+            }
         };
         let list = format!("SELECT {COLUMNS} FROM {}", of_target(session, id, kind));
         let rows = newest(session, (&list, Vec::new), from, limit + 1).await?;
@@ -94,23 +97,20 @@ impl Store {
             Some(user) => like_pages::of_user(session, user, from.likes, limit + 1).await?,
             None => Vec::new(),
         };
-        let (filter, named) = match type_name {
-            None => ("", None),
+        let (index, user_column, filter) = match type_name {
+            None => ("thumbup_of_user", "", ""),
             Some(POST) if user.number().is_some() => {
                 return merge(likes, Vec::new(), limit, |_, _| None);
             }
-            Some(POST) => (" AND r.target > 0", None),
-            Some(name) => (" AND t.name > ? AND t.name < ?", Some(name)),
+            Some(_) => (BY_USER_AND_TYPE, session.dialect().in_type_index, " AND r.type = ?"),
         };
         let list = format!(
             "SELECT {COLUMNS}, t.name, b.id FROM thumbup_reaction r{} \
              LEFT JOIN thumbup_target t ON t.id = r.target LEFT JOIN blog b ON b.id = r.target \
-             WHERE r.userId = ?{filter}",
-            (session.dialect().by_index)("thumbup_of_user")
+             WHERE r.userId{user_column} = ?{filter}",
+            (session.dialect().by_index)(index)
         );
-        let params = || {
-            [user.into()].into_iter().chain(named.into_iter().flat_map(types::name_range)).collect()
-        };
+        let params = || [user.into()].into_iter().chain(type_name.map(Into::into)).collect();
         let rows = newest(session, (&list, params), from, limit + 1).await?;
         merge(likes, rows, limit, |id, row| match id.post() {
             Some(_) => row.post(6).ok().map(Target::Post),
@@ -126,8 +126,9 @@ impl Store {
         let counts = targets::read(session, asked).await?;
         let (mut likes, mut others) = (Vec::new(), Vec::new());
         let (mut small, mut most_rows) = (Vec::new(), 0);
-        for counts in counts.values().filter(|counts| counts.kinds() != Kinds::NONE) {
-            let (id, kinds) = (counts.id, counts.kinds().iter().collect_vec());
+        for &TargetRow { id, ref counts, .. } in counts.values().filter(|row| !row.counts.is_zero())
+        {
+            let kinds = counts.kinds().iter().collect_vec();
             likes.extend(id.post().map(|post| like_pages::newest_of_post(session, post, limit)));
             // To read a small target whole takes no more rows than a part for each kind, and one seek.
             let room = (limit * kinds.len()) as i64;
@@ -161,7 +162,7 @@ impl Store {
             }
         }
         let each = asked.iter().map(|target| {
-            let rows = counts.get(target).and_then(|counts| found.get(&counts.id));
+            let rows = counts.get(target).and_then(|row| found.get(&row.id));
             let rows = rows.into_iter().flatten().sorted_unstable().rev();
             let reaction =
                 |(unix_ms, _, user, kind)| Reaction { user, target: target.clone(), kind, unix_ms };

@@ -1,152 +1,72 @@
-//! Targets of any type: their counts, their numbers, and the end of their life.
-
-use std::collections::HashMap;
+//! Targets other than posts: listing and deleting them. And the purge, which follows any deletion.
 
 use itertools::Itertools;
 
-use super::invalidations::{self, Invalidation};
-use super::posts;
-use super::setup::{self, Mode};
-use crate::connection::Session;
+use super::jobs::Purge;
 use crate::error::Result;
-use crate::kinds::{Counts, Kinds};
-use crate::model::{Presence, Table};
-use crate::names::{Target, TargetId};
+use crate::model::Table;
+use crate::names::Target;
 use crate::store::{Store, retry};
-use crate::tables::events;
+use crate::tables::jobs::{self, Invalidation};
 use crate::tables::reactions::{self, Stray};
-use crate::tables::targets::{self, CountsByTarget};
+use crate::tables::setup::{self, Mode};
+use crate::tables::{pending, targets};
 
 const PURGE_PAGE: usize = 2_000;
 
 impl Store {
-    /// In the order asked.
-    pub async fn counts(&self, asked: &[Target]) -> Result<Vec<Presence<Counts>>> {
-        let session = &mut self.reader().await?;
-        let ids = asked.iter().filter_map(Target::post).collect_vec();
-        let mut posts = posts::counts(session, &ids).await?.into_iter();
-        let named = asked.iter().filter(|target| target.post().is_none()).collect_vec();
-        let named = targets::read(session, named).await?;
-        let each = asked.iter().map(|target| match target {
-            Target::Post(_) => posts.next().expect("one for each post"),
-            Target::Named(_) => named.get(target).cloned().map_or(Presence::Absent, Presence::Live),
-        });
-        Ok(each.map(|found| found.map(|counts| counts.at_least(Kinds::NONE))).collect())
+    /// Those that have reactions, in the order of their names.
+    pub async fn targets_after(&self, last: Option<&Target>, limit: usize) -> Result<Vec<Target>> {
+        let sql =
+            format!("SELECT name FROM thumbup_target WHERE name > ? ORDER BY name LIMIT {limit}");
+        let last = last.and_then(Target::name).unwrap_or_default();
+        let rows = self.reader().await?.run(&sql, vec![last.into()]).await?.rows;
+        Ok(rows.into_iter().map(|mut row| Target::Named(row.text(0).into())).collect())
     }
 
-    /// Gives a number to each of these that has none. None may be a post.
-    pub async fn number_targets(&self, mode: &Mode, new: &[Target]) -> Result<CountsByTarget> {
+    /// Its reactions count nowhere from now on, and a job removes them.
+    pub async fn delete_target(&self, mode: &Mode, target: &Target) -> Result<Invalidation> {
+        let Some(name) = target.name() else { return Ok(Invalidation::default()) };
         retry(|| async {
             let mut tx = self.begin().await?;
             setup::guard(&mut tx, mode).await?;
-            let mut found = targets::read(&mut tx, new).await?;
-            let missing = new.iter().filter(|target| !found.contains_key(target)).collect_vec();
-            found.extend(targets::create(&mut tx, missing).await?);
-            tx.commit().await?;
-            Ok(found)
-        })
-        .await
-    }
-
-    /// Those of the numbers that a target has now.
-    pub async fn targets_by_number(&self, ids: Vec<TargetId>) -> Result<HashMap<TargetId, Target>> {
-        targets::by_number(&mut self.reader().await?, ids).await
-    }
-
-    /// The next targets other than posts to have got a number since `last`, which starts at `NONE`. None
-    /// can appear later among those that were passed.
-    pub async fn targets_since(
-        &self,
-        last: TargetId,
-        limit: usize,
-    ) -> Result<Vec<(TargetId, Target)>> {
-        let session = &mut self.reader().await?;
-        let sql = format!(
-            "SELECT id, name FROM thumbup_target WHERE id < {last} ORDER BY id DESC LIMIT {limit}"
-        );
-        let rows = session.rows(&sql).await?.into_iter().map(|mut row| {
-            let id = TargetId(row.integer(0)?);
-            Ok((id, Target::stored(id, &row.text(1))))
-        });
-        rows.collect()
-    }
-
-    /// Retires the number of a target that is not a post, unless that has happened already, and leaves
-    /// its reactions for [`Self::purge_deleted`].
-    pub async fn delete_target(&self, mode: &Mode, edit: &Invalidation) -> Result<()> {
-        let Invalidation { target, id, .. } = edit;
-        let Some(name) = target.name() else { return Ok(()) };
-        retry(|| async {
-            let mut tx = self.begin().await?;
-            setup::guard(&mut tx, mode).await?;
-            if targets::lock(&mut tx, [target]).await?.get(target).is_some_and(|it| it.id == *id) {
+            if let Some(row) =
+                targets::lock(&mut tx, std::slice::from_ref(target)).await?.get(target)
+            {
                 tx.run("DELETE FROM thumbup_target WHERE name = ?", vec![name.into()]).await?;
-                let retire = format!("INSERT INTO thumbup_retired VALUES ({id}, ?, 0)");
-                tx.run(&retire, vec![name.into()]).await?;
-                invalidations::add(&mut tx, mode, [edit]).await?;
-                events::append_deletion(&mut tx, target, None).await?;
+                jobs::add_purge(&mut tx, target, row.id).await?;
+                pending::add_deletion(&mut tx, (target, row.id), None).await?;
             }
-            tx.commit().await
+            let stale =
+                jobs::add_invalidation(&mut tx, mode.redis().is_some(), vec![target.clone()])
+                    .await?;
+            tx.commit().await.map(|()| stale)
         })
         .await
     }
 
     /// Removes some reactions of a deleted target, in a transaction short enough to hold nobody up.
     /// Returns whether there may be more.
-    pub async fn purge_deleted(&self) -> Result<bool> {
+    pub async fn purge(&self, Purge { target: id, type_name }: &Purge) -> Result<bool> {
         retry(|| async {
-            let Some((id, target)) = next_to_purge(&mut self.reader().await?).await? else {
-                return Ok(false);
-            };
-            let mut tx = self.begin().await?;
-            let mut is_done = true;
-            let tables = [id.post().map(|_| Table::Likes), Some(Table::Reactions)];
-            for table in tables.into_iter().flatten() {
-                is_done &= purge_page(&mut tx, table, id, target.type_name()).await? < PURGE_PAGE;
+            let (mut tx, mut has_more) = (self.begin().await?, false);
+            for table in [id.post().map(|_| Table::Likes), Some(Table::Reactions)].into_iter().flatten() {
+                // Another program may have put a post back, and then its likes count again.
+                let page = format!(
+                    "SELECT {} FROM {} r WHERE r.{} = {id} \
+                     AND NOT EXISTS (SELECT 1 FROM blog WHERE id = {id} AND id > 0) LIMIT {PURGE_PAGE}",
+                    Stray::columns(&tx, table),
+                    table.name(),
+                    table.target_column()
+                );
+                let rows = tx.rows(&page).await?;
+                let rows: Vec<_> = rows.iter().map(|row| Stray::read(table, row)).try_collect()?;
+                let typed = rows.iter().map(|row| (row, type_name.as_str())).collect_vec();
+                reactions::delete_strays(&mut tx, &typed).await?;
+                has_more |= rows.len() == PURGE_PAGE;
             }
-            if is_done {
-                let (table, key) = if id.post().is_some() {
-                    ("thumbup_deleted", "blogId")
-                } else {
-                    ("thumbup_retired", "id")
-                };
-                tx.execute(&format!("UPDATE {table} SET purged = 1 WHERE {key} = {id}")).await?;
-            }
-            tx.commit().await?;
-            Ok(true)
+            tx.commit().await.map(|()| has_more)
         })
         .await
     }
-}
-
-async fn next_to_purge(session: &mut Session) -> Result<Option<(TargetId, Target)>> {
-    let sql = "SELECT blogId, '' FROM thumbup_deleted WHERE purged = 0 \
-               UNION ALL SELECT id, name FROM thumbup_retired WHERE purged = 0 LIMIT 1";
-    let Some(mut row) = session.rows(sql).await?.pop() else {
-        return Ok(None);
-    };
-    let id = TargetId(row.integer(0)?);
-    Ok(Some((id, Target::stored(id, &row.text(1)))))
-}
-
-/// Returns how many rows it removed.
-async fn purge_page(
-    tx: &mut Session,
-    table: Table,
-    id: TargetId,
-    type_name: &str,
-) -> Result<usize> {
-    // Another program may have put a post back, and then its likes count again.
-    let page = format!(
-        "SELECT {} FROM {} r WHERE r.{} = {id} \
-         AND NOT EXISTS (SELECT 1 FROM blog WHERE id = {id} AND id > 0) LIMIT {PURGE_PAGE}",
-        Stray::columns(tx, table),
-        table.name(),
-        table.target_column()
-    );
-    let rows: Vec<_> =
-        tx.rows(&page).await?.iter().map(|row| Stray::read(table, row)).try_collect()?;
-    reactions::delete_strays(tx, &rows.iter().map(|row| (row, Some(type_name))).collect_vec())
-        .await?;
-    Ok(rows.len())
 }

@@ -2,14 +2,15 @@
 
 use itertools::Itertools;
 
-use super::setup::{self, Mode};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::kinds::Kinds;
 use crate::names::BadName;
 use crate::store::{Store, retry};
+use crate::tables::log::{self, LogEntry};
+use crate::tables::setup::{self, Mode};
 use crate::tables::types;
-use crate::types::{Definition, Type};
+use crate::types::{Declaration, Type};
 
 const MAX_TYPES: usize = 500;
 
@@ -20,10 +21,10 @@ pub enum Objection {
     Invalid(BadName),
     #[error("there are {MAX_TYPES} types already, which is the limit")]
     TooMany,
-    #[error("the kind {0:?} cannot be removed: it has reactions")]
-    KindInUse(String),
-    #[error("the type cannot become exclusive: a user has two kinds on one target")]
-    TwoKinds,
+    #[error("the kind {kind:?} cannot be removed: the user {user:?} has given it to {id:?}")]
+    KindInUse { kind: String, user: String, id: String },
+    #[error("the type cannot become exclusive: the user {user:?} has two kinds on {id:?}")]
+    TwoKinds { user: String, id: String },
 }
 
 enum Attempt {
@@ -49,11 +50,11 @@ impl Store {
         &self,
         mode: &Mode,
         name: &str,
-        definition: &Definition,
+        given: &Declaration,
     ) -> Result<Result<Type, Objection>> {
         let mut scanned: Option<(Type, i64)> = None;
         loop {
-            match retry(|| self.try_put(mode, name, definition, scanned.as_ref())).await? {
+            match retry(|| self.try_put(mode, name, given, scanned.as_ref())).await? {
                 Attempt::Decided(outcome) => return Ok(outcome),
                 Attempt::Scan(change, last_row) => {
                     let ((old, new), session) = (*change, &mut self.reader().await?);
@@ -72,13 +73,13 @@ impl Store {
         &self,
         mode: &Mode,
         name: &str,
-        definition: &Definition,
+        given: &Declaration,
         scanned: Option<&(Type, i64)>,
     ) -> Result<Attempt> {
         let mut tx = self.begin().await?;
         setup::exclude_writers(&mut tx, mode).await?;
         let old = types::select(&mut tx, &[name]).await?.pop();
-        let attempt = match (Type::new(name, definition.clone(), old.as_ref()), old) {
+        let attempt = match (Type::new(name, given, old.as_ref()), old) {
             (Err(error), _) => Attempt::Decided(Err(Objection::Invalid(error))),
             (Ok(new), None) => {
                 let count = tx.rows("SELECT COUNT(*) FROM thumbup_type").await?[0].integer(0)?;
@@ -104,6 +105,7 @@ impl Store {
             let upsert = (tx.dialect().on_conflict)("name", &["definition"]);
             let sql = format!("INSERT INTO thumbup_type VALUES (?, ?) {upsert}");
             tx.run(&sql, vec![name.into(), json.as_str().into()]).await?;
+            log::append(&mut tx, &LogEntry::Types).await?;
         }
         tx.commit().await?;
         Ok(attempt)
@@ -127,23 +129,27 @@ async fn contradiction(
         }
     };
     let mut first = async |condition: &str| {
-        let sql =
-            format!("SELECT r.kind FROM {from} t.name > ? AND t.name < ? AND {condition} LIMIT 1");
-        Result::<_>::Ok(session.run(&sql, types::name_range(&old.name)).await?.rows.pop())
+        let sql = format!(
+            "SELECT r.kind, r.userId, t.name FROM {from} t.name > ? AND t.name < ? AND {condition} \
+             LIMIT 1"
+        );
+        let row = session.run(&sql, types::name_range(&old.name)).await?.rows.pop();
+        let Some(mut row) = row else { return Result::<_>::Ok(None) };
+        let id = row.text(2).split_off(old.name.len() + ":".len());
+        Ok(Some((row.kind(0)?, row.text(1), id)))
     };
     let removed = old.all_kinds().without(new.all_kinds());
     if removed != Kinds::NONE {
         let places = removed.iter().map(|kind| kind.place()).join(",");
-        if let Some(row) = first(&format!("r.kind IN ({places})")).await? {
-            let name = row.kind(0)?.and_then(|kind| old.name_of(kind)).unwrap_or_default();
-            return Ok(Some(Objection::KindInUse(name.into())));
+        if let Some((kind, user, id)) = first(&format!("r.kind IN ({places})")).await? {
+            let kind = kind.and_then(|kind| old.name_of(kind)).unwrap_or_default().into();
+            return Ok(Some(Objection::KindInUse { kind, user, id }));
         }
     }
     let has_another = "EXISTS (SELECT 1 FROM thumbup_reaction o \
                        WHERE o.target = r.target AND o.userId = r.userId AND o.kind <> r.kind)";
-    if new.definition.exclusive && !old.definition.exclusive && first(has_another).await?.is_some()
-    {
-        return Ok(Some(Objection::TwoKinds));
+    if new.definition.exclusive && !old.definition.exclusive {
+        return Ok(first(has_another).await?.map(|(_, user, id)| Objection::TwoKinds { user, id }));
     }
     Ok(None)
 }

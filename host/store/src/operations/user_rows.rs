@@ -1,17 +1,17 @@
 //! Finds and removes what the tables hold of one user, a little at a time.
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
-use super::invalidations::{self, Invalidation};
-use super::setup::{self, Mode};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
 use crate::kinds::Action;
 use crate::model::{Change, now_unix_ms};
-use crate::names::{Target, TargetId, User};
+use crate::names::{Target, User};
 use crate::store::{Store, retry};
-use crate::tables::apply::{self, Origin, Outcome};
+use crate::tables::apply::{self, Attempt, Origin, Outcome};
+use crate::tables::jobs::{self, Invalidation};
+use crate::tables::setup::Mode;
 use crate::tables::{dead_letters, events, reactions};
 
 /// Few enough that the targets' other writers hardly wait.
@@ -19,8 +19,7 @@ const PAGE: usize = 250;
 
 /// What one transaction of an erasure did.
 pub struct Swept {
-    /// The targets that it changed, for the caller to drop from the caches.
-    pub edits: Vec<Invalidation>,
+    pub stale: Invalidation,
     pub has_more: bool,
 }
 
@@ -34,19 +33,17 @@ impl Store {
     pub async fn sweep_user(&self, mode: &Mode, user: &User) -> Result<Swept> {
         retry(|| async {
             let mut tx = self.begin().await?;
-            setup::guard(&mut tx, mode).await?;
-            let (mut changed, mut has_more) = remove_reactions(&mut tx, user).await?;
+            let (mut changed, mut has_more) = remove_reactions(&mut tx, mode, user).await?;
             if !has_more {
                 let posts = clear_author(&mut tx, user.number()).await?;
                 let events = events::naming(&mut tx, user, PAGE).await?;
                 events::strike_out(&mut tx, &events).await?;
                 has_more = posts.len() == PAGE || events.len() == PAGE;
-                changed.extend(posts.into_iter().map(|post| (post.into(), post.into())));
+                changed.extend(posts.into_iter().map(Target::from));
             }
-            let edits = changed.into_iter().map(|(it, id)| Invalidation::new(it, id)).collect_vec();
-            invalidations::add(&mut tx, mode, &edits).await?;
+            let stale = jobs::add_invalidation(&mut tx, mode.redis().is_some(), changed).await?;
             tx.commit().await?;
-            Ok(Swept { edits, has_more })
+            Ok(Swept { stale, has_more })
         })
         .await
     }
@@ -76,36 +73,31 @@ pub(super) async fn has_rows(session: &mut Session, user: &User) -> Result<bool>
 /// Returns the targets whose counts it changed, and whether it found any rows.
 async fn remove_reactions(
     tx: &mut Session,
+    mode: &Mode,
     user: &User,
-) -> Result<(Vec<(Target, TargetId)>, bool)> {
-    let rows = reactions::of_user(tx, user, PAGE).await?;
-    let changes = rows.iter().filter_map(|(row, target)| {
-        let (user, target, kind) = (user.clone(), target.clone()?, row.kind?);
-        Some(Change {
-            user,
-            target,
-            number: None,
-            kind,
-            action: Action::Off,
-            unix_ms: now_unix_ms(),
-        })
-    });
-    let applied = apply::changes(tx, Origin::Upkeep, &changes.collect_vec(), &[]).await?;
+) -> Result<(Vec<Target>, bool)> {
+    let (rows, unix_ms) = (reactions::of_user(tx, user, PAGE).await?, now_unix_ms());
+    // The rows of a deleted target count nowhere, nor does one of a kind that cannot be.
+    let (changes, strays): (Vec<_>, Vec<_>) =
+        rows.iter().partition_map(|(row, type_name, target)| match target.clone().zip(row.kind) {
+            Some((target, kind)) => Either::Left(Change {
+                user: user.clone(),
+                target,
+                kind,
+                action: Action::Off,
+                unix_ms,
+            }),
+            None => Either::Right((row, type_name.as_str())),
+        });
+    let applied =
+        apply::changes(tx, (mode, Origin::Job, Attempt::Bisecting), &changes, &[]).await?;
     for outcome in applied.outcomes {
         if let Outcome::Refused(error) = outcome {
             return Err(error);
         }
     }
-    // The rows of a deleted target count nowhere, nor does one of a kind that cannot be.
-    let is_counted = |row: &reactions::Stray, target: &Option<Target>| {
-        let counts = target.as_ref().and_then(|target| applied.counts.get(target));
-        row.kind.is_some() && counts.is_some_and(|counts| counts.id == row.target)
-    };
-    let strays = rows.iter().filter(|(row, target)| !is_counted(row, target));
-    let strays = strays.map(|(row, target)| (row, target.as_ref().map(Target::type_name)));
-    reactions::delete_strays(tx, &strays.collect_vec()).await?;
-    let changed = applied.counts.into_iter().map(|(target, counts)| (target, counts.id));
-    Ok((changed.collect(), !rows.is_empty()))
+    reactions::delete_strays(tx, &strays).await?;
+    Ok((applied.counts.into_keys().collect(), !rows.is_empty()))
 }
 
 async fn clear_author(tx: &mut Session, author: Option<UserId>) -> Result<Vec<PostId>> {

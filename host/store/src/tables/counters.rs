@@ -10,20 +10,23 @@ use crate::error::Result;
 pub(crate) enum Counter {
     /// Imports only lock it, so that each sees all runs of the others.
     Imports = 0,
-    /// The last number given to a target.
-    Targets = 1,
+
     /// How often the trends have been folded.
     Folds = 2,
     /// The highest id in `thumb` that is older than the trends' log, and has yet to be counted.
     Backfill = 3,
-    /// The last event.
+    /// The last event. Its lock makes a transaction the sequencer.
     Events = 4,
+    /// The last entry of the change log.
+    Log = 1,
     /// The last event to have expired.
     Expired = 5,
     /// When the journal last began anew, in ms since 1970.
     Recovery = 6,
     /// When an entry was last set aside, the same.
     DeadLetter = 7,
+    /// The highest id in `thumbup_reaction` that a migration has yet to give its type.
+    Untyped = 20,
 }
 
 /// As of one moment.
@@ -50,6 +53,10 @@ pub(crate) async fn lock(tx: &mut Session, counter: Counter) -> Result<i64> {
         tx.execute(&format!("INSERT INTO thumbup_counter VALUES ({id}, 0) {keep}")).await?;
     }
 }
+
+/// The numbers of events and of log entries are at least the time in these units, so none is given
+/// twice after a restore.
+pub(crate) const NUMBERS_PER_MS: i64 = 1_000;
 
 pub(crate) async fn set(tx: &mut Session, counter: Counter, value: i64) -> Result<()> {
     let upsert = (tx.dialect().on_conflict)("id", &["used"]);

@@ -1,73 +1,52 @@
 //! The rows of `thumbup_event`.
 //!
-//! A transaction numbers its events under a lock that it takes last, and holds until its commit. So
-//! events appear in the order of their numbers, and a reader who follows those skips none.
+//! Only the sequencer numbers events, under a lock that it holds until its commit. So events appear in
+//! the order of their numbers, and a reader who follows those skips none.
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::counters::{self, Counter};
-use super::types;
+use super::counters::{self, Counter, NUMBERS_PER_MS};
 use crate::connection::Session;
 use crate::error::Result;
-use crate::event::{Event, Happening, Sequence};
-use crate::ids::UserId;
+use crate::event::{Event, EventKind, Sequence};
 use crate::model::now_unix_ms;
 use crate::names::{Target, User};
 use crate::row::{Row, Value};
 use crate::store::MAX_LIST;
 
-/// A number is at least the time in these units, so none is given twice after a restore.
-pub(crate) const NUMBERS_PER_MS: i64 = 1_000;
-
-const REMOVED: i64 = 0;
-const ADDED: i64 = 1;
+pub(crate) const REMOVED: i64 = 0;
+pub(crate) const ADDED: i64 = 1;
 /// Its `userId` is the post's author.
-const DELETED: i64 = 2;
-const ERASED: i64 = 3;
+pub(crate) const DELETED: i64 = 2;
+pub(crate) const ERASED: i64 = 3;
 
-/// Something that has happened, and when.
-pub(crate) type News = (Happening, i64);
+/// The columns `timeMs, action, total, kind, userId`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EventRow(
+    pub(crate) i64,
+    pub(crate) i64,
+    pub(crate) i64,
+    pub(crate) String,
+    pub(crate) String,
+);
 
-/// Nothing that takes a lock may follow this in the transaction. `author` is that of a deleted post.
-pub(crate) async fn append(tx: &mut Session, news: &[News], author: Option<UserId>) -> Result<()> {
-    if news.is_empty() {
+/// Takes each event after its target, in the short form.
+pub(crate) async fn append(tx: &mut Session, events: &[(String, &EventRow)]) -> Result<()> {
+    if events.is_empty() {
         return Ok(());
     }
     let mut last = counters::lock(tx, Counter::Events).await?.max(now_unix_ms() * NUMBERS_PER_MS);
-    let name = |target: &Target| Value::Text(target.short());
-    for news in news.chunks(MAX_LIST) {
+    for events in events.chunks(MAX_LIST) {
         let (mut rows, mut params) = (Vec::new(), Vec::<Value>::new());
-        for (what, unix_ms) in news {
-            let (action, count, texts) = match what {
-                Happening::Reaction { added, target, kind, user, count } => {
-                    let action = if *added { ADDED } else { REMOVED };
-                    (action, *count, [name(target), kind.as_str().into(), user.into()])
-                }
-                Happening::TargetDeleted(target) => {
-                    let author = author.map_or("".into(), |it| (&User::from(it)).into());
-                    (DELETED, 0, [name(target), "".into(), author])
-                }
-                Happening::UserErased(user) => (ERASED, 0, ["".into(), "".into(), user.into()]),
-            };
+        for (target, EventRow(unix_ms, action, count, kind, user)) in events {
             last += 1;
             rows.push(format!("({last},{unix_ms},{action},{count},?,?,?)"));
-            params.extend(texts);
+            params.extend([target, kind, user].map(|text| text.as_str().into()));
         }
         tx.defer(format!("INSERT INTO thumbup_event VALUES {}", rows.join(",")), params).await?;
     }
     counters::set(tx, Counter::Events, last).await
-}
-
-/// Tells of a deletion, if the target's type has events.
-pub(crate) async fn append_deletion(
-    tx: &mut Session,
-    target: &Target,
-    author: Option<UserId>,
-) -> Result<()> {
-    if !types::select(tx, &[target.type_name()]).await?.iter().any(|it| it.definition.events) {
-        return Ok(());
-    }
-    append(tx, &[(Happening::TargetDeleted(target.clone()), now_unix_ms())], author).await
 }
 
 /// Also returns the number of the last row, which may be one that no host could have written.
@@ -89,11 +68,11 @@ fn event(row: &mut Row) -> Option<Event> {
     let [sequence, unix_ms, action, count] = [0, 1, 2, 3].map(|column| row.integer(column).ok());
     let (target, user) = (Target::from_short(&row.text(4)), row.any_user(6));
     let (what, author) = match action? {
-        DELETED => (Happening::TargetDeleted(target?), user.and_then(|user| user.number())),
-        ERASED => (Happening::UserErased(user?), None),
+        DELETED => (EventKind::TargetDeleted(target?), user.and_then(|user| user.number())),
+        ERASED => (EventKind::UserErased(user?), None),
         action @ (ADDED | REMOVED) => {
             let (added, kind) = (action == ADDED, row.text(5));
-            (Happening::Reaction { added, target: target?, kind, user: user?, count: count? }, None)
+            (EventKind::Reaction { added, target: target?, kind, user: user?, count: count? }, None)
         }
         _ => return None,
     };

@@ -19,7 +19,7 @@ const LINES_PER_ROW: usize = 2_000;
 
 /// The reactions that a target got of one kind, in one second.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Made<'a> {
+pub(crate) struct TrendKey<'a> {
     pub(crate) type_name: &'a str,
     pub(crate) target: TargetId,
     pub(crate) kind: Kind,
@@ -27,9 +27,9 @@ pub(crate) struct Made<'a> {
 }
 
 /// Takes 1 for each reaction that the transaction adds, and -1 for each that it removes.
-pub(crate) async fn record(tx: &mut Session, deltas: &[(Made<'_>, i64)]) -> Result<()> {
+pub(crate) async fn record(tx: &mut Session, deltas: &[(TrendKey<'_>, i64)]) -> Result<()> {
     let now = now_unix_ms() / 1_000;
-    let mut sums = HashMap::<Made, i64>::new();
+    let mut sums = HashMap::<TrendKey, i64>::new();
     for &(made, delta) in deltas {
         *sums.entry(made).or_default() += delta;
     }
@@ -37,7 +37,7 @@ pub(crate) async fn record(tx: &mut Session, deltas: &[(Made<'_>, i64)]) -> Resu
         sums.into_iter().filter(|(made, _)| Bucket::all_at(made.second, now).next().is_some());
     for lines in sums.filter(|&(_, sum)| sum != 0).collect_vec().chunks(LINES_PER_ROW) {
         let mut text = String::new();
-        for (Made { type_name, target, kind, second }, sum) in lines {
+        for (TrendKey { type_name, target, kind, second }, sum) in lines {
             _ = writeln!(text, "{type_name} {target} {} {second} {sum}", kind.place());
         }
         let params = vec![now.into(), (lines.len() as i64).into(), Value::Text(text)];
@@ -48,12 +48,12 @@ pub(crate) async fn record(tx: &mut Session, deltas: &[(Made<'_>, i64)]) -> Resu
 }
 
 /// Passes over whatever no host could have written.
-pub(crate) fn parse(text: &str) -> impl Iterator<Item = (Made<'_>, i64)> {
+pub(crate) fn parse(text: &str) -> impl Iterator<Item = (TrendKey<'_>, i64)> {
     text.lines().filter_map(|line| {
         let (type_name, target, kind, second, delta) = line.split(' ').collect_tuple()?;
         crate::names::check_type_name(type_name).ok()?;
         let (target, kind) = (TargetId(target.parse().ok()?), Kind::at(kind.parse().ok()?)?);
-        let made = Made { type_name, target, kind, second: second.parse::<u32>().ok()?.into() };
+        let made = TrendKey { type_name, target, kind, second: second.parse::<u32>().ok()?.into() };
         Some((made, delta.parse::<i32>().ok()?.into()))
     })
 }

@@ -14,18 +14,18 @@ pub(crate) async fn select(session: &mut Session, names: &[&str]) -> Result<Vec<
     let filter = if names.is_empty() { String::new() } else { format!("WHERE name IN ({list})") };
     let sql = format!("SELECT name, definition FROM thumbup_type {filter} ORDER BY name");
     for mut row in session.run(&sql, names.iter().map(|&it| it.into()).collect()).await?.rows {
-        match serde_json::from_str::<Type>(&row.text(1)) {
-            Ok(found) => types.push(found),
-            // To fall back on the default would open posts to anyone.
-            Err(_) if row.text(0) == POST => types.push(Type::closed_post()),
-            // One damaged row must not stop the other types.
-            Err(_) => {}
-        }
+        types.extend(parse(&row.text(0), &row.text(1)));
     }
     if (names.is_empty() || names.contains(&POST)) && !types.iter().any(|it| it.name == POST) {
         types.push(Type::post());
     }
     Ok(types)
+}
+
+/// One damaged row must not stop the other types. To fall back on the default for `post` would open
+/// posts to anyone.
+pub(crate) fn parse(name: &str, json: &str) -> Option<Type> {
+    serde_json::from_str(json).ok().or_else(|| (name == POST).then(Type::closed_post))
 }
 
 /// The names of a type's targets lie between these two.

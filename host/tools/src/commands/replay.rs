@@ -8,10 +8,10 @@ use anyhow::ensure;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
+use thumbup_terminal::{self as terminal, Align, Table, exit_code, grouped};
 
 use crate::formats::{Format, Needs, Outcome, Requests, Source, Step};
 use crate::simulation::{Score, Trace};
-use crate::terminal::{self, Align, Table, exit_code, grouped};
 
 const MAX_CAPACITIES: usize = 20;
 

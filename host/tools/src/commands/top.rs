@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use serde::Serialize;
+use thumbup_terminal::{self as terminal, Screen, grouped};
 
 use crate::formats::{Batch, Format, Needs, Requests, Source, Step};
 use crate::ranking::{Counter, Grouping, Report, Row, Unit, Window};
-use crate::terminal::{self, Screen, grouped};
 
 const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
 const MAX_PERIODS: usize = 600;

@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 use csv::ByteRecord;
 use itertools::Itertools;
 use thumbup_redis::Use;
+use thumbup_terminal as terminal;
 
 use super::batch::{Fault, Sink};
 use super::format::Format;
@@ -16,7 +17,6 @@ use super::observer::Observer;
 use super::query::{Query, TIME_NAMES};
 use super::sender::BatchSender;
 use super::skipped;
-use crate::terminal;
 
 const MAX_ROW_BYTES: u64 = 1 << 20;
 /// A last row of our own. An open quote swallows it, which the reader would not report.

@@ -5,9 +5,9 @@ use std::io::Read;
 use anyhow::{Context, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 use itertools::Itertools;
+use thumbup_terminal as terminal;
 
 use super::fields::is_alike;
-use crate::terminal;
 
 /// Of two that fit a header equally well the later wins: commas turn up in cells most often.
 const SEPARATORS: &[u8] = b",|;\t";

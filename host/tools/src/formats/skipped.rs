@@ -2,10 +2,10 @@
 
 use anyhow::bail;
 use clap::ValueEnum;
+use thumbup_terminal::{self as terminal, escape, grouped};
 
 use super::format::Format;
 use super::{access, monitor};
-use crate::terminal::{self, escape, grouped};
 
 const SHOWN_LINES: usize = 5;
 const SHOWN_BYTES: usize = 80;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
+use thumbup_terminal::{self as terminal, grouped};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
 
@@ -18,7 +19,6 @@ use super::options::{Needs, Options};
 use super::parser::Parser;
 use super::sender::BatchSender;
 use super::skipped::Skipped;
-use crate::terminal::{self, grouped};
 
 /// After Ctrl-C, how long the program that writes to the pipe has to end too.
 const GRACE: Duration = Duration::from_millis(200);

@@ -2,13 +2,11 @@
 
 mod counter;
 mod grouping;
-mod labels;
+
 mod report;
 mod window;
 
 pub(crate) use self::counter::{Counter, Ranked};
 pub(crate) use self::grouping::{Grouping, pattern};
-pub use self::labels::{MetricLabels, label, node_label};
-pub use self::report::percent;
 pub(crate) use self::report::{Name, Report, Row, Unit, bar};
 pub(crate) use self::window::Window;

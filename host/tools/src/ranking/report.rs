@@ -1,10 +1,10 @@
 //! A ranking as a table, or as JSON.
 
 use serde::Serialize;
+use thumbup_terminal::{Align, Table, escape, label, percent};
 
 use super::Ranked;
 use crate::amount::Amount;
-use crate::terminal::{Align, Table, escape};
 
 const BAR_CELLS: f64 = 20.0;
 
@@ -43,15 +43,10 @@ impl Name {
         let is_escape =
             |it: &[u8]| it.starts_with(b"\\x") && it[2..].iter().all(u8::is_ascii_hexdigit);
         let text = str::from_utf8(key).ok().filter(|_| !key.windows(4).any(is_escape));
-        let label = escape(key).replace("  ", "\\x20\\x20");
         Self {
             key: text.map_or_else(|| escape(key), Into::into),
             hex: text.is_none().then(|| hex::encode(key)),
-            label: match label.strip_prefix(' ') {
-                Some(rest) => format!("\\x20{rest}"),
-                None if key.is_empty() => "(empty)".into(),
-                None => label,
-            },
+            label: label(key),
         }
     }
 }
@@ -108,10 +103,6 @@ impl Report {
             .column("", Align::Left, |row| Some(bar(row.count.to_f64() / highest)))
             .text()
     }
-}
-
-pub fn percent(share: f64) -> String {
-    if share < 0.0005 { "<0.1%".into() } else { format!("{:.1}%", 100.0 * share) }
 }
 
 pub(crate) fn bar(share: f64) -> String {

@@ -8,11 +8,11 @@ use redis::aio::MultiplexedConnection;
 use redis::{FromRedisValue, RedisError, RedisResult, Value};
 use thumbup_core::TopK;
 use thumbup_redis::{Address, Endpoint};
+use thumbup_terminal as terminal;
+use thumbup_terminal::node_label;
 
 use super::refusal::{Failure, MONITOR_ADVICE, explain};
 use super::sample::{By, Plan, Sample, Usage};
-use crate::ranking::node_label;
-use crate::terminal;
 
 /// The most that Redis lists.
 const KEYS: u32 = 64;

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use thumbup_redis::{Address, Endpoint, Primaries};
+use thumbup_terminal::node_label;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +25,6 @@ use self::refusal::explain;
 pub(crate) use self::sample::{By, Method, Plan, Shape};
 pub(crate) use self::summary::{NodeSummary, Row, Summary};
 pub(crate) use self::tally::{Span, Tally};
-use crate::ranking::node_label;
 
 /// How soon a failover or a new shard is noticed.
 const LOOK_AGAIN: Duration = Duration::from_secs(3);

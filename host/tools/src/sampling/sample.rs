@@ -5,9 +5,9 @@ use std::fmt;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use thumbup_terminal::grouped;
 
 use crate::ranking::Grouping;
-use crate::terminal::grouped;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum By {

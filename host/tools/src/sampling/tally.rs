@@ -9,11 +9,11 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use lru::LruCache;
 use thumbup_redis::{Address, Primaries};
+use thumbup_terminal::node_label;
 
 use super::node::News;
 use super::sample::{Plan, Sample, Shape, Usage};
 use super::summary::{NodeSummary, Row, Summary};
-use crate::ranking::node_label;
 
 const RECENT: Duration = Duration::from_millis(4_500);
 /// A primary that has been silent for so long is said to be.

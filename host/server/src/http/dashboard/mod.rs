@@ -17,9 +17,10 @@ use super::reactions::names;
 use super::reply::{self, Problem, Reply};
 use super::{hot, input};
 use crate::app::App;
-use crate::cache::{Key, Measure};
-use crate::dashboard::Question;
-use crate::dashboard::map::MAX_EXCERPT_BUCKETS;
+use crate::observe::dashboard::map::MAX_EXCERPT_BUCKETS;
+use crate::observe::dashboard::{Audience, Question};
+use crate::observe::key::Key;
+use crate::observe::measures::Measure;
 
 pub(super) async fn route(
     app: &App,
@@ -33,12 +34,13 @@ pub(super) async fn route(
         "excerpt" | "viral" => caller.require_key()?,
         _ => caller.require_viewer()?,
     }
+    let audience = &Audience::new(app.types.all(), caller.require_key().is_ok());
     match (name, method) {
         ("setup", "GET") => Ok(setup(app, caller)),
-        ("overview", "GET") => overview(app, query),
-        ("rules", "GET") => hot::rules(app),
-        ("trending", "GET") => reactions::trending(app, query).await,
-        ("counts", "GET") => reactions::counts(app, query).await,
+        ("overview", "GET") => overview(app, audience, query),
+        ("rules", "GET") => hot::rules(app, |key| audience.mask(key)),
+        ("trending", "GET") => reactions::trending(app, audience, query).await,
+        ("counts", "GET") => reactions::counts(app, caller, query).await,
         ("key", "GET") => Ok(spell_key(app, query)),
         ("sketch", "GET") => Ok(reply::json(&app.dashboard.map().summary)),
         ("tiles", "GET") => tiles(app, query),
@@ -68,17 +70,17 @@ fn spell_key(app: &App, query: &str) -> Response {
     reply::json(&spelled.map_or_else(|why| json!({"problem": why}), |key| json!({"key": key})))
 }
 
-fn overview(app: &App, query: &str) -> Reply {
+fn overview(app: &App, audience: &Audience, query: &str) -> Reply {
     let measures = ["requests", "reads", "writes", "bytes", "time"].into_iter().zip(Measure::ALL);
     let time = |name| input::number(query, name, 0..=i64::MAX);
     let question = Question {
         scope: hot::scope(query)?,
         by: input::choice(query, "by", measures)?,
-        type_name: input::given(query, "type").map(Into::into),
+        type_name: input::given(query, "type").filter(|name| audience.sees(name)).map(Into::into),
         since: time("since")?.unwrap_or(0),
         at: time("at")?,
     };
-    Ok(reply::json(&app.dashboard.overview(&question, app.types.names())))
+    Ok(reply::json(&app.dashboard.overview(&question, audience)))
 }
 
 fn buckets(query: &str, most: usize) -> Result<Range<usize>, Problem> {

@@ -6,19 +6,20 @@ use futures_util::future::join_all;
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
+use thumbup_backends::error::Error;
 use thumbup_store::{Target, Type};
 use tokio::time::timeout;
 
 use crate::app::App;
-use crate::cache::Key;
-use crate::dashboard::Name;
-use crate::error::Error;
+use crate::http::auth::Caller;
 use crate::http::input;
 use crate::http::reactions::{names, trending};
 use crate::http::reply::{self, Reply};
-use crate::targets::Budget;
-use crate::tier::Tier;
-use crate::trending::Question;
+use crate::observe::dashboard::{Audience, Name};
+use crate::observe::key::Key;
+use crate::service::trending::Question;
+use crate::tiers::read::Need;
+use crate::tiers::tier::Tier;
 
 /// Each costs the database a ranking every few seconds. The others can be asked for by name.
 const MAX_TYPES: usize = 12;
@@ -43,11 +44,11 @@ struct Leader {
     count: i64,
 }
 
-pub(super) async fn trending(app: &App, query: &str) -> Reply {
+pub(super) async fn trending(app: &App, audience: &Audience, query: &str) -> Reply {
     let window_seconds = trending::window(query)?;
     let only = input::given(query, "type");
     let most = if only.is_some() { TARGETS_OF_ONE_TYPE } else { TARGETS };
-    let mut types = app.types.all();
+    let mut types = audience.types.clone();
     types.retain(|it| only.as_ref().is_none_or(|name| *name == it.name));
     let rankings = types.iter().take(MAX_TYPES).map(async |of| {
         let ranked = timeout(TIMEOUT, rank(app, of, window_seconds, most)).await;
@@ -62,7 +63,7 @@ pub(super) async fn trending(app: &App, query: &str) -> Reply {
     let mut rankings = join_all(rankings).await;
     let leaders = rankings.iter_mut().flat_map(|ranking| &mut ranking.targets);
     app.dashboard.titles.fill(leaders.map(|leader| &mut leader.name));
-    Ok(reply::json(&json!({"types": app.types.names(), "rankings": rankings})))
+    Ok(reply::json(&json!({"types": audience.type_names(), "rankings": rankings})))
 }
 
 async fn rank(
@@ -83,18 +84,23 @@ async fn rank(
 }
 
 /// A key that has no counts is an answer too, and not a failure of the page.
-pub(super) async fn counts(app: &App, query: &str) -> Reply {
+pub(super) async fn counts(app: &App, caller: &Caller, query: &str) -> Reply {
     let name = input::given(query, "key").unwrap_or_default();
-    let counts = timeout(TIMEOUT, counts_of(app, &name)).await.unwrap_or_else(|_| Err(SLOW.into()));
+    let counts =
+        timeout(TIMEOUT, counts_of(app, caller, &name)).await.unwrap_or_else(|_| Err(SLOW.into()));
     Ok(reply::json(&counts.unwrap_or_else(|problem| json!({"problem": problem}))))
 }
 
-async fn counts_of(app: &App, name: &str) -> Result<serde_json::Value, String> {
+async fn counts_of(app: &App, caller: &Caller, name: &str) -> Result<serde_json::Value, String> {
     let target = Target::from_short(name)
         .ok_or("a target is <type>:<id>, and a post's id is a whole number")?;
     let of = names::declared_type(app, target.type_name())?;
-    let found = app.targets.exists(&target, Budget::Public).await.map_err(cause)?;
-    let counts = reply::counts(&target, found).map_err(|problem| problem.detail)?;
+    if !caller.may_read(of.definition.read) {
+        return Err("the view key may read only what anyone may".into());
+    }
+    let need = Need { access: None, ..Need::COUNTS };
+    let (found, _) = app.reader.read_one(&target, None, need).await.map_err(cause)?;
+    let counts = reply::live(target.id(), found).map_err(|problem| problem.detail)?.counts;
     let key = Key::from(&target);
     let mut name = Name::of(&key.name());
     app.dashboard.titles.fill([&mut name].into_iter());

@@ -26,7 +26,7 @@ use super::reactions::types::{Declaration, TypeBody, Types};
 use super::reactions::write::{Batch, BatchOutcome, Reacted};
 use super::reply;
 use super::status::Status;
-use crate::edge::Advice;
+use crate::observe::edge::Advice;
 
 #[derive(Clone, Copy)]
 enum Who {

@@ -8,7 +8,7 @@ use thumbup_store::{BadCursor, EventPage};
 use warp::http::StatusCode;
 
 use crate::app::App;
-use crate::events::cloud_event::CloudEvent;
+use crate::delivery::events::cloud_event::CloudEvent;
 use crate::http::auth::Caller;
 use crate::http::input;
 use crate::http::reply::{self, Problem, Reply};

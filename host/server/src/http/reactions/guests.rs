@@ -2,14 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use thumbup_store::{Target, TargetId, User};
+use thumbup_backends::error::Error;
+use thumbup_store::{Target, User};
 
 use super::request::Request;
 use crate::app::App;
-use crate::error::Error;
-use crate::guest_quotas::Use;
-use crate::http::limits::subscriber;
+use crate::http::guest_quotas::Use;
+use crate::http::limits::{over_limit, subscriber};
 use crate::http::reply::{self, Problem, Reply};
+use crate::tiers::read::Need;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Guest")]
@@ -39,7 +40,8 @@ pub(super) async fn admit_reaction(
     target: &Target,
     guest: &User,
 ) -> Result<(), Problem> {
-    if reply::counts(target, app.targets.presence(target).await?)?.id == TargetId::NONE {
+    let (seen, _) = app.reader.read_one(target, None, Need::COUNTS).await?;
+    if reply::live(target.id(), seen)?.counts.is_zero() && !target.must_be_created() {
         take(app, request, Use::NewTarget(target)).await?;
     }
     take(app, request, Use::Reaction { target, guest }).await
@@ -48,11 +50,9 @@ pub(super) async fn admit_reaction(
 async fn take(app: &App, request: &Request<'_>, usage: Use<'_>) -> Result<(), Problem> {
     let limits = request.guest_limits;
     let (limit, refusal) = match usage {
-        Use::NewGuest { .. } => (limits.new_guests, "this address is over --new-guests"),
-        Use::Reaction { .. } => {
-            (limits.guests_per_target, "this address is over --guests-per-target")
-        }
-        Use::NewTarget(_) => (limits.new_guest_targets, "this address is over --new-guest-targets"),
+        Use::NewGuest { .. } => (limits.new_guests, over_limit!("--new-guests")),
+        Use::Reaction { .. } => (limits.guests_per_target, over_limit!("--guests-per-target")),
+        Use::NewTarget(_) => (limits.new_guest_targets, over_limit!("--new-guest-targets")),
     };
     let taken = app.guest_quotas.take(subscriber(request.client), usage, limit).await;
     taken.map_err(|wait_ms| {

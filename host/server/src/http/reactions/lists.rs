@@ -14,7 +14,7 @@ use crate::http::input;
 use crate::http::pages::{self, Paged};
 use crate::http::reply::{self, Reply};
 use crate::http::schema::{AnyId, DateTime};
-use crate::targets::Budget;
+use crate::tiers::read::Need;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(inline)]
@@ -40,9 +40,9 @@ pub(super) async fn of_target(app: &App, caller: &Caller, path: [&str; 3], query
     caller.require_key()?;
     let ((_, target, kind), span) = (names::reaction(app, path).await?, pages::span(query)?);
     if let Some(post) = target.post() {
-        reply::live(post, app.targets.exists(&target, Budget::BackEnd).await?)?;
+        reply::live(post, app.reader.read_one(&target, None, Need::EXISTENCE).await?.0)?;
     }
-    let Page { items, next } = app.reactions.page_of_target(&target, kind, span).await?;
+    let Page { items, next } = app.reader.page_of_target(&target, kind, span).await?;
     let each = |it: Reaction| Reactor { user_id: it.user, reacted_at: rfc3339(it.unix_ms / 1_000) };
     Ok(reply::json(&Paged::new(items.into_iter().map(each), next)))
 }
@@ -52,7 +52,7 @@ pub(super) async fn of_user(app: &App, user: &User, query: &str) -> Reply {
     if let Some(name) = &name {
         names::type_named(app, name).await?;
     }
-    let Page { items, next } = app.reactions.page_of_user(user, name.as_deref(), span).await?;
+    let Page { items, next } = app.reader.page_of_user(user, name.as_deref(), span).await?;
     let kind =
         |it: &Reaction| Some(app.types.get(it.target.type_name())?.name_of(it.kind)?.to_owned());
     if items.iter().any(|it| kind(it).is_none()) {

@@ -67,7 +67,12 @@ pub(super) async fn route(
         (["me", _], "GET") => Box::pin(lists::of_user(app, caller.require_user()?, query)).await,
         (["users", id, _], "GET") => {
             caller.require_key()?;
-            Box::pin(lists::of_user(app, &input::segment(id)?.parse()?, query)).await
+            Box::pin(lists::of_user(
+                app,
+                &app.user_ids.resolve(input::segment(id)?.parse()?),
+                query,
+            ))
+            .await
         }
         (["users", id], "DELETE") => Box::pin(users::erase(app, caller, id)).await,
         (["users", _], _) => Err(Problem::wrong_method("DELETE")),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
+use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{Counts, Definition, Kinds, Reaction, Target, Type, User, rfc3339};
 
 use super::names;
@@ -18,10 +19,10 @@ use crate::http::feed::{self, Feed, MAX_TARGETS};
 use crate::http::input;
 use crate::http::reply::{self, Problem, Reply};
 use crate::http::schema::{AnyId, DateTime};
-use crate::reactions::Seen;
-use crate::targets::MAX_RECENT;
-use crate::throttled_warning::ThrottledWarning;
-use crate::tier::Tier;
+use crate::service::Seen;
+use crate::tiers::lanes::MAX_RECENT;
+use crate::tiers::read::Need;
+use crate::tiers::tier::Tier;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Target")]
@@ -116,23 +117,18 @@ pub(super) async fn one(app: &App, request: &Request<'_>, [name, id]: [&str; 2])
     caller.require(of.definition.read)?;
     let (target, wanted) =
         (Target::new(&of.name, &input::segment(id)?)?, how_many_recent(caller, query)?);
-    let (counts, mut tier) = app.targets.counts_of(&target).await?;
-    let asked = match reply::counts(&target, counts) {
-        Ok(counts) => [(target, counts)],
+    let (seen, mut tier) = feed::one(app, caller, &target, Need::COUNTS).await?;
+    let asked = match reply::live(target.id(), seen) {
+        Ok(seen) => [(target, seen)],
         Err(problem) => return Ok(reply::from_tier(problem.into_response(), tier)),
-    };
-    let seen = match caller {
-        Caller::Anonymous => Seen { mine: None, counts: asked[0].1.clone() },
-        _ => Box::pin(feed::seen(app, caller, &asked, &mut tier)).await.remove(0),
     };
     let recent = match wanted {
         Some(_) => Box::pin(recent(app, &asked, &mut tier)).await.pop(),
         None => None,
     };
     let recent = recent.as_deref().zip(wanted).map(first);
-    let [(target, _)] = &asked;
-    let json =
-        serde_json::to_vec(&TargetBody::new(&of, target, &seen, recent)).expect("plain data");
+    let [(target, seen)] = &asked;
+    let json = serde_json::to_vec(&TargetBody::new(&of, target, seen, recent)).expect("plain data");
     let (response, size) = caching::json(json, Sharing::of(app, caller, target, tier), headers);
     app.hot.count_bytes(target.into(), size);
     Ok(reply::from_tier(response, tier))
@@ -156,13 +152,13 @@ pub(super) async fn feed(app: &App, request: &Request<'_>, name: &str) -> Reply 
         None => None,
     };
     let asked: Vec<Target> = ids.iter().map(|id| Target::new(&of.name, id)).try_collect()?;
-    let Feed { found, seen, unchecked, mut tier } = feed::load(app, caller, &asked).await?;
+    let Feed { found, unchecked, mut tier } = feed::load(app, caller, &asked).await?;
     let recent = if wanted.is_some() { recent(app, &found, &mut tier).await } else { Vec::new() };
     // An id that was asked for twice is answered twice, so that items can be matched by their place.
-    let items = asked.iter().filter_map(|target| {
-        let place = found.iter().position(|(it, _)| it == target)?;
+    let items = asked.iter().enumerate().filter_map(|(index, target)| {
+        let place = (0..found.len().min(index + 1)).rfind(|&place| found[place].0 == *target)?;
         let recent = recent.get(place).map(|all| &all[..]).zip(wanted).map(first);
-        Some(TargetBody::new(&of, target, &seen[place], recent))
+        Some(TargetBody::new(&of, target, &found[place].1, recent))
     });
     let unchecked = unchecked.iter().map(Target::id).collect();
     let body = FeedBody { items: items.collect(), unchecked, r#type };
@@ -170,9 +166,10 @@ pub(super) async fn feed(app: &App, request: &Request<'_>, name: &str) -> Reply 
 }
 
 /// None at all if they cannot be loaded, since counts without names are better than no feed.
-async fn recent(app: &App, targets: &[(Target, Counts)], tier: &mut Tier) -> Vec<Arc<[Reaction]>> {
+async fn recent(app: &App, targets: &[(Target, Seen)], tier: &mut Tier) -> Vec<Arc<[Reaction]>> {
     static FAILING: ThrottledWarning = ThrottledWarning::new("cannot load the newest reactions");
-    app.targets.recent(targets).await.unwrap_or_else(|error| {
+    let targets = targets.iter().map(|(target, seen)| (target.clone(), seen.counts.clone()));
+    app.tiers.recent(&targets.collect_vec()).await.unwrap_or_else(|error| {
         FAILING.report(&error);
         *tier = Tier::Stale;
         Vec::new()

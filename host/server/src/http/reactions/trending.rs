@@ -14,8 +14,8 @@ use crate::http::caching::{self, Sharing};
 use crate::http::input;
 use crate::http::reply::{self, Problem, Reply};
 use crate::http::schema::AnyId;
-use crate::tier::Tier;
-use crate::trending::Question;
+use crate::service::trending::Question;
+use crate::tiers::tier::Tier;
 
 const DEFAULT_LIMIT: usize = 20;
 const DEFAULT_WINDOW_SECONDS: i64 = 3_600;
@@ -39,7 +39,7 @@ struct Item<'a> {
 pub(super) async fn list(app: &App, request: &Request<'_>, name: &str) -> Reply {
     let &Request { caller, query, headers, .. } = request;
     let of = names::type_named(app, &input::segment(name)?).await?;
-    caller.require(of.definition.read)?;
+    caller.require_listing(&of)?;
     let kinds: Kinds = match input::given(query, "kind") {
         Some(kind) => [names::kind_named(app, &of.name, &kind).await?.1].into_iter().collect(),
         None => of.kinds().map(|(kind, _)| kind).collect(),

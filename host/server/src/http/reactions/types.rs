@@ -12,7 +12,7 @@ use crate::http::input::{self, Body};
 use crate::http::reply::{self, Problem, Reply};
 use crate::http::schema::Who;
 
-/// An omitted field gets its default.
+/// An omitted field keeps its value, or on a new type gets its default.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(in crate::http) struct Declaration {
@@ -26,6 +26,8 @@ pub(in crate::http) struct Declaration {
     read: Option<Readers>,
     guests: Option<bool>,
     events: Option<bool>,
+    /// Whether callers without the API key may list its ids. The default is true only for `post`.
+    listed: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -38,12 +40,13 @@ pub(in crate::http) struct TypeBody<'a> {
     read: Readers,
     guests: bool,
     events: bool,
+    listed: bool,
 }
 
 impl<'a> From<&'a Type> for TypeBody<'a> {
     fn from(Type { name, definition, .. }: &'a Type) -> Self {
-        let &Definition { ref kinds, exclusive, read, guests, events } = definition;
-        Self { r#type: name, kinds, exclusive, read, guests, events }
+        let &Definition { ref kinds, exclusive, read, guests, events, listed } = definition;
+        Self { r#type: name, kinds, exclusive, read, guests, events, listed }
     }
 }
 
@@ -69,29 +72,24 @@ pub(super) async fn put(app: &App, caller: &Caller, name: &str, body: impl Body)
     caller.require_key()?;
     let name = input::segment(name)?;
     check_type_name(&name)?;
-    let given: Declaration = input::json(body).await?;
-    if given.r#type.is_some_and(|in_body| in_body != name) {
+    let Declaration { r#type, kinds, exclusive, read, guests, events, listed } =
+        input::json(body).await?;
+    if r#type.is_some_and(|in_body| in_body != name) {
         return Err(Problem::bad_request("the type in the body is not the one in the path"));
     }
-    let definition = Definition {
-        kinds: given.kinds.unwrap_or(Definition::default().kinds),
-        exclusive: given.exclusive.unwrap_or_default(),
-        read: given.read.unwrap_or_default(),
-        guests: given.guests.unwrap_or_default(),
-        events: given.events.unwrap_or_default(),
-    };
+    let given = thumbup_store::Declaration { kinds, exclusive, read, guests, events, listed };
     app.types.reload().await?;
     let old = app.types.get(&name);
-    let new = Type::new(&name, definition, old.as_deref()).map_err(Objection::Invalid)?;
+    let new = Type::new(&name, &given, old.as_deref()).map_err(Objection::Invalid)?;
     // Apps declare their types at every start, and storing one holds up the writers for a moment.
     if old.as_deref() == Some(&new) {
         return Ok(reply::json(&TypeBody::from(&new)));
     }
     if old.is_some_and(|old| new.is_narrower_than(&old)) {
         // What has been acknowledged counts as stored.
-        app.reactions.flushed().await?;
+        app.writer.flushed().await?;
     }
-    Ok(reply::json(&TypeBody::from(&app.types.put(&name, &new.definition).await??)))
+    Ok(reply::json(&TypeBody::from(&app.types.put(&name, &given).await??)))
 }
 
 impl From<Objection> for Problem {

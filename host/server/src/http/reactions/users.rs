@@ -1,6 +1,6 @@
 //! Erases a user.
 
-use thumbup_store::ErasureState;
+use thumbup_store::JobState;
 use warp::http::StatusCode;
 use warp::http::header::RETRY_AFTER;
 use warp::reply::Response;
@@ -13,9 +13,9 @@ use crate::http::reply::{self, Reply};
 pub(super) async fn erase(app: &App, caller: &Caller, id: &str) -> Reply {
     caller.require_key()?;
     let mut response = Response::default();
-    Ok(match app.eraser.erase(&input::segment(id)?.parse()?).await? {
-        ErasureState::Done => reply::with_status(response, StatusCode::NO_CONTENT),
-        ErasureState::Running => {
+    Ok(match app.eraser.erase(&app.user_ids.resolve(input::segment(id)?.parse()?)).await? {
+        JobState::Done => reply::with_status(response, StatusCode::NO_CONTENT),
+        JobState::Running => {
             reply::set(&mut response, RETRY_AFTER, "1");
             reply::with_status(response, StatusCode::ACCEPTED)
         }

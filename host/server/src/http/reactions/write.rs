@@ -7,6 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use thumbup_backends::clock::unix_ms;
 use thumbup_store::{Change, Presence, Target, Written};
 use warp::Reply as _;
 use warp::http::StatusCode;
@@ -15,7 +16,6 @@ use super::read::{ByKind, names_of};
 use super::request::Request;
 use super::{guests, names};
 use crate::app::App;
-use crate::clock::unix_ms;
 use crate::http::auth::Caller;
 use crate::http::input::{self, Body};
 use crate::http::reply::{self, Problem, Reply};
@@ -113,8 +113,8 @@ pub(super) async fn set(app: &App, request: &Request<'_>, path: [&str; 3]) -> Re
         guests::admit_reaction(app, request, &target, &user).await?;
     }
     let (action, unix_ms) = (of.action(on), unix_ms());
-    let change = Change { user, target: target.clone(), number: None, kind, action, unix_ms };
-    let Written { changed, kinds, counts } = live(&target, app.reactions.set(change).await?)?;
+    let change = Change { user, target: target.clone(), kind, action, unix_ms };
+    let Written { changed, kinds, counts } = live(&target, app.writer.apply_one(change).await?)?;
     Ok(reply::json(&Reacted {
         r#type: &of.name,
         id: target.id(),
@@ -136,15 +136,17 @@ pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply 
     }
     let unix_ms = unix_ms();
     let asked = items.iter().map(|Item { r#type, id, kind, user_id, on }| {
-        let (target, user) =
-            (Target::new(r#type, &id.text("id")?)?, user_id.text("user_id")?.parse()?);
+        let (target, user) = (
+            Target::new(r#type, &id.text("id")?)?,
+            app.user_ids.resolve(user_id.text("user_id")?.parse()?),
+        );
         let (of, kind) = names::known_kind(app, r#type, kind)?;
         let action = of.action(on.unwrap_or(true));
-        Ok::<_, Problem>(Change { user, target, number: None, kind, action, unix_ms })
+        Ok::<_, Problem>(Change { user, target, kind, action, unix_ms })
     });
     let asked = asked.collect_vec();
     let valid = asked.iter().flatten().cloned().collect_vec();
-    let written = app.reactions.set_all(&valid).await;
+    let written = app.writer.apply(valid).await;
     // If nothing got through, the client's usual retry is the right thing.
     if let Some(Err(error)) = written.first()
         && written.iter().all(|it| it.as_ref().is_err_and(|error| !error.is_refusal()))
@@ -155,7 +157,7 @@ pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply 
     let outcomes = asked.into_iter().map(|change| {
         let mut written = || written.next().expect("an outcome for each valid item");
         match change.and_then(|change| live(&change.target, written()?)) {
-            Ok(changed) => ItemOutcome { changed: Some(changed), ..<_>::default() },
+            Ok(Written { changed, .. }) => ItemOutcome { changed: Some(changed), ..<_>::default() },
             Err(Problem { status, detail, .. }) => {
                 ItemOutcome { changed: None, error: Some(detail), status: Some(status.as_u16()) }
             }
@@ -179,7 +181,7 @@ pub(super) async fn delete(app: &App, caller: &Caller, [name, id]: [&str; 2]) ->
     if let Some(post) = target.post() {
         return Err(Problem::bad_request(format!("delete a post by DELETE /v1/posts/{post}")));
     }
-    app.reactions.delete_target(target).await?;
+    app.writer.delete_target(target).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 

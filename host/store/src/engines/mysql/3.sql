@@ -1,0 +1,67 @@
+CREATE TABLE IF NOT EXISTS thumbup_setting (
+  name VARCHAR(32) NOT NULL,
+  value VARCHAR(128) NOT NULL,
+  PRIMARY KEY (name, value)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- A new database has no set-up and no logins yet, so only a migrated one gets these rows.
+INSERT IGNORE INTO thumbup_setting SELECT 'user_ids', 'numeric' FROM thumbup_setup;
+INSERT IGNORE INTO thumbup_setting SELECT 'login_salt', CONCAT(deployment, '.', switches) FROM thumbup_setup;
+INSERT IGNORE INTO thumbup_setting SELECT 'signing_key', TRIM(hash) FROM thumbup_login WHERE userId = 0;
+DELETE FROM thumbup_login WHERE userId = 0;
+
+CREATE TABLE IF NOT EXISTS thumbup_pending (
+    id      BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    target  BIGINT NOT NULL,
+    logged  BIGINT NOT NULL,
+    payload MEDIUMBLOB NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS thumbup_removal (
+    id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    target     BIGINT NOT NULL,
+    logged     BIGINT NOT NULL,
+    userDigest BIGINT NOT NULL,
+    KEY thumbup_removal_user (userDigest)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS thumbup_log (
+    seq      BIGINT NOT NULL PRIMARY KEY,
+    previous BIGINT NOT NULL,
+    entry    MEDIUMBLOB NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS thumbup_job (
+    id        VARBINARY(32) NOT NULL PRIMARY KEY,
+    kind      TINYINT NOT NULL,
+    subject   MEDIUMBLOB NOT NULL,
+    startedMs BIGINT NOT NULL,
+    dueMs     BIGINT NOT NULL,
+    doneMs    BIGINT NOT NULL,
+    KEY thumbup_job_start (kind, startedMs),
+    KEY thumbup_job_due (dueMs),
+    KEY thumbup_job_done (doneMs)
+) ENGINE = InnoDB;
+
+-- if thumbup_erasure.digest
+INSERT IGNORE INTO thumbup_job SELECT digest, 0, userId, cutoffMs, dueMs, doneMs FROM thumbup_erasure;
+-- if thumbup_deleted.purged
+INSERT IGNORE INTO thumbup_job
+SELECT blogId, 1, 'post', 0, 0, 9223372036854775807 FROM thumbup_deleted WHERE purged = 0
+UNION ALL
+SELECT id, 1, SUBSTRING_INDEX(name, ':', 1), 0, 0, 9223372036854775807 FROM thumbup_retired WHERE purged = 0;
+-- if thumbup_rule.name
+INSERT IGNORE INTO thumbup_text_rule SELECT * FROM thumbup_rule;
+DROP TABLE IF EXISTS thumbup_erasure, thumbup_edit, thumbup_new_rows, thumbup_rule;
+-- if thumbup_deleted.purged
+ALTER TABLE thumbup_deleted DROP COLUMN purged;
+DELETE FROM thumbup_target
+WHERE counts = '0' AND NOT EXISTS (SELECT 1 FROM thumbup_reaction WHERE target = thumbup_target.id);
+
+-- unless thumbup_reaction.type
+ALTER TABLE thumbup_reaction ADD COLUMN type VARBINARY(32) NOT NULL DEFAULT '';
+INSERT IGNORE INTO thumbup_counter SELECT 20, COALESCE(MAX(id), 0) FROM thumbup_reaction;
+
+-- It is a prefix of thumbup_post_time.
+SET lock_wait_timeout = 3;
+DROP INDEX thumbup_likers ON thumb;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use crate::engine::{Bulk, Catalog, Dialect, Lock, placeholders, tuples, values};
+use crate::engine::{Batches, Bulk, Catalog, Dialect, Lock};
+use crate::engines::portable::Portable;
 
 pub(super) static DIALECT: Dialect = Dialect {
     name: "mysql",
@@ -28,17 +29,13 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: " FORCE INDEX (PRIMARY)",
     by_index: |index| format!(" FORCE INDEX ({index})"),
     join_in_order: "STRAIGHT_JOIN",
-    likes_of_pairs: |pairs, indexes| {
-        format!("thumb IGNORE INDEX ({indexes}) WHERE {}", is_among(pairs))
+    in_type_index: "",
+    now: "UNIX_TIMESTAMP()",
+    batches: Batches {
+        read: |read| PORTABLE.read(read),
+        lock: |lock| PORTABLE.lock(lock),
+        write: |write| PORTABLE.write(write),
     },
-    // A list of rows would not use the index, since the parameters' collation is not the column's.
-    reactions_of_pairs: |targets| {
-        let each = targets.iter().map(|&(users, target)| {
-            format!("(target = {target} AND userId IN ({}))", placeholders(users))
-        });
-        format!("thumbup_reaction FORCE INDEX (thumbup_pair) WHERE {}", each.format(" OR "))
-    },
-    new_rows: |rows, columns| values(rows, columns, DIALECT.datetime),
     on_conflict: |_, columns| {
         let each = columns.iter().map(|column| format!("{column} = VALUES({column})"));
         format!("ON DUPLICATE KEY UPDATE {}", each.format(", "))
@@ -59,7 +56,13 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
     catalog: Catalog {
         migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
-        migration_rights: "the rights CREATE and INDEX on the database",
+        migration_rights: "the rights CREATE, ALTER, DROP and INDEX on the database",
+        rehearsal: &[
+            "CREATE TABLE IF NOT EXISTS thumbup_rehearsal (id INT PRIMARY KEY)",
+            "ALTER TABLE thumbup_rehearsal COMMENT ''",
+            "DROP TABLE thumbup_rehearsal",
+        ],
+        type_in_name: "SUBSTRING_INDEX(name, ':', 1)",
         runs_scripts: false,
         lock: Some("SELECT GET_LOCK(CONCAT('thumbup:', LEFT(DATABASE(), 50)), 3600)"),
         unlock: &["COMMIT", "SELECT RELEASE_LOCK(CONCAT('thumbup:', LEFT(DATABASE(), 50)))"],
@@ -69,10 +72,10 @@ pub(super) static DIALECT: Dialect = Dialect {
                      WHERE table_schema = DATABASE() AND index_name = ?",
         list_columns: "SELECT column_name, LOWER(data_type) FROM information_schema.columns \
                        WHERE table_schema = DATABASE() AND table_name = ?",
-        add_index: |name, columns| {
+        add_index: |name, table, columns| {
             // While this waits for another program's transaction, every like waits for this.
             let impatient = "SET lock_wait_timeout = 3".into();
-            vec![impatient, format!("CREATE INDEX {name} ON thumb ({columns}, id)")]
+            vec![impatient, format!("CREATE INDEX {name} ON {table} ({columns}, id)")]
         },
         // A count equals its rows only if both change in one transaction.
         objections: "SELECT CONCAT('the table `', table_name, '` needs InnoDB; ', engine, \
@@ -93,36 +96,11 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
 };
 
-/// The condition for distinct `(user, post)` pairs. The server plans lists of numbers in half the time
-/// of a list of rows, but is slow at many short lists.
-fn is_among(pairs: &[(i64, i64)]) -> String {
-    const SHORTEST_LIST: usize = 4;
-    let users = pairs.iter().map(|pair| pair.0).sorted_unstable().dedup().collect_vec();
-    let posts = pairs.iter().map(|pair| pair.1).sorted_unstable().dedup().collect_vec();
-    if users.len() * posts.len() == pairs.len() {
-        let (users, posts) = (users.iter().format(","), posts.iter().format(","));
-        format!("userId IN ({users}) AND blogId IN ({posts})")
-    } else if users.len() * SHORTEST_LIST <= pairs.len() {
-        let by_user = pairs.iter().copied().into_group_map().into_iter();
-        let mut each = by_user.map(|(user, posts)| {
-            format!("userId = {user} AND blogId IN ({})", posts.iter().format(","))
-        });
-        each.join(" OR ")
-    } else {
-        format!("(userId, blogId) IN ({})", tuples(pairs))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pairs_become_lists_only_where_those_name_no_other_pair() {
-        assert_eq!(is_among(&[(7, 1), (8, 1)]), "userId IN (7,8) AND blogId IN (1)");
-        assert_eq!(is_among(&[(7, 1), (8, 1), (7, 2)]), "(userId, blogId) IN ((7,1),(8,1),(7,2))");
-        let feeds = is_among(&[1, 2, 3, 4, 5, 6, 7, 8].map(|post| (post / 5, post)));
-        let each = ["userId = 0 AND blogId IN (1,2,3,4)", "userId = 1 AND blogId IN (5,6,7,8)"];
-        assert_eq!(feeds.split(" OR ").sorted().collect_vec(), each);
-    }
-}
+static PORTABLE: Portable = Portable {
+    dialect: &DIALECT,
+    table: |rows| {
+        let first = rows[0].replace(',', " AS column1,") + " AS column2";
+        format!("SELECT {}", chain([&first], &rows[1..]).format(" UNION ALL SELECT "))
+    },
+    by_pair: " IGNORE INDEX (thumbup_user_time, thumbup_post_time)",
+};

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use itertools::Itertools;
-use mysql_async::prelude::{Protocol, Queryable};
-use mysql_async::{Conn, Opts, OptsBuilder, QueryResult};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Opts, OptsBuilder};
 
 use super::dialect::DIALECT;
 use super::{tls, url};
@@ -26,6 +25,8 @@ const SESSION_SETUP: [&str; 2] = [
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
 
+/// A message ends with the statement that takes it past this, far below `max_allowed_packet`.
+const MESSAGE_BYTES: usize = 512 << 10;
 /// The largest INT, INT UNSIGNED and BIGINT.
 const LAST_IDS: [&str; 3] = ["2147483647", "4294967295", "9223372036854775807"];
 
@@ -65,16 +66,21 @@ impl Driver for Connection {
     fn run(mut self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply> {
         async move {
             let mut output = Output::default();
-            for message in script.chunk_by(share_a_message) {
-                let outputs = match send(&mut self.0, message).await {
+            let mut rest = &script[..];
+            while !rest.is_empty() {
+                let (text, statements) = next_message(rest);
+                let message = rest.split_off(..statements).expect("part of the script");
+                let outputs = match send(&mut self.0, text, statements).await {
                     Ok(outputs) => outputs,
                     Err(cause) => {
                         return ((!cause.is_fatal()).then_some(self as _), Err(error(cause)));
                     }
                 };
                 let mut each = message.iter().zip(outputs);
-                match each.try_fold(output, |_, (sql, next)| expect_changed(sql.rows, next)) {
-                    Ok(last) => output = last,
+                match each.try_fold(output, |all, (sql, next)| {
+                    Ok(all.then(expect_changed(sql.rows, next)?))
+                }) {
+                    Ok(all) => output = all,
                     refusal => return (Some(self as _), refusal),
                 }
             }
@@ -95,30 +101,38 @@ impl Driver for Connection {
     }
 }
 
-/// Statements without parameters can go together, and the server stops at the first that fails. It
-/// knows nothing of [`Sql::rows`], so a commit goes alone.
-fn share_a_message(first: &Sql, next: &Sql) -> bool {
-    first.params.is_empty() && next.params.is_empty() && next.text != "COMMIT"
+/// The first statements of a script as one text, and how many they are. The server stops at the first
+/// that fails. It knows nothing of [`Sql::rows`], so a commit goes alone.
+fn next_message(script: &[Sql]) -> (String, usize) {
+    let mut text = String::new();
+    for (index, sql) in script.iter().enumerate() {
+        if index > 0 && (sql.text == "COMMIT" || text.len() > MESSAGE_BYTES) {
+            return (text, index);
+        }
+        text.extend((index > 0).then_some(';'));
+        let mut params = sql.params.iter();
+        for part in sql.text.split('?') {
+            text.push_str(part);
+            // A prepared statement would cost a round trip of its own. In hexadecimal, text cannot be
+            // taken for SQL under any setting.
+            match params.next() {
+                Some(Value::Text(it)) => text.extend(["_utf8mb4 X'", &hex::encode(it), "'"]),
+                Some(Value::Integer(it)) => text.push_str(&it.to_string()),
+                Some(Value::Null) => text.push_str("NULL"),
+                None => {}
+            }
+        }
+    }
+    (text, script.len())
 }
 
 /// One round trip. Gives each statement's output.
-async fn send(conn: &mut Conn, message: &[Sql]) -> mysql_async::Result<Vec<Output>> {
-    match message {
-        [Sql { text, params, .. }] if !params.is_empty() => {
-            let params = params.iter().map(parameter).collect_vec();
-            read(conn.exec_iter(text.as_str(), params).await?, 1).await
-        }
-        _ => {
-            let text = message.iter().map(|sql| &sql.text).join(";");
-            read(conn.query_iter(text).await?, message.len()).await
-        }
-    }
-}
-
-async fn read<P: Protocol>(
-    mut result: QueryResult<'_, '_, P>,
+async fn send(
+    conn: &mut Conn,
+    text: String,
     statements: usize,
 ) -> mysql_async::Result<Vec<Output>> {
+    let mut result = conn.query_iter(text).await?;
     let mut outputs = Vec::with_capacity(statements);
     for _ in 0..statements {
         // Reading a statement's rows moves on to the next statement, and to its count. The error of a
@@ -133,17 +147,9 @@ async fn read<P: Protocol>(
 fn value(value: mysql_async::Value) -> Value {
     match value {
         mysql_async::Value::NULL => Value::Null,
-        mysql_async::Value::Int(integer) => Value::Integer(integer),
+
         mysql_async::Value::Bytes(bytes) => Value::Text(String::from_utf8_lossy(&bytes).into()),
         other => Value::Text(other.as_sql(true)),
-    }
-}
-
-fn parameter(value: &Value) -> mysql_async::Value {
-    match value {
-        Value::Null => mysql_async::Value::NULL,
-        Value::Integer(integer) => (*integer).into(),
-        Value::Text(text) => text.into(),
     }
 }
 

@@ -2,10 +2,13 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use anyhow::{Context, ensure};
 use mysql_async::{Conn, DriverError, Error, IoError, Opts, OptsBuilder, SslOpts};
 use rustls::CertificateError;
+
+use crate::model::now_unix_ms;
 
 /// The values of `ssl-mode`, from the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +25,9 @@ pub(super) enum SslMode {
 
 /// The driver's options have no field for [`SslMode::Preferred`], so a connection attribute marks it.
 const MAY_FALL_BACK: &str = "tls_is_optional";
+/// A server without TLS is not asked again for so long. Each question is a broken handshake to it, and
+/// after 100 with no login between them it blocks the address until an operator steps in.
+const FALLBACK_MS: i64 = 300_000;
 
 /// mysql_async 0.37 forgives a wrong host name only if rustls's message has this word, which that
 /// message has since lost (the driver's issue 404). But the message quotes the name that was asked
@@ -60,15 +66,19 @@ pub(super) fn trusting(tls: SslOpts, ca: Option<&Path>) -> anyhow::Result<SslOpt
 
 /// Connects in the mode that [`configure`] set.
 pub(super) async fn connect(options: impl Into<Opts>) -> mysql_async::Result<Conn> {
+    static PLAIN_UNTIL_MS: AtomicI64 = AtomicI64::new(0);
     let options = options.into();
     let may_fall_back =
         options.connect_attributes().is_some_and(|it| it.contains_key(MAY_FALL_BACK));
-    match Conn::new(options.clone()).await {
-        Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if may_fall_back => {
-            Conn::new(OptsBuilder::from_opts(options).ssl_opts(None)).await
+    if !may_fall_back || now_unix_ms() >= PLAIN_UNTIL_MS.load(Relaxed) {
+        match Conn::new(options.clone()).await {
+            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if may_fall_back => {
+                PLAIN_UNTIL_MS.store(now_unix_ms() + FALLBACK_MS, Relaxed);
+            }
+            result => return result.map_err(with_advice),
         }
-        result => result.map_err(with_advice),
     }
+    Conn::new(OptsBuilder::from_opts(options).ssl_opts(None)).await
 }
 
 /// Says what to do about a refused certificate.

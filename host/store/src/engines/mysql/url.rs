@@ -154,6 +154,8 @@ impl Tls {
     fn apply(mut self, options: Opts, flag: Option<&Path>) -> Result<OptsBuilder> {
         let ca = flag.or(self.ca.as_deref());
         let drivers = options.ssl_opts().cloned();
+        // The driver cannot encrypt a Unix socket, and need not.
+        let usual = if options.socket().is_some() { SslMode::Disabled } else { SslMode::Preferred };
         let options = OptsBuilder::from_opts(options);
         if self.modes.is_empty() && (drivers.is_some() || flag.is_some()) {
             return Ok(options.ssl_opts(tls::trusting(drivers.unwrap_or_default(), ca)?));
@@ -166,7 +168,7 @@ impl Tls {
             true => SslMode::Required,
             false => SslMode::VerifyIdentity,
         }));
-        let strictest = self.modes.into_iter().max().unwrap_or(SslMode::Disabled);
+        let strictest = self.modes.into_iter().max().unwrap_or(usual);
         ensure!(
             !is_off || strictest == SslMode::Disabled,
             "the database URL turns TLS off, but a CA or another parameter asks for it"

@@ -6,9 +6,8 @@
 
 use std::time::Duration;
 
-use itertools::Itertools;
-
-use crate::engine::{Bulk, Catalog, Column, Dialect, Lock, on_conflict_update, placeholders};
+use super::calls;
+use crate::engine::{Batches, Bulk, Catalog, Dialect, Lock, on_conflict_update};
 
 pub(super) static DIALECT: Dialect = Dialect {
     name: "postgres",
@@ -37,41 +36,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: "",
     by_index: |_| String::new(),
     join_in_order: "JOIN",
-    // Each has a range where it could have `=`, and an order that only the unique index gives.
-    likes_of_pairs: |pairs, _| {
-        format!(
-            "unnest({}, {}) AS asked (u, b), LATERAL (SELECT * FROM thumb \
-             WHERE (userId, blogId) >= (u, b) AND userId <= u ORDER BY userId, blogId LIMIT 1) found \
-             WHERE blogId = b",
-            integers(pairs.iter().map(|pair| pair.0)),
-            integers(pairs.iter().map(|pair| pair.1))
-        )
-    },
-    reactions_of_pairs: |targets| {
-        let each = || targets.iter().flat_map(|&(users, target)| vec![target; users]);
-        format!(
-            "unnest({}, {}) AS asked (t, u), LATERAL (SELECT * FROM thumbup_reaction \
-             WHERE target = t AND userId BETWEEN u AND u ORDER BY userId, kind) found",
-            integers(each()),
-            parameters(each().count())
-        )
-    },
-    new_rows: |rows, columns| {
-        let arrays = columns.iter().map(|column| match column {
-            Column::Integers(all) | Column::Times(all) => integers(all.iter().copied()),
-            Column::Parameters => parameters(rows),
-        });
-        let values = columns.iter().enumerate().map(|(index, column)| match column {
-            Column::Times(_) => format!("to_timestamp(c{index})"),
-            _ => format!("c{index}"),
-        });
-        let names = (0..columns.len()).map(|index| format!("c{index}")).join(",");
-        format!(
-            "SELECT {} FROM unnest({}) AS new ({names})",
-            values.format(","),
-            arrays.format(",")
-        )
-    },
+    // The same order as "C" under another name, so the index without the type cannot serve.
+    in_type_index: " COLLATE \"POSIX\"",
+    now: "date_part('epoch', clock_timestamp())::bigint",
+    batches: Batches { read: calls::read, lock: calls::lock, write: calls::write },
     on_conflict: on_conflict_update,
     bulk: Bulk {
         begin_snapshot: &[
@@ -90,6 +58,8 @@ pub(super) static DIALECT: Dialect = Dialect {
         // No release has had format 1 on PostgreSQL.
         migrations: ["", include_str!("2.sql"), include_str!("3.sql")],
         migration_rights: "the rights of the schema's owner",
+        rehearsal: &["ALTER TABLE thumbup_pulse RESET (fillfactor)"],
+        type_in_name: "split_part(name, ':', 1)",
         runs_scripts: true,
         // IF NOT EXISTS would need the right to create a schema even where there is one.
         lock: Some(
@@ -108,7 +78,9 @@ pub(super) static DIALECT: Dialect = Dialect {
              JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace \
              WHERE nspname = current_setting('thumbup.schema') AND relname = ? \
              AND attnum > 0 AND NOT attisdropped",
-        add_index: |name, columns| vec![format!("CREATE INDEX {name} ON thumb ({columns}, id)")],
+        add_index: |name, table, columns| {
+            vec![format!("CREATE INDEX {name} ON {table} ({columns}, id)")]
+        },
         objections: "SELECT 'it needs PostgreSQL 13 or later' \
              WHERE current_setting('server_version_num')::int < 130000 \
              UNION ALL SELECT 'the database has the encoding ' || getdatabaseencoding() || \
@@ -137,11 +109,3 @@ pub(super) static DIALECT: Dialect = Dialect {
 
 const FIND_RELATION: &str = "SELECT 1 FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace \
                              WHERE nspname = current_setting('thumbup.schema') AND relname = ?";
-
-fn integers(all: impl Iterator<Item = i64>) -> String {
-    format!("'{{{}}}'::bigint[]", all.format(","))
-}
-
-fn parameters(count: usize) -> String {
-    format!("ARRAY[{}]::text[]", placeholders(count))
-}

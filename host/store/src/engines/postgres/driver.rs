@@ -15,13 +15,13 @@ use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::dialect::DIALECT;
-use super::{errors, url, values};
+use super::{calls, errors, url, values};
 use crate::engine::{Dialect, Driver, Engine, Location, Reply};
 use crate::error::{Error, Result};
-use crate::row::{Output, Row, Sql, Value, expect_changed};
+use crate::row::{Output, Row, Sql, Value};
 
 const DEFAULT_SCHEMA: &str = "thumbup";
-/// Each transaction starts with these. The first timeout ends the transaction of a frozen host, and so
+/// Each transaction starts with these, and the functions in `3.sql` set them too. The first timeout ends the transaction of a frozen host, and so
 /// frees its locks. Every statement is written for an index, so the planner is told to take one; the
 /// cost that it then gives to an unavoidable sort would start the JIT compiler.
 const SETTINGS: [&str; 13] = [
@@ -45,7 +45,9 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 pub(crate) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
-    /// What follows each `BEGIN`.
+    /// In quotes.
+    schema: Arc<str>,
+    /// What comes before a transaction's first statement, other than a call.
     preamble: Arc<str>,
 }
 
@@ -64,7 +66,8 @@ impl Postgres {
         let preamble =
             format!("SET LOCAL {};SET CONSTRAINTS ALL IMMEDIATE", all.format(";SET LOCAL "));
         let (config, tls) = url::parse(url, ca)?;
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), preamble: preamble.into() })
+        let (schema, preamble) = (format!("\"{schema}\"").into(), preamble.into());
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls), schema, preamble })
     }
 }
 
@@ -97,8 +100,10 @@ impl Engine for Postgres {
                     () = unwanted.then(|_| tokio::time::sleep(CLOSE_TIMEOUT)) => {}
                 }
             });
-            let (tls, preamble) = (self.tls.clone(), self.preamble.clone());
-            Ok(Box::new(Connection { client, tls, preamble, state: State::Idle, _wanted }) as _)
+            let (tls, schema, preamble) =
+                (self.tls.clone(), self.schema.clone(), self.preamble.clone());
+            Ok(Box::new(Connection { client, tls, schema, preamble, state: State::Idle, _wanted })
+                as _)
         }
         .boxed()
     }
@@ -107,6 +112,8 @@ impl Engine for Postgres {
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Idle,
+    /// In a transaction that has had only calls, and so lacks the settings.
+    Begun,
     InTransaction,
     /// A statement has failed. The server would now answer `COMMIT` by rolling back, without an error.
     Aborted,
@@ -115,6 +122,7 @@ enum State {
 struct Connection {
     client: Client,
     tls: MakeRustlsConnect,
+    schema: Arc<str>,
     preamble: Arc<str>,
     state: State,
     _wanted: oneshot::Sender<()>,
@@ -124,36 +132,39 @@ struct Connection {
 struct Message<'a> {
     text: String,
     params: &'a [Value],
-    /// What its last statement must change.
-    rows: Option<usize>,
 }
 
 impl Connection {
-    /// Outside a transaction it wraps the statements in one, for the sake of the settings.
-    fn messages<'a>(&self, script: &'a [Sql], is_wrapped: bool) -> Vec<Message<'a>> {
-        let plain = |text: &str| Message { text: text.into(), params: &[], rows: None };
-        let own = script.iter().map(|it| Message {
-            params: &it.params,
-            rows: it.rows,
-            ..plain(&it.text)
-        });
-        let messages = is_wrapped.then(|| plain(DIALECT.begin)).into_iter().chain(own);
-        let messages = messages.update(|message| {
-            if is_begin(&message.text) {
-                message.text.extend([";", &self.preamble]);
-            }
-        });
+    /// Also gives the state that they lead to. Outside a transaction it wraps the statements in one, for
+    /// the sake of the settings.
+    fn messages<'a>(&self, script: &'a [Sql], is_wrapped: bool) -> (Vec<Message<'a>>, State) {
+        let plain = |text: &str| Message { text: text.into(), params: &[] };
+        let mut messages = Vec::from_iter(is_wrapped.then(|| plain(DIALECT.begin)));
+        let mut state = if is_wrapped { State::Begun } else { self.state };
+        for Sql { text, params, is_call, .. } in script {
+            state = match (text.as_str(), state) {
+                ("COMMIT" | "ROLLBACK", _) => State::Idle,
+                _ if is_begin(text) => State::Begun,
+                _ if *is_call => state,
+                (_, State::Begun) => {
+                    messages.push(plain(&self.preamble));
+                    State::InTransaction
+                }
+                _ => State::InTransaction,
+            };
+            messages.push(Message { text: text.replacen(calls::SCHEMA, &self.schema, 1), params });
+        }
         let messages =
-            messages.coalesce(|first, next| match (first.params, first.rows, next.params) {
-                ([], None, []) => Ok(Message { text: first.text + ";" + &next.text, ..next }),
+            messages.into_iter().coalesce(|first, next| match (first.params, next.params) {
+                ([], []) => Ok(Message { text: first.text + ";" + &next.text, ..next }),
                 _ => Err((first, next)),
             });
-        let commit = is_wrapped.then(|| plain("END"));
-        messages.chain(commit).collect()
+        let messages = messages.chain(is_wrapped.then(|| plain("END"))).collect();
+        (messages, if is_wrapped { State::Idle } else { state })
     }
 
     async fn send(&self, message: &Message<'_>) -> Result<Output, tokio_postgres::Error> {
-        let Message { text, params, .. } = message;
+        let Message { text, params } = message;
         if params.is_empty() {
             return Ok(last_output(self.client.simple_query(text).await?));
         }
@@ -171,29 +182,26 @@ impl Connection {
 impl Driver for Connection {
     fn run(mut self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply> {
         async move {
-            let (first, last) = (&*script[0].text, &*script[script.len() - 1].text);
+            let (first, was_idle) = (&*script[0].text, self.state == State::Idle);
             if self.state == State::Aborted && !first.starts_with("ROLLBACK") {
                 return (None, Err(Error::database("the transaction has failed")));
             }
-            let is_wrapped = self.state == State::Idle && !is_begin(first);
-            let messages = self.messages(&script, is_wrapped);
+            let is_alone = was_idle && !is_begin(first);
+            let is_wrapped = is_alone && !script[0].is_call;
+            let (messages, next) = self.messages(&script, is_wrapped);
             // The driver sends a message when its future is first polled, so that must be in order.
             let replies = join_all(messages.iter().map(|it| self.send(it))).await;
             let is_usable =
                 replies.iter().all(|it| it.as_ref().err().is_none_or(errors::is_survivable));
-            let replies = replies.into_iter().zip(&messages).map(|(reply, message)| {
-                expect_changed(message.rows, reply.map_err(|error| errors::convert(&error))?)
-            });
-            let replies: Result<Vec<_>> = replies.collect();
-            let has_ended = is_wrapped || matches!(last, "COMMIT" | "ROLLBACK");
-            match replies {
+            let replies: Result<Vec<_>, _> = replies.into_iter().collect();
+            match replies.map_err(|error| errors::convert(&error)) {
                 Ok(mut outputs) => {
-                    self.state = if has_ended { State::Idle } else { State::InTransaction };
+                    self.state = next;
                     let output = outputs.swap_remove(outputs.len() - 1 - usize::from(is_wrapped));
                     (Some(self as _), Ok(output))
                 }
                 Err(error) => {
-                    self.state = if is_wrapped { State::Idle } else { State::Aborted };
+                    self.state = if is_alone { State::Idle } else { State::Aborted };
                     (is_usable.then_some(self as _), Err(error))
                 }
             }

@@ -9,7 +9,13 @@ use tokio_postgres::error::Severity;
 use super::tls;
 use crate::error::{Error, Fault, Refusal};
 
-const GENERATED_KEYS: [&str; 3] = ["thumb_pkey", "thumbup_reaction_pkey", "thumbup_trend_log_pkey"];
+const GENERATED_KEYS: [&str; 5] = [
+    "thumb_pkey",
+    "thumbup_reaction_pkey",
+    "thumbup_trend_log_pkey",
+    "thumbup_pending_pkey",
+    "thumbup_removal_pkey",
+];
 
 /// Whether the connection can be used again.
 pub(super) fn is_survivable(error: &tokio_postgres::Error) -> bool {
@@ -28,6 +34,8 @@ pub(super) fn convert(error: &tokio_postgres::Error) -> Error {
     match (code, code.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => Error::Conflict(cause),
         ("55P03", _) => Error::Locked(cause),
+        // From `thumbup_write`.
+        ("TU001", _) => Error::Refused(Refusal::Skipped, cause),
         // A trigger may raise any code.
         _ if server.routine() == Some("exec_stmt_raise") => {
             Error::Refused(Refusal::Constraint, cause)

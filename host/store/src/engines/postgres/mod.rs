@@ -3,6 +3,7 @@
 //! A pooler may give each transaction another connection to the server. So nothing here outlasts a
 //! transaction: no setting, prepared statement, advisory lock or `LISTEN`.
 
+mod calls;
 mod changes;
 mod dialect;
 mod driver;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::engine::{Bulk, Catalog, Dialect, on_conflict_update, tuples, values};
+use crate::engine::{Batches, Bulk, Catalog, Dialect, on_conflict_update};
+use crate::engines::portable::Portable;
 
 pub(super) static DIALECT: Dialect = Dialect {
     name: "sqlite",
@@ -23,19 +24,13 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: "",
     by_index: |index| format!(" INDEXED BY {index}"),
     join_in_order: "CROSS JOIN",
-    likes_of_pairs: |pairs, _| {
-        let pairs = tuples(pairs);
-        format!("(VALUES {pairs}) CROSS JOIN thumb ON userId = column1 AND blogId = column2")
+    in_type_index: "",
+    now: "unixepoch()",
+    batches: Batches {
+        read: |read| PORTABLE.read(read),
+        lock: |lock| PORTABLE.lock(lock),
+        write: |write| PORTABLE.write(write),
     },
-    reactions_of_pairs: |targets| {
-        let each = targets.iter().flat_map(|&(users, target)| vec![format!("({target},?)"); users]);
-        format!(
-            "(VALUES {}) CROSS JOIN thumbup_reaction INDEXED BY thumbup_pair \
-             ON target = column1 AND userId = column2",
-            each.format(",")
-        )
-    },
-    new_rows: |rows, columns| values(rows, columns, DIALECT.datetime),
     on_conflict: on_conflict_update,
     bulk: Bulk {
         begin_snapshot: &["BEGIN"],
@@ -52,6 +47,8 @@ pub(super) static DIALECT: Dialect = Dialect {
     catalog: Catalog {
         migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
         migration_rights: "the right to write the file and its folder",
+        rehearsal: &[],
+        type_in_name: "substr(name, 1, instr(name, ':') - 1)",
         runs_scripts: false,
         lock: None,
         unlock: &[],
@@ -59,7 +56,9 @@ pub(super) static DIALECT: Dialect = Dialect {
         find_index: "SELECT 1 FROM sqlite_schema WHERE type = 'index' AND name = ?",
         list_columns: "SELECT name, LOWER(type) FROM pragma_table_info(?)",
         // Every index ends with the row's id.
-        add_index: |name, columns| vec![format!("CREATE INDEX {name} ON thumb ({columns})")],
+        add_index: |name, table, columns| {
+            vec![format!("CREATE INDEX {name} ON {table} ({columns})")]
+        },
         // To the driver, the first looks like the fault of one like.
         objections: "SELECT 'in the table `thumb`, ' || name || \
                      ' needs a default, since a like does not fill it' \
@@ -73,4 +72,10 @@ pub(super) static DIALECT: Dialect = Dialect {
              FROM sqlite_schema WHERE tbl_name = 'thumb' \
              AND (sql LIKE '%INITIALLY DEFERRED%' OR sql LIKE '%ROLLBACK%')",
     },
+};
+
+static PORTABLE: Portable = Portable {
+    dialect: &DIALECT,
+    table: |rows| format!("VALUES ({})", rows.iter().format("),(")),
+    by_pair: "",
 };

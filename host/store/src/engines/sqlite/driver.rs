@@ -1,7 +1,12 @@
 //! The SQLite driver. Its calls block, so they run off the async threads.
 
+use std::cell::Cell;
 use std::fmt;
-use std::path::PathBuf;
+use std::fs::{self, File};
+
+#[cfg(unix)]
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,9 +19,16 @@ use super::dialect::DIALECT;
 use super::presence::Presence;
 use crate::engine::{Dialect, Driver, Engine, Reply};
 use crate::error::{Error, Fault, Refusal, Result};
-use crate::row::{Output, Row, Sql, Value};
+use crate::row::{Output, Row, Sql, Value, expect_changed};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(4);
+/// SQLite's own pauses grow to 100 ms, and then nearly always miss the moment between two of another
+/// host's transactions.
+const BUSY_PAUSE: Duration = Duration::from_micros(250);
+/// How long writers may be held up by a scrub that waits for a reader.
+const SCRUB_TIMEOUT: Duration = Duration::from_millis(200);
+/// Writers wait while the file is rewritten, and must not reach [`BUSY_TIMEOUT`].
+const MAX_REWRITTEN_BYTES: u64 = 128 << 20;
 
 pub(crate) struct Sqlite(PathBuf, Presence);
 
@@ -30,6 +42,11 @@ impl Sqlite {
         anyhow::ensure!(!text.contains('?'), "a SQLite URL takes no ?parameters");
         let file = Self(std::path::absolute(text)?, Presence::default());
         anyhow::ensure!(may_create || file.0.exists(), "cannot open {file}: there is no such file");
+        // SQLite gives its log the same mode. It also reports whatever keeps this from working.
+        let mut private = File::options();
+        #[cfg(unix)]
+        private.mode(0o600);
+        let _ = private.write(true).create_new(true).open(&file.0);
         Ok(file)
     }
 }
@@ -47,15 +64,7 @@ impl Engine for Sqlite {
 
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Driver>>> {
         let path = self.0.clone();
-        let opened = blocking(move || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            use_write_ahead_log(&connection)?;
-            // Anything less can lose an acknowledged commit when the power fails.
-            connection.pragma_update(None, "synchronous", "FULL")?;
-            Ok(Box::new(connection) as _)
-        });
-        opened.boxed()
+        blocking(move || Ok(Box::new(open(&path)?) as _)).boxed()
     }
 
     fn announce_host(&self) {
@@ -65,14 +74,76 @@ impl Engine for Sqlite {
     fn has_hosts(&self) -> bool {
         Presence::is_announced(&self.0)
     }
+
+    fn scrub(&self, rewrite: bool) -> BoxFuture<'_, Result<bool>> {
+        let path = self.0.clone();
+        let scrubbed = blocking(move || {
+            let connection = open(&path)?;
+            // `secure_delete` misses the copy that a row can leave behind as it moves to another page.
+            if rewrite && fs::metadata(&path).is_ok_and(|it| it.len() <= MAX_REWRITTEN_BYTES) {
+                connection.execute_batch("VACUUM")?;
+            }
+            empty_log(&connection)
+        });
+        scrubbed.boxed()
+    }
+
+    fn secure_earlier_files(&self) -> BoxFuture<'_, Result<()>> {
+        let path = self.0.clone();
+        let secured = blocking(move || {
+            let connection = open(&path)?;
+            #[cfg(unix)]
+            for ending in ["", "-wal", "-shm"] {
+                let file = [connection.path().unwrap_or_default(), ending].concat();
+                // Only its owner may do this.
+                let _ = fs::metadata(&file).and_then(|it| {
+                    fs::set_permissions(
+                        &file,
+                        PermissionsExt::from_mode(it.permissions().mode() & !0o007),
+                    )
+                });
+            }
+            connection.execute_batch("VACUUM")?;
+            empty_log(&connection).map(drop)
+        });
+        secured.boxed()
+    }
+}
+
+fn open(path: &Path) -> rusqlite::Result<Connection> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_handler(Some(wait_for_lock))?;
+    use_write_ahead_log(&connection)?;
+    // Anything less can lose an acknowledged commit when the power fails.
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    connection.pragma_update(None, "secure_delete", "ON")?;
+    Ok(connection)
+}
+
+/// Returns whether to try again.
+fn wait_for_lock(earlier_tries: i32) -> bool {
+    thread_local!(static SINCE: Cell<Instant> = Cell::new(Instant::now()));
+    if earlier_tries == 0 {
+        SINCE.set(Instant::now());
+    }
+    std::thread::sleep(BUSY_PAUSE);
+    SINCE.get().elapsed() < BUSY_TIMEOUT
+}
+
+/// Returns false if a reader or a writer was in the way.
+fn empty_log(connection: &Connection) -> rusqlite::Result<bool> {
+    connection.busy_timeout(SCRUB_TIMEOUT)?;
+    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| Ok(!row.get::<_, bool>(0)?))
 }
 
 impl Driver for Connection {
     fn run(self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply> {
         let finished = blocking(move || {
             let in_transaction = !self.is_autocommit();
-            let run = |_, sql: &Sql| query(&self, &sql.text, &sql.params);
-            let output = script.iter().try_fold(Output::default(), run).map_err(error);
+            let output = script.iter().try_fold(Output::default(), |all, sql| {
+                let output = query(&self, &sql.text, &sql.params).map_err(error)?;
+                Ok(all.then(expect_changed(sql.rows, output)?))
+            });
             let rolled_back = output.is_err() && in_transaction && self.is_autocommit();
             Ok(((!rolled_back).then_some(self as _), output))
         });

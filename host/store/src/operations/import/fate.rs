@@ -13,6 +13,8 @@ pub enum Fate {
     NoSuchPost,
     /// Its post has been deleted, and so can never have it.
     PostDeleted,
+    /// Its user has been erased since the import began.
+    Erased,
     Refused(Error),
 }
 

@@ -2,7 +2,7 @@
 
 mod fate;
 mod posts;
-mod reactions;
+
 mod runs;
 
 use std::collections::{HashMap, HashSet};
@@ -14,13 +14,14 @@ pub use self::fate::Fate;
 pub use self::posts::PostRecord;
 use self::runs::{MAX_RUN, Runs};
 use super::invalidations;
-use super::setup::{self, Mode, Setup};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::PostId;
-use crate::model::{Reaction, Table};
+use crate::kinds::Action;
+use crate::model::{Change, Reaction, Table, now_unix_ms};
 use crate::store::Store;
-use crate::tables::types;
+use crate::tables::apply::{self, Attempt, Origin, Outcome, Plan, Stored};
+use crate::tables::setup::{self, Mode, Setup};
 use crate::types::Type;
 
 /// How many rows past the end of a batch are needed to recognise those in it.
@@ -45,6 +46,9 @@ pub struct Importer {
     store: Store,
     mode: Mode,
     manner: Manner,
+    deployment: i64,
+    /// What the file has of a user whose erasure began at this time or later is dropped.
+    since_ms: i64,
     runs: Runs,
     /// How many of the next rows belong to a run that began before them.
     known_ahead: usize,
@@ -56,8 +60,11 @@ pub struct Importer {
 }
 
 impl Store {
-    pub fn importer(&self, setup: &Setup, manner: Manner) -> Importer {
-        Importer {
+    pub async fn importer(&self, setup: &Setup, manner: Manner) -> Result<Importer> {
+        let now = now_unix_ms();
+        Ok(Importer {
+            since_ms: self.erasures_since(now).await?.oldest_ms.unwrap_or(now),
+            deployment: setup.deployment,
             store: self.clone(),
             mode: setup.mode.clone(),
             manner,
@@ -66,7 +73,7 @@ impl Store {
             open: None,
             assumed_types: HashMap::new(),
             assumed_posts: HashMap::new(),
-        }
+        })
     }
 }
 
@@ -122,9 +129,19 @@ impl Importer {
             known_ahead = known_ahead.saturating_sub(1);
         }
 
-        let types = self.types_of(&mut tx, &new).await?;
+        // In the order of the indexes. Rows of one user and target stay in the file's order.
+        new.sort_unstable_by_key(|&(index, it)| (&it.target, &it.user, index));
+        let changes = new.iter().map(|(_, it)| {
+            let Reaction { user, target, kind, unix_ms } = (*it).clone();
+            Change { user, target, kind, action: Action::On, unix_ms }
+        });
+        let (changes, origin) = (changes.collect_vec(), Origin::Import { since_ms: self.since_ms });
+        let indices = new.iter().map(|&(index, _)| index);
         if self.manner.dry_run {
-            reactions::foresee(&mut tx, new, &types, &self.assumed_posts, &mut fates).await?;
+            let outcomes = self.foresee(&mut tx, origin, &changes).await?;
+            indices
+                .zip(self.fates(&mut tx, &changes, outcomes).await?)
+                .for_each(|(at, it)| fates[at] = it);
         } else {
             let mut last_rows = Vec::new();
             if self.mode.redis().is_some() {
@@ -132,7 +149,11 @@ impl Importer {
                     last_rows.push((table, invalidations::last_row(&mut tx, table).await?));
                 }
             }
-            reactions::add(&mut tx, new, &types, &mut fates).await?;
+            let how = (&self.mode, origin, Attempt::Bisecting);
+            let outcomes = apply::changes(&mut tx, how, &changes, &[]).await?.outcomes;
+            indices
+                .zip(self.fates(&mut tx, &changes, outcomes).await?)
+                .for_each(|(at, it)| fates[at] = it);
             if fates.iter().any(|fate| matches!(fate, Fate::Added)) {
                 for (table, after) in last_rows {
                     invalidations::add_rows_after(&mut tx, table, after).await?;
@@ -163,6 +184,7 @@ impl Importer {
             self.assumed_posts.extend(new.iter().map(|(_, it)| (it.id, it.draft.is_some())));
         } else {
             posts::add(&mut tx, &self.mode, &new, &mut fates).await?;
+            posts::clear_erased_authors(&mut tx, &new, (self.deployment, self.since_ms)).await?;
             tx.commit().await?;
         }
         Ok(fates)
@@ -174,32 +196,58 @@ impl Importer {
             session.be_patient();
             return Ok(session);
         }
-        let mut tx = self.store.begin().await?;
-        tx.be_patient();
-        for statement in tx.dialect().bulk.tuning {
-            tx.execute(statement).await?;
-        }
+        let mut tx = self.store.begin_bulk().await?;
         setup::guard(&mut tx, &self.mode).await?;
         Runs::take_turn(&mut tx).await?;
         Ok(tx)
     }
 
-    /// As they are stored, which may be newer than what the caller knows.
-    async fn types_of(
+    async fn foresee(
         &self,
-        tx: &mut Session,
-        rows: &[(usize, &Reaction)],
-    ) -> Result<HashMap<String, Type>> {
-        let names = rows.iter().map(|(_, it)| it.target.type_name()).dedup().unique().collect_vec();
-        let stored = if names.is_empty() { Vec::new() } else { types::select(tx, &names).await? };
-        let all = stored.into_iter().chain(self.assumed_types.values().cloned());
-        Ok(all.map(|it| (it.name.clone(), it)).collect())
+        session: &mut Session,
+        origin: Origin,
+        changes: &[Change],
+    ) -> Result<Vec<Outcome>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut stored = Stored::read(session, changes).await?;
+        stored.types.extend(self.assumed_types.clone());
+        let is_assumed = |it: &&Change| {
+            it.target.post().and_then(|id| self.assumed_posts.get(&id)) == Some(&true)
+        };
+        changes.iter().filter(is_assumed).for_each(|change| stored.assume(&change.target));
+        Ok(Plan::new(origin, changes, &stored).outcomes)
+    }
+
+    async fn fates(
+        &self,
+        session: &mut Session,
+        changes: &[Change],
+        outcomes: Vec<Outcome>,
+    ) -> Result<Vec<Fate>> {
+        let missing =
+            changes.iter().zip(&outcomes).filter(|(_, it)| matches!(it, Outcome::NoSuchTarget));
+        let missing = missing.filter_map(|(change, _)| change.target.post()).dedup().collect_vec();
+        let deleted = super::posts::deleted(session, &missing).await?;
+        let is_deleted = |id| deleted.contains(&id) || self.assumed_posts.get(&id) == Some(&false);
+        let fates = changes.iter().zip(outcomes).map(|(change, outcome)| match outcome {
+            Outcome::Done(before, after) if before == after => Fate::Present,
+            Outcome::Done(..) => Fate::Added,
+            Outcome::NoSuchTarget if change.target.post().is_some_and(is_deleted) => {
+                Fate::PostDeleted
+            }
+            Outcome::NoSuchTarget => Fate::NoSuchPost,
+            Outcome::Erased => Fate::Erased,
+            Outcome::Refused(error) => Fate::Refused(error),
+        });
+        Ok(fates.collect())
     }
 }
 
 /// The hashes of the rows that need no other try, split wherever anything else came between.
 fn stretches<'a>(rows: &[ImportRow], hashes: &'a [u64], fates: &[Fate]) -> Vec<&'a [u64]> {
-    let is_settled = |at: usize| matches!(fates[at], Fate::Added | Fate::Present);
+    let is_settled = |at: usize| matches!(fates[at], Fate::Added | Fate::Present | Fate::Erased);
     let (mut stretches, mut start) = (Vec::new(), 0);
     for end in 1..=fates.len() {
         if end == fates.len() || !(is_settled(start) && is_settled(end) && rows[end].follows) {

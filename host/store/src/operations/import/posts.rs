@@ -8,16 +8,15 @@ use super::fate::{Fate, Parts};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::{PostId, UserId};
-use crate::kinds::Counts;
 use crate::model::{Draft, Presence};
-use crate::operations::invalidations::{self, Invalidation};
 use crate::operations::posts;
-use crate::operations::setup::Mode;
 use crate::store::MAX_LIST;
-use crate::tables::apply;
+use crate::tables::jobs::{self, ERASE, UserDigest};
+use crate::tables::setup::Mode;
+use crate::tables::targets;
 
 /// At their largest they fill less than the 4 MiB that an old MySQL takes in one packet.
-const POSTS_PER_PART: usize = 50;
+const POSTS_PER_PART: usize = 25;
 
 pub struct PostRecord {
     pub id: PostId,
@@ -30,7 +29,7 @@ pub struct PostRecord {
 /// Those of the ids that are or were a post's.
 pub(super) async fn used(session: &mut Session, records: &[PostRecord]) -> Result<HashSet<PostId>> {
     let ids = records.iter().map(|record| record.id).collect_vec();
-    let found = posts::counts(session, &ids).await?;
+    let found = posts::presence(session, &ids).await?;
     let used = ids.into_iter().zip(found).filter(|(_, it)| *it != Presence::Absent);
     Ok(used.map(|(id, _)| id).collect())
 }
@@ -60,11 +59,37 @@ pub(super) async fn add(
              OR EXISTS (SELECT 1 FROM thumbup_reaction WHERE target = b.id))",
             ids.iter().join(",")
         );
-        for row in tx.rows(&sql).await? {
-            apply::recount(tx, &Counts::of_post(row.post(0)?, 0)).await?;
+        let liked: Vec<_> =
+            tx.rows(&sql).await?.iter().map(|row| row.post(0).map(Into::into)).try_collect()?;
+        targets::recount(tx, &liked).await?;
+        jobs::add_invalidation(
+            tx,
+            mode.redis().is_some(),
+            ids.iter().map(|&id| id.into()).collect(),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+/// Takes those who have been erased since a time out of the posts that were just added.
+pub(super) async fn clear_erased_authors(
+    tx: &mut Session,
+    new: &[(usize, &PostRecord)],
+    (deployment, since_ms): (i64, i64),
+) -> Result<()> {
+    let sql =
+        format!("SELECT id FROM thumbup_job WHERE kind = {ERASE} AND startedMs >= {since_ms}");
+    let erased: HashSet<_> =
+        tx.rows(&sql).await?.iter_mut().map(|row| UserDigest(row.text(0))).collect();
+    for (_, PostRecord { id, draft, .. }) in new.iter().filter(|_| !erased.is_empty()) {
+        let author = draft.as_ref().and_then(|draft| draft.author_id);
+        if author.is_some_and(|it| erased.contains(&UserDigest::new(deployment, &it.to_string()))) {
+            tx.execute(&format!(
+                "UPDATE blog SET userId = 0, updateTime = updateTime WHERE id = {id}"
+            ))
+            .await?;
         }
-        let edits = ids.iter().map(|&id| Invalidation::new(id.into(), id.into())).collect_vec();
-        invalidations::add(tx, mode, &edits).await?;
     }
     Ok(())
 }
@@ -73,7 +98,7 @@ async fn insert(tx: &mut Session, part: &[(usize, &PostRecord)]) -> Result<()> {
     let (mut live, mut texts, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
     for (_, PostRecord { id, draft, created_seconds, updated_seconds }) in part {
         let Some(Draft { title, content, cover_img, author_id }) = draft else {
-            deleted.push(format!("({id},1)"));
+            deleted.push(format!("({id})"));
             continue;
         };
         let [created, updated] = [*created_seconds, *updated_seconds].map(tx.dialect().datetime);

@@ -14,11 +14,11 @@ use crate::error::Result;
 use crate::kinds::Kind;
 use crate::model::now_unix_ms;
 use crate::names::{POST, TargetId};
-use crate::operations::setup::{self, Mode};
 use crate::row::Value;
 use crate::store::{MAX_LIST, Store};
 use crate::tables::counters::{self, Counter};
-use crate::tables::trend_log::{self, Made};
+use crate::tables::setup::{self, Mode};
+use crate::tables::trend_log::{self, TrendKey};
 
 const MAX_ROWS: usize = 4_000;
 const MAX_LINES: i64 = 50_000;
@@ -35,7 +35,7 @@ struct Batch {
     rows: Vec<i64>,
     texts: Vec<String>,
     /// Likes from before the log, and how far that leaves the backfill.
-    old_likes: Vec<Made<'static>>,
+    old_likes: Vec<TrendKey<'static>>,
     backfill: i64,
     has_more: bool,
 }
@@ -43,6 +43,9 @@ struct Batch {
 impl Store {
     /// Returns whether there is more to fold at once.
     pub async fn fold_trends(&self, mode: &Mode) -> Result<bool> {
+        if self.backlog().await?.needs_sequencer {
+            self.sequence(mode).await?;
+        }
         let (mut session, now) = (self.reader().await?, now_unix_ms() / 1_000);
         let [folds, backfill] =
             counters::read(&mut session, [Counter::Folds, Counter::Backfill]).await?;
@@ -108,7 +111,7 @@ async fn read_batch(session: &mut Session, backfill: i64) -> Result<Batch> {
         }
         let likes = rows.iter().filter_map(|row| {
             let (target, second) = (row.post(1).ok()?.into(), row.integer(2).ok()?);
-            Some(Made { type_name: POST, target, kind: Kind::LIKE, second })
+            Some(TrendKey { type_name: POST, target, kind: Kind::LIKE, second })
         });
         batch.old_likes = likes.collect();
     }

@@ -1,11 +1,13 @@
 //! From a window's summaries to its leading targets.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use itertools::{Itertools, chain};
 
+use super::rivals::{self, Rivals};
 use super::summary::{Bounds, Summary};
 use crate::buckets::{Bucket, SKEW_SECONDS};
 use crate::connection::Session;
@@ -25,11 +27,13 @@ const RECOUNT: i64 = 1_000;
 const MAX_COUNTED: i64 = 20 * RECOUNT;
 /// A log that has waited longer makes a ranking late.
 const MAX_LAG_SECONDS: i64 = 4;
+/// So does counting its rivals for longer than this, since other rankings wait meanwhile.
+const MAX_COUNTING: Duration = Duration::from_secs(5);
 
 pub struct Trending {
     /// The highest count first.
     pub leaders: Vec<(Target, i64)>,
-    /// Whether there are reactions that should have been folded by now.
+    /// Whether there are reactions that should have been folded by now, or rivals left uncounted.
     pub is_late: bool,
 }
 
@@ -45,13 +49,16 @@ impl Store {
     /// The targets with the most standing reactions of these kinds from the last `window` seconds.
     pub async fn trending(&self, type_name: &str, kinds: Kinds, window: i64) -> Result<Trending> {
         let (session, now) = (&mut self.reader().await?, now_unix_ms() / 1_000);
-        let oldest = "SELECT logged FROM thumbup_trend_log ORDER BY id LIMIT 1";
-        let oldest = session.rows(oldest).await?.pop().map_or(Ok(now), |row| row.integer(0))?;
-        let is_late = now - oldest > MAX_LAG_SECONDS
+        let oldest = ["thumbup_pending", "thumbup_trend_log"].map(|table| {
+            format!("COALESCE((SELECT logged FROM {table} ORDER BY id LIMIT 1), {now})")
+        });
+        let oldest = session.rows(&format!("SELECT {}", oldest.join(", "))).await?.remove(0);
+        let oldest = oldest.integer(0)?.min(oldest.integer(1)?);
+        let mut is_late = now - oldest > MAX_LAG_SECONDS
             || counters::read(session, [Counter::Backfill]).await? > [0];
 
         let (first, span) = (Bucket::first_of(window, now), now - window..now + SKEW_SECONDS);
-        let sums = add_up(session, (type_name, kinds), first, span.end).await?;
+        let (sums, slack) = add_up(session, (type_name, kinds), first, span.end).await?;
         let share = |count: i64| count * (first.end() - span.start) / first.width;
         let top = |score: &dyn Fn(&Sums) -> i64| {
             sums.iter().k_largest_by_key(MAX_TRENDING, |&(id, it)| (score(it), *id)).collect_vec()
@@ -76,22 +83,65 @@ impl Store {
         for (id, rows) in count_rows(session, kinds, &uncounted).await? {
             *counts.entry(id).or_default() += rows;
         }
-        counts.retain(|_, count| *count > 0);
+        let mut leaders = Leaders::default();
+        leaders.admit(session, counts).await?;
 
-        let live = targets::by_number(session, counts.keys().copied().collect()).await?;
-        let leaders = live.into_iter().map(|(id, target)| (Reverse(counts[&id]), target));
-        let leaders = leaders.k_smallest(MAX_TRENDING).map(|(Reverse(count), it)| (it, count));
+        // A target that is in no summary can have as much as the slack.
+        let doubt = (2 * leaders.last_count()).max(1);
+        let mut rivals = if slack >= doubt {
+            Rivals::all_of(type_name)
+        } else {
+            let open = sums.iter().filter(|(_, it)| it.first.most + it.rest.most + slack >= doubt);
+            Rivals::Known(open.map(|(&id, _)| id).collect())
+        };
+        let (listed, start) =
+            (leaders.0.iter().map(|it| it.2).collect::<HashSet<_>>(), Instant::now());
+        while !is_late {
+            let mut ids = rivals.next_page(session).await?;
+            if ids.is_empty() {
+                break;
+            }
+            ids.retain(|id| !listed.contains(id));
+            if !ids.is_empty() {
+                let counts = rivals::count(session, &ids, kinds, &span).await?;
+                leaders.admit(session, counts).await?;
+            }
+            is_late = start.elapsed() > MAX_COUNTING;
+        }
+        let leaders = leaders.0.into_iter().map(|(Reverse(count), target, _)| (target, count));
         Ok(Trending { leaders: leaders.collect(), is_late })
     }
 }
 
+/// The best so far, in order.
+#[derive(Default)]
+struct Leaders(Vec<(Reverse<i64>, Target, TargetId)>);
+
+impl Leaders {
+    /// 0 while there is room.
+    fn last_count(&self) -> i64 {
+        self.0.get(MAX_TRENDING - 1).map_or(0, |(Reverse(count), ..)| *count)
+    }
+
+    /// Passes over targets that have been deleted.
+    async fn admit(&mut self, session: &mut Session, counts: HashMap<TargetId, i64>) -> Result<()> {
+        let better = counts.keys().copied().filter(|id| counts[id] > self.last_count()).collect();
+        let live = targets::by_number(session, better).await?;
+        self.0.extend(live.into_iter().map(|(id, target)| (Reverse(counts[&id]), target, id)));
+        self.0.sort();
+        self.0.truncate(MAX_TRENDING);
+        Ok(())
+    }
+}
+
+/// Also gives the sum of the summaries' slack.
 async fn add_up(
     session: &mut Session,
     (type_name, kinds): (&str, Kinds),
     first: Bucket,
     end: i64,
-) -> Result<HashMap<TargetId, Sums>> {
-    let mut sums = HashMap::<TargetId, Sums>::new();
+) -> Result<(HashMap<TargetId, Sums>, i64)> {
+    let (mut sums, mut total_slack) = (HashMap::<TargetId, Sums>::new(), 0);
     for kind in kinds.iter() {
         let sql = format!(
             "SELECT start, summary FROM thumbup_trend \
@@ -103,6 +153,7 @@ async fn add_up(
         for mut row in session.run(&sql, vec![type_name.into()]).await?.rows {
             let is_first = row.integer(0)? == first.start;
             let Summary { slack, entries } = Summary::parse(&row.text(1));
+            total_slack += slack;
             for (id, Bounds { least, most }) in entries {
                 let sums = sums.entry(id).or_default();
                 let sum = if is_first { &mut sums.first } else { &mut sums.rest };
@@ -112,7 +163,7 @@ async fn add_up(
             tokio::task::yield_now().await;
         }
     }
-    Ok(sums)
+    Ok((sums, total_slack))
 }
 
 /// Takes each target with a range of seconds. A post has two counts, one from each table.

@@ -1,8 +1,9 @@
 //! The next step that fits what was found.
 
-use crate::ranking::{Name, percent};
+use thumbup_terminal::{percent, shortened};
+
+use crate::ranking::Name;
 use crate::sampling::{By, Row, Shape, Summary};
-use crate::terminal::shortened;
 
 /// Shares of one core: from which a node counts as busy, and a keyless command as a cause.
 const BUSY: f64 = 0.2;

@@ -1,9 +1,9 @@
 //! The last seconds, for Prometheus. Only rows that matter become labels, so that series stay few.
 
 use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
+use thumbup_terminal::MetricLabels;
 
 use super::text;
-use crate::ranking::MetricLabels;
 use crate::sampling::Summary;
 
 /// A row needs this share, and to take so much of a core or so many bytes a second.

@@ -11,13 +11,13 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use serde_json::Value;
 use thumbup_redis::{Endpoint, RedisUrl};
+use thumbup_terminal::{self as terminal, Screen};
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, Interval, MissedTickBehavior, sleep_until};
 
 use self::metrics::Metrics;
 use crate::ranking::Grouping;
 use crate::sampling::{By, Method, Plan, Span, Tally, Watch};
-use crate::terminal::{self, Screen};
 
 const REDRAW: Duration = Duration::from_millis(500);
 /// A line waits so much longer than its interval, so that it has the sample that ends with it.

@@ -1,11 +1,11 @@
 //! A summary in words and as a table.
 
 use itertools::Itertools;
+use thumbup_terminal::{Align, Screen, Table, escape, grouped, percent};
 
 use super::advice;
-use crate::ranking::{Name, Unit, bar, percent};
+use crate::ranking::{Name, Unit, bar};
 use crate::sampling::{By, Method, NodeSummary, Row, Summary};
-use crate::terminal::{Align, Screen, Table, escape, grouped};
 
 /// A keyless command that takes less of a core is not named.
 const NOTABLE: f64 = 0.01;

@@ -1,0 +1,369 @@
+//! Gathers items into batches, stores each, and tells the caches.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use thumbup_backends::deployment::Deployment;
+use thumbup_backends::invalidation;
+use thumbup_backends::throttled_warning::ThrottledWarning;
+use thumbup_store::{
+    Declaration, Error, Fate, ImportRow, Importer, Kind, LOOKAHEAD, Manner, POST, PostRecord,
+    Reaction, Target, Type, UserIds,
+};
+use thumbup_tools::records::Fault;
+
+use super::items::{Item, KindName};
+use super::kinds;
+use super::pace::Pace;
+use super::summary::Summary;
+
+/// With their text at its longest, these take 35 MB.
+const MAX_POSTS: usize = 500;
+/// A batch that fills more slowly is not waited for, or a slow pipe would keep a transaction open.
+const MAX_GATHERING: Duration = Duration::from_secs(1);
+/// For so long a database that is away or locked is tried again.
+const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub(super) struct Loader {
+    pub(super) summary: Summary,
+    deployment: Deployment,
+    importer: Importer,
+    dry_run: bool,
+    declare: bool,
+    user_ids: UserIds,
+    types: HashMap<String, Type>,
+    /// What waits for a batch, and the line of each.
+    rows: (Vec<ImportRow>, Vec<u64>),
+    posts: (Vec<PostRecord>, Vec<u64>),
+    /// Whether the last row was a reaction that waits there too.
+    follows: bool,
+    pace: Pace,
+    started: Instant,
+    gathering_since: Instant,
+}
+
+impl Loader {
+    pub(super) async fn new(
+        deployment: Deployment,
+        manner: Manner,
+        declare: bool,
+        summary: Summary,
+    ) -> anyhow::Result<Self> {
+        let types = deployment.store.types().await?.into_iter();
+        Ok(Self {
+            summary,
+            importer: deployment.store.importer(&deployment.setup, manner).await?,
+            user_ids: deployment.store.settings().await?.user_ids,
+            deployment,
+            dry_run: manner.dry_run,
+            declare,
+            types: types.map(|it| (it.name.clone(), it)).collect(),
+            rows: Default::default(),
+            posts: Default::default(),
+            follows: false,
+            pace: Pace::new(),
+            started: Instant::now(),
+            gathering_since: Instant::now(),
+        })
+    }
+
+    pub(super) async fn take(&mut self, items: Vec<(u64, Item)>) -> anyhow::Result<()> {
+        for (line, item) in items {
+            let follows = std::mem::take(&mut self.follows);
+            match item {
+                Item::Reaction { user, target, kind, unix_ms, has_time } => {
+                    match self.kind(&target, &kind).await? {
+                        Ok(kind) => {
+                            let reaction = Reaction {
+                                user: self.user_ids.resolve(user),
+                                target,
+                                kind,
+                                unix_ms,
+                            };
+                            self.rows.0.push(ImportRow { reaction, follows });
+                            self.rows.1.push(line);
+                            self.summary.totals.timeless += u64::from(!has_time);
+                            self.follows = true;
+                        }
+                        Err(fault) => self.summary.refuse(line, fault),
+                    }
+                }
+                Item::Post(record) => {
+                    self.posts.0.push(*record);
+                    self.posts.1.push(line);
+                }
+                Item::Type(declared) => self.take_type(line, *declared).await?,
+                Item::NumericUserIds => self.take_numeric_user_ids().await?,
+                Item::GuestKey(_) if self.dry_run => {}
+                Item::GuestKey(key) => {
+                    self.commit().await?;
+                    self.deployment.store.add_guest_key(&key).await?;
+                }
+                Item::Refused(fault) => self.summary.refuse(line, fault),
+                Item::LeftOut => self.summary.totals.left_out += 1,
+                Item::Note(text) => {
+                    self.summary.note(&text);
+                    self.follows = follows;
+                }
+            }
+        }
+        if self.posts.0.len() >= MAX_POSTS {
+            self.store_posts().await?;
+        }
+        while self.rows.0.len() >= self.pace.rows() + LOOKAHEAD {
+            self.store_rows(self.pace.rows()).await?;
+        }
+        if self.gathering_since.elapsed() >= MAX_GATHERING {
+            self.catch_up().await?;
+        }
+        Ok(())
+    }
+
+    /// Commits all that can be recognised without further rows.
+    pub(super) async fn catch_up(&mut self) -> anyhow::Result<()> {
+        self.store_all_but(LOOKAHEAD).await?;
+        self.commit().await?;
+        self.gathering_since = Instant::now();
+        Ok(())
+    }
+
+    pub(super) async fn end_file(&mut self) -> anyhow::Result<()> {
+        self.follows = false;
+        self.store_all_but(0).await
+    }
+
+    /// Rows of a file that has not ended are left for the next run.
+    pub(super) async fn finish(&mut self) -> anyhow::Result<()> {
+        self.importer.commit().await?;
+        if let Err(error) = self.tell_caches().await {
+            tracing::warn!("the rows are stored, and a host will tell Redis of them: {error}");
+        }
+        Ok(())
+    }
+
+    async fn store_all_but(&mut self, kept: usize) -> anyhow::Result<()> {
+        self.store_posts().await?;
+        while self.rows.0.len() > kept {
+            self.store_rows(self.pace.rows().min(self.rows.0.len() - kept)).await?;
+        }
+        self.summary.show_progress();
+        Ok(())
+    }
+
+    async fn kind(&mut self, of: &Target, name: &KindName) -> anyhow::Result<Result<Kind, Fault>> {
+        let (type_name, known) = (of.type_name(), self.types.get(of.type_name()));
+        if let Some(kind) = known.and_then(|it| kinds::find(it, name)) {
+            return Ok(Ok(kind));
+        }
+        let fault = kinds::fault(type_name, known, name).into();
+        if !self.declare || kinds::widened(known, name).is_none() {
+            return Ok(Err(fault));
+        }
+        self.reload_type(type_name).await?;
+        let known = self.types.get(type_name);
+        let is_missing = known.and_then(|it| kinds::find(it, name)).is_none();
+        if let Some(definition) = kinds::widened(known, name).filter(|_| is_missing)
+            && let Err(fault) = self.put_type(type_name, definition).await?
+        {
+            return Ok(Err(fault));
+        }
+        Ok(self.types.get(type_name).and_then(|it| kinds::find(it, name)).ok_or(fault))
+    }
+
+    async fn take_numeric_user_ids(&mut self) -> anyhow::Result<()> {
+        if self.user_ids == UserIds::Exact {
+            self.commit().await?;
+            match self.deployment.store.make_user_ids_numeric(self.dry_run).await? {
+                true => self.user_ids = UserIds::Numeric,
+                false => self.summary.note("this database is in use, and keeps 007 and 7 apart"),
+            }
+        }
+        Ok(())
+    }
+
+    /// A type that is declared keeps its rules.
+    async fn take_type(
+        &mut self,
+        line: u64,
+        (name, new): (String, Declaration),
+    ) -> anyhow::Result<()> {
+        self.reload_type(&name).await?;
+        let known = self.types.get(&name);
+        if known.is_some_and(|it| Type::new(&name, &new, known).is_ok_and(|new| new == *it)) {
+            return Ok(());
+        }
+        if known.is_some() && (name != POST || self.deployment.store.is_declared(POST).await?) {
+            self.summary.note(&format!("the type {name} has other rules here, and keeps them"));
+        } else if let Err(fault) = self.put_type(&name, new).await? {
+            self.summary.refuse(line, fault);
+        }
+        Ok(())
+    }
+
+    /// So that what a back end has declared since the start is not overwritten.
+    async fn reload_type(&mut self, name: &str) -> anyhow::Result<()> {
+        if !self.dry_run {
+            let stored = self.deployment.store.types().await?.into_iter();
+            self.types.extend(stored.filter(|it| it.name == name).map(|it| (name.into(), it)));
+        }
+        Ok(())
+    }
+
+    async fn put_type(
+        &mut self,
+        name: &str,
+        new: Declaration,
+    ) -> anyhow::Result<Result<(), Fault>> {
+        let mut outcome = Type::new(name, &new, self.types.get(name)).map_err(|it| it.to_string());
+        if outcome.is_ok() && !self.dry_run {
+            self.commit().await?;
+            let put = async |it: &mut Self| {
+                let Deployment { store, setup, .. } = &it.deployment;
+                store.put_type(&setup.mode, name, &new).await
+            };
+            outcome = self.patiently(put).await?.0.map_err(|it| it.to_string());
+        }
+        let stored = match outcome {
+            Ok(stored) => stored,
+            Err(cause) => return Ok(Err(format!("cannot be declared: {cause}").into())),
+        };
+        self.summary.note_declared(name, &stored.definition.kinds);
+        if self.dry_run {
+            self.importer.assume_type(stored.clone());
+        }
+        self.types.insert(name.into(), stored);
+        Ok(Ok(()))
+    }
+
+    async fn store_posts(&mut self) -> anyhow::Result<()> {
+        while !self.posts.0.is_empty() {
+            self.look_for_hosts().await;
+            let count = self.posts.0.len().min(self.pace.rows());
+            let add = async |it: &mut Self| it.importer.add_posts(&it.posts.0[..count]).await;
+            let (fates, took) = self.patiently(add).await?;
+            let posts = self.posts.0.drain(..count).zip(self.posts.1.drain(..count));
+            for ((post, line), fate) in posts.zip(fates) {
+                let totals = &mut self.summary.totals;
+                match fate {
+                    Fate::Added if post.draft.is_some() => totals.posts += 1,
+                    Fate::Added => totals.deleted_posts += 1,
+                    Fate::Refused(error) => self.summary.refuse(line, refusal(&error)),
+                    _ => totals.present += 1,
+                }
+            }
+            self.after_batch(count, took).await;
+        }
+        Ok(())
+    }
+
+    async fn store_rows(&mut self, count: usize) -> anyhow::Result<()> {
+        self.store_posts().await?;
+        self.look_for_hosts().await;
+        let count = count.min(self.pace.rows());
+        let add = async |it: &mut Self| {
+            let rows = &it.rows.0[..it.rows.0.len().min(count + LOOKAHEAD)];
+            it.importer.add_reactions(rows, count, it.pace.is_alone()).await
+        };
+        let (fates, took) = self.patiently(add).await?;
+        let has_written = fates.iter().any(|fate| !matches!(fate, Fate::Earlier));
+        let rows = self.rows.0.drain(..count).zip(self.rows.1.drain(..count));
+        for ((ImportRow { reaction, .. }, line), fate) in rows.zip(fates) {
+            let of_post = |why| format!("is of post {}, {why}", reaction.target.id()).into();
+            match fate {
+                Fate::Added => self.summary.totals.reactions += 1,
+                Fate::Present => self.summary.totals.present += 1,
+                Fate::Earlier => self.summary.totals.earlier += 1,
+                Fate::Erased => self.summary.totals.erased += 1,
+                Fate::PostDeleted => self.summary.refuse(line, of_post("which has been deleted")),
+                Fate::NoSuchPost => {
+                    let why = "which does not exist; create it, or use a type other than post";
+                    self.summary.refuse(line, of_post(why));
+                }
+                Fate::Refused(error) => self.summary.refuse(line, refusal(&error)),
+            }
+        }
+        // Rows that are only recognised go far faster, and must not set the size of those that follow.
+        self.after_batch(if has_written { count } else { 0 }, took).await;
+        Ok(())
+    }
+
+    async fn after_batch(&mut self, rows: usize, took: Duration) {
+        self.summary.show_progress();
+        let (rest, since) = (self.pace.after(rows, took, self.started.elapsed()), Instant::now());
+        if !self.dry_run && !self.importer.is_holding_back() {
+            self.try_to_tell_caches().await;
+            tokio::time::sleep_until((since + rest).into()).await;
+        }
+        self.gathering_since = Instant::now();
+    }
+
+    async fn commit(&mut self) -> anyhow::Result<()> {
+        if self.importer.is_holding_back() {
+            self.importer.commit().await?;
+            self.try_to_tell_caches().await;
+        }
+        Ok(())
+    }
+
+    async fn look_for_hosts(&mut self) {
+        if !self.pace.has_seen_host() && self.deployment.store.has_hosts().await.unwrap_or(true) {
+            self.pace.note_host();
+        }
+    }
+
+    /// Also says how long the try that succeeded took.
+    async fn patiently<T>(
+        &mut self,
+        mut attempt: impl AsyncFnMut(&mut Self) -> Result<T, Error>,
+    ) -> Result<(T, Duration), Error> {
+        static WAITING: ThrottledWarning = ThrottledWarning::new("trying again");
+        let (first, can_repeat) = (Instant::now(), !self.importer.is_holding_back());
+        loop {
+            let start = Instant::now();
+            match attempt(self).await {
+                Err(error @ (Error::Database(_) | Error::Locked(_) | Error::Busy))
+                    if can_repeat && first.elapsed() < PATIENCE =>
+                {
+                    WAITING.report(&error);
+                    // If another import has the lock, this makes the two take turns.
+                    let _ = self.deployment.store.announce_host().await;
+                }
+                Err(Error::Conflict(_)) if can_repeat && first.elapsed() < PATIENCE => {}
+                outcome => return outcome.map(|value| (value, start.elapsed())),
+            }
+            self.pace.note_host();
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    async fn try_to_tell_caches(&self) {
+        static FAILING: ThrottledWarning =
+            ThrottledWarning::new("cannot tell Redis of new rows yet");
+        self.tell_caches().await.unwrap_or_else(|error| FAILING.report(&error));
+    }
+
+    /// What this leaves undone stays as a job, for the hosts.
+    async fn tell_caches(&self) -> thumbup_backends::error::Result<()> {
+        let Deployment { store, l2: Some(l2), journal, .. } = &self.deployment else {
+            return Ok(());
+        };
+        if self.dry_run {
+            return Ok(());
+        }
+        // Counts and users stay in Redis for longer than a second only where a journal has run.
+        let may_be_cached = self.pace.has_seen_host()
+            || store.cursors().await?.iter().any(|(_, cursor)| cursor.latest_epoch > 0);
+        while let Some(stale) = store.next_invalidation().await? {
+            if may_be_cached {
+                invalidation::drop_from_redis(&stale, Some(l2), journal.as_deref()).await?;
+            }
+            store.finish_invalidation(&stale).await?;
+        }
+        Ok(())
+    }
+}
+
+fn refusal(error: &Error) -> Fault {
+    format!("was not stored, since {error}").into()
+}

@@ -1,0 +1,154 @@
+//! What the user is told: progress and refused rows on standard error, and totals on standard output.
+
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use itertools::Itertools;
+use thumbup_terminal::{self as terminal, grouped};
+use thumbup_tools::records::{Fault, File};
+
+use crate::report::{counted, say};
+
+/// Refusals wait for their batch, so that they come in the order of their lines.
+const MAX_WAITING: usize = 10_000;
+/// Between lines of progress, where there is no terminal for a bar.
+const LOG_PERIOD: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Totals {
+    pub(super) reactions: u64,
+    pub(super) posts: u64,
+    pub(super) deleted_posts: u64,
+    pub(super) present: u64,
+    pub(super) earlier: u64,
+    pub(super) left_out: u64,
+    pub(super) erased: u64,
+    pub(super) timeless: u64,
+}
+
+pub(super) struct Summary {
+    pub(super) totals: Totals,
+    pub(super) refused: u64,
+    dry_run: bool,
+    bar: ProgressBar,
+    file: String,
+    waiting: Vec<(u64, Fault)>,
+    last_logged: Instant,
+}
+
+impl Summary {
+    pub(super) fn new(files: &[File], dry_run: bool) -> Self {
+        let bar = match files.iter().map(File::bytes).sum() {
+            Some(bytes) => terminal::bar(Some(bytes), "{bar:30} {msg}, {eta} left"),
+            None => terminal::bar(None, "{spinner} {msg}"),
+        };
+        let (totals, file, waiting) = Default::default();
+        Self { totals, refused: 0, dry_run, bar, file, waiting, last_logged: Instant::now() }
+    }
+
+    /// It counts the bytes read.
+    pub(super) fn bar(&self) -> ProgressBar {
+        self.bar.clone()
+    }
+
+    pub(super) fn begin(&mut self, file: String) {
+        self.file = file;
+    }
+
+    pub(super) fn note(&self, text: &str) {
+        self.bar.suspend(|| terminal::note(format!("{}: {text}", self.file)));
+    }
+
+    pub(super) fn note_declared(&self, name: &str, kinds: &[String]) {
+        let verb = if self.dry_run { "would declare" } else { "declared" };
+        self.note(&format!("{verb} the type {name} with {}", kinds.join(", ")));
+    }
+
+    pub(super) fn refuse(&mut self, line: u64, fault: Fault) {
+        self.refused += 1;
+        self.waiting.push((line, fault));
+        if self.waiting.len() >= MAX_WAITING {
+            self.show_refusals();
+        }
+    }
+
+    /// After each batch.
+    pub(super) fn show_progress(&mut self) {
+        self.show_refusals();
+        let Totals { reactions, posts, deleted_posts, present, earlier, left_out, erased, .. } =
+            self.totals;
+        let rows = reactions
+            + posts
+            + deleted_posts
+            + present
+            + earlier
+            + left_out
+            + erased
+            + self.refused;
+        self.bar.set_message(counted(rows, "row"));
+        if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_PERIOD {
+            self.last_logged = Instant::now();
+            let share =
+                self.bar.length().and_then(|all| (100 * self.bar.position()).checked_div(all));
+            let share = share.map(|percent| format!(", {percent}%")).unwrap_or_default();
+            tracing::info!("{} so far{share}", counted(rows, "row"));
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        self.show_refusals();
+        self.bar.finish_and_clear();
+    }
+
+    pub(super) fn has_added(&self) -> bool {
+        self.totals.reactions + self.totals.posts + self.totals.deleted_posts > 0
+    }
+
+    pub(super) fn print(&self) {
+        let Totals {
+            reactions,
+            posts,
+            deleted_posts,
+            present,
+            earlier,
+            left_out,
+            erased,
+            timeless,
+        } = self.totals;
+        let more = [(posts, "post"), (deleted_posts, "deleted post")];
+        let more = more.into_iter().filter(|(count, _)| *count > 0);
+        let added = [(reactions, "reaction")].into_iter().chain(more);
+        let verb = if self.dry_run { "Would add" } else { "Added" };
+        let mut text =
+            format!("{verb} {}", added.map(|(count, noun)| counted(count, noun)).join(", "));
+        let others = [
+            (present, "there already"),
+            (earlier, "imported before"),
+            (left_out, "left out as deleted or another type of user's"),
+            (erased, "left out since their user has just been erased"),
+            (self.refused, "refused"),
+        ];
+        for (count, what) in others.into_iter().filter(|(count, _)| *count > 0) {
+            text += &format!("; {} {what}", grouped(count));
+        }
+        say(text + ".");
+        if timeless > 0 {
+            let rows = counted(timeless, "row");
+            terminal::note(format!(
+                "{rows} had no time; such rows get --default-time, or else now"
+            ));
+        }
+    }
+
+    fn show_refusals(&mut self) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        self.waiting.sort_by_key(|&(line, _)| line);
+        self.bar.suspend(|| {
+            for (line, fault) in self.waiting.drain(..) {
+                terminal::note(format!("{}: line {line} {fault}", self.file));
+            }
+        });
+    }
+}

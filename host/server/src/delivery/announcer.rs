@@ -1,0 +1,45 @@
+//! Sends a host's announcements to the others, and hears theirs, through Redis and through the broker.
+
+use std::sync::Arc;
+
+use futures_util::future::{OptionFuture, join};
+use thumbup_backends::l2::{Announcement, L2, Receiver};
+
+use crate::delivery::amqp::Bus;
+
+/// An announcement only makes a change show sooner, so none of this can fail.
+#[derive(Clone)]
+pub(crate) struct Announcer {
+    l2: Option<Arc<L2>>,
+    bus: Option<Arc<Bus>>,
+}
+
+impl Announcer {
+    pub(crate) fn new(l2: Option<Arc<L2>>, bus: Option<Arc<Bus>>) -> Self {
+        Self { l2, bus }
+    }
+
+    pub(crate) async fn announce(&self, news: Announcement) {
+        if let Some(l2) = &self.l2 {
+            let _ = l2.channel.publish(&news).await;
+        }
+        self.relay(|| news);
+    }
+
+    /// Through the broker alone, for what L2's scripts announce in Redis themselves.
+    pub(crate) fn relay(&self, news: impl FnOnce() -> Announcement) {
+        if let Some(bus) = &self.bus {
+            bus.send(news().encode());
+        }
+    }
+
+    /// Hands over the other hosts' announcements, for ever.
+    pub(crate) async fn listen(&self, hear: impl Fn(Announcement) + Sync) {
+        let receiver = Receiver::default();
+        let receive = |message: &[u8]| receiver.decode(message).into_iter().for_each(&hear);
+        let through_redis =
+            OptionFuture::from(self.l2.as_ref().map(|l2| l2.channel.listen(receive)));
+        join(through_redis, OptionFuture::from(self.bus.as_ref().map(|bus| bus.listen(receive))))
+            .await;
+    }
+}

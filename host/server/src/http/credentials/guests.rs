@@ -1,0 +1,62 @@
+//! Guests' tokens: a random id and its MAC, so that nothing is stored and any host can check one.
+
+use constant_time_eq::constant_time_eq;
+use ring::hmac;
+use thumbup_store::User;
+
+/// A guest's user id is this and 32 hexadecimal digits.
+const ID_PREFIX: &str = "guest:";
+const TOKEN_PREFIX: &str = "guest_";
+const DIGITS: usize = 32;
+
+/// The first key issues tokens, and each of them verifies.
+#[derive(Clone)]
+pub(crate) struct GuestKey(Vec<hmac::Key>);
+
+impl GuestKey {
+    /// Derives keys of its own, so that no MAC that was made for a login passes for a guest's.
+    pub(crate) fn new(signing_key: &str, imported: &[String]) -> Self {
+        let derive = |key: &str| {
+            let parent = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+            hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&parent, b"guests").as_ref())
+        };
+        Self(
+            [signing_key]
+                .into_iter()
+                .chain(imported.iter().map(String::as_str))
+                .map(derive)
+                .collect(),
+        )
+    }
+
+    pub(crate) fn issue(&self) -> Result<String, getrandom::Error> {
+        let id = super::secrets::random_text()?;
+        Ok(format!("{TOKEN_PREFIX}{id}_{}", mac(&self.0[0], &id)))
+    }
+
+    pub(crate) fn verify(&self, token: &str) -> Option<User> {
+        let (id, given) = token.strip_prefix(TOKEN_PREFIX)?.split_once('_')?;
+        self.0.iter().find(|key| constant_time_eq(given.as_bytes(), mac(key, id).as_bytes()))?;
+        [ID_PREFIX, id].concat().parse().ok()
+    }
+
+    /// Tells nothing of the text to anyone without the key.
+    pub(crate) fn disguise(&self, text: &str) -> u64 {
+        let tag = hmac::sign(&self.0[0], format!("quota {text}").as_bytes());
+        u64::from_le_bytes(*tag.as_ref().first_chunk().expect("256 bits"))
+    }
+}
+
+fn mac(key: &hmac::Key, id: &str) -> String {
+    hex::encode(&hmac::sign(key, format!("token {id}").as_bytes()).as_ref()[..DIGITS / 2])
+}
+
+pub(crate) fn looks_like_guest_token(token: &str) -> bool {
+    token.starts_with(TOKEN_PREFIX)
+}
+
+pub(crate) fn is_guest_id(user: &User) -> bool {
+    let User::Text(text) = user else { return false };
+    let digits = text.strip_prefix(ID_PREFIX).filter(|digits| digits.len() == DIGITS);
+    digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

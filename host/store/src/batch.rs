@@ -1,0 +1,133 @@
+//! The three statements that serve reactions, as data: read, lock and write.
+//!
+//! An engine turns each into SQL that takes one round trip. They decide nothing, so the rules in
+//! `tables::apply` are written once for every engine.
+
+use itertools::Itertools;
+
+use crate::model::Table;
+use crate::names::{Target, User};
+
+/// What a row of a read or a lock tells. The columns are
+/// `tag, name, number, user, kind, counts, row id, milliseconds`.
+pub(crate) mod tag {
+    /// A target's name, number and counts.
+    pub(crate) const COUNTS: i64 = 0;
+    /// The number of a deleted post.
+    pub(crate) const DELETED: i64 = 1;
+    /// A reaction of a pair that was asked for, with all columns.
+    pub(crate) const PAIR: i64 = 2;
+    /// A user's row in `thumb`, with its post's count if that post exists.
+    pub(crate) const LIKE: i64 = 3;
+    /// The same in `thumbup_reaction`.
+    pub(crate) const REACTION: i64 = 4;
+    /// As the number, the digest of a user who has lately taken a reaction back.
+    pub(crate) const REMOVAL: i64 = 5;
+    /// The set-up's ack mode, deployment, Redis and switches.
+    pub(crate) const SETUP: i64 = 6;
+    /// A type's name, and as the counts its definition.
+    pub(crate) const TYPE: i64 = 7;
+    /// As the name and the number, an erased user's digest and their cut-off.
+    pub(crate) const ERASURE: i64 = 8;
+}
+
+/// Targets, and pairs of a user and a target, by the tables that hold them. Each list is sorted and
+/// has nothing twice.
+#[derive(Default)]
+pub(crate) struct Keys<'a> {
+    pub(crate) posts: Vec<i64>,
+    pub(crate) names: Vec<&'a str>,
+    /// Numbered users and posts.
+    pub(crate) likes: Vec<(i64, i64)>,
+    /// Posts and text users.
+    pub(crate) post_pairs: Vec<(i64, &'a User)>,
+    pub(crate) named_pairs: Vec<(&'a str, &'a User)>,
+}
+
+impl<'a> Keys<'a> {
+    pub(crate) fn add_target(&mut self, target: &'a Target) {
+        match target {
+            Target::Post(post) => self.posts.push(post.get()),
+            Target::Named(name) => self.names.push(name),
+        }
+    }
+
+    pub(crate) fn add_pair(&mut self, user: &'a User, target: &'a Target) {
+        match (user, target) {
+            (User::Number(user), Target::Post(post)) => self.likes.push((user.get(), post.get())),
+            (_, Target::Post(post)) => self.post_pairs.push((post.get(), user)),
+            (_, Target::Named(name)) => self.named_pairs.push((name, user)),
+        }
+    }
+
+    pub(crate) fn sorted(self) -> Self {
+        Self {
+            posts: distinct(self.posts),
+            names: distinct(self.names),
+            likes: distinct(self.likes),
+            post_pairs: distinct(self.post_pairs),
+            named_pairs: distinct(self.named_pairs),
+        }
+    }
+}
+
+pub(crate) fn distinct<T: Ord>(all: Vec<T>) -> Vec<T> {
+    all.into_iter().sorted_unstable().dedup().collect()
+}
+
+/// Reads one snapshot, and locks nothing.
+#[derive(Default)]
+pub(crate) struct Read<'a> {
+    pub(crate) keys: Keys<'a>,
+    /// The users whose whole range is wanted, in `thumb` and in `thumbup_reaction`.
+    pub(crate) likers: Vec<i64>,
+    pub(crate) reactors: Vec<&'a User>,
+    /// The most rows from each of those tables, in the order of their users.
+    pub(crate) limit: usize,
+    /// The digests of the users whose removals matter.
+    pub(crate) removers: Vec<i64>,
+}
+
+/// Takes the barrier in shared mode, and then locks the targets: posts first, each table in the order
+/// of its key. A name without a row gets one in its turn, so no two batches can deadlock.
+pub(crate) struct Lock<'a> {
+    pub(crate) keys: Keys<'a>,
+    /// The first name's number if it needs one. The next names get those below it.
+    pub(crate) first_number: i64,
+    pub(crate) types: Vec<&'a str>,
+    /// Erasures that began before this time are left out.
+    pub(crate) since_ms: i64,
+}
+
+/// It is refused unless it adds and removes exactly the rows that it names.
+#[derive(Default)]
+pub(crate) struct Write<'a> {
+    /// A user, a post and a time in seconds.
+    pub(crate) new_likes: Vec<(i64, i64, i64)>,
+    pub(crate) new_reactions: Vec<NewReaction<'a>>,
+    pub(crate) removed: Vec<(Table, i64)>,
+    /// Each post with what its count moves by.
+    pub(crate) post_steps: Vec<(i64, i64)>,
+    /// Each name with its number and its new counts.
+    pub(crate) counts: Vec<(&'a str, i64, String)>,
+    /// The numbers of targets that lose their row, unless they still have a reaction.
+    pub(crate) unused: Vec<i64>,
+    /// A target's number and a user's digest.
+    pub(crate) removals: Vec<(i64, i64)>,
+    /// A target's number and what the sequencer is to publish.
+    pub(crate) pending: Vec<(i64, String)>,
+}
+
+impl Write<'_> {
+    pub(crate) fn removed_from(&self, table: Table) -> Vec<i64> {
+        self.removed.iter().filter(|it| it.0 == table).map(|it| it.1).collect()
+    }
+}
+
+pub(crate) struct NewReaction<'a> {
+    pub(crate) target: i64,
+    pub(crate) type_name: &'a str,
+    pub(crate) user: &'a User,
+    pub(crate) kind: i64,
+    pub(crate) unix_ms: i64,
+}

@@ -1,0 +1,84 @@
+//! The [batch](crate::batch) statements, as calls of the functions in `3.sql`. A function keeps its plans
+//! and its settings, and unlike a prepared statement it works through any pooler.
+
+use std::fmt::{Display, Write as _};
+
+use crate::batch::{Keys, Lock, Read, Write};
+use crate::engine::placeholders;
+use crate::model::Table;
+use crate::row::{Sql, Value};
+
+/// Stands for the schema in a call, since the search path is not set yet.
+pub(super) const SCHEMA: &str = "$schema";
+
+pub(super) fn read(Read { keys, likers, reactors, limit, removers }: &Read) -> Sql {
+    let users = [array(likers), array(reactors), (*limit as i64).into(), array(removers)];
+    call("thumbup_read", arrays_of(keys).into_iter().chain(users))
+}
+
+pub(super) fn lock(Lock { keys, first_number, types, since_ms }: &Lock) -> Vec<Sql> {
+    let rest = [(*first_number).into(), array(types), (*since_ms).into()];
+    vec![call("thumbup_lock", arrays_of(keys).into_iter().chain(rest))]
+}
+
+pub(super) fn write(write: &Write) -> Vec<Sql> {
+    let Write { new_likes, new_reactions, post_steps, counts, unused, removals, pending, .. } =
+        write;
+    let arrays = [
+        array(new_likes.iter().map(|it| it.0)),
+        array(new_likes.iter().map(|it| it.1)),
+        array(new_likes.iter().map(|it| it.2)),
+        array(new_reactions.iter().map(|it| it.target)),
+        array(new_reactions.iter().map(|it| it.type_name)),
+        array(new_reactions.iter().map(|it| it.user)),
+        array(new_reactions.iter().map(|it| it.kind)),
+        array(new_reactions.iter().map(|it| it.unix_ms)),
+        array(write.removed_from(Table::Likes)),
+        array(write.removed_from(Table::Reactions)),
+        array(post_steps.iter().map(|it| it.0)),
+        array(post_steps.iter().map(|it| it.1)),
+        array(counts.iter().map(|it| it.0)),
+        array(counts.iter().map(|it| it.1)),
+        array(counts.iter().map(|it| &it.2)),
+        array(unused),
+        array(removals.iter().map(|it| it.0)),
+        array(removals.iter().map(|it| it.1)),
+        array(pending.iter().map(|it| it.0)),
+        array(pending.iter().map(|it| &it.1)),
+    ];
+    vec![call("thumbup_write", arrays)]
+}
+
+fn arrays_of(Keys { posts, names, likes, post_pairs, named_pairs }: &Keys) -> [Value; 8] {
+    [
+        array(posts),
+        array(names),
+        array(likes.iter().map(|it| it.0)),
+        array(likes.iter().map(|it| it.1)),
+        array(post_pairs.iter().map(|it| it.0)),
+        array(post_pairs.iter().map(|it| it.1)),
+        array(named_pairs.iter().map(|it| it.0)),
+        array(named_pairs.iter().map(|it| it.1)),
+    ]
+}
+
+fn call(function: &str, params: impl IntoIterator<Item = Value>) -> Sql {
+    let params: Vec<_> = params.into_iter().collect();
+    let text = format!("SELECT * FROM {SCHEMA}.{function}({})", placeholders(params.len()));
+    Sql { is_call: true, ..Sql::new(text, params) }
+}
+
+/// A parameter in the text form of an array. An empty one is NULL, and the function skips its part.
+fn array(all: impl IntoIterator<Item = impl Display>) -> Value {
+    let mut text = String::new();
+    for item in all {
+        text.push_str(if text.is_empty() { "{\"" } else { "\",\"" });
+        let start = text.len();
+        _ = write!(text, "{item}");
+        if text[start..].contains(['"', '\\']) {
+            let raw = text.split_off(start);
+            text.push_str(&raw.replace('\\', "\\\\").replace('"', "\\\""));
+        }
+    }
+    if text.is_empty() { Value::Null } else { Value::Text(text + "\"}") }
+}

@@ -1,0 +1,124 @@
+//! The one function that changes reactions and their counts: it locks, plans and writes.
+
+mod plan;
+mod stored;
+mod write;
+
+use self::plan::Edit;
+pub(crate) use self::plan::{Origin, Outcome, Plan};
+pub(crate) use self::stored::Stored;
+use self::stored::kinds_of;
+use self::write::Writer;
+use super::targets::CountsByTarget;
+use crate::connection::Session;
+use crate::error::{Error, Fault, Result};
+use crate::kinds::Kinds;
+use crate::model::Change;
+use crate::names::{Target, User};
+use crate::store::retry;
+use crate::tables::setup::Mode;
+
+/// How a batch is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attempt {
+    /// Together with the transaction's next statement. One refused change fails it all.
+    Whole,
+    /// Under savepoints, which find the changes that are refused and keep the rest.
+    Bisecting,
+}
+
+/// Runs a transaction that applies changes. Only a second try pays for savepoints.
+pub(crate) async fn with_attempts<T, F>(transaction: impl Fn(Attempt) -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    match transaction(Attempt::Whole).await {
+        Err(Error::Refused(..) | Error::Conflict(_) | Error::Lasting(Fault::ReadOnly, _)) => {
+            retry(|| transaction(Attempt::Bisecting)).await
+        }
+        outcome => outcome,
+    }
+}
+
+pub(crate) struct Applied {
+    /// One for each change.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// Of every target that exists.
+    pub(crate) counts: CountsByTarget,
+    pub(crate) users_to_reload: Vec<User>,
+}
+
+/// Applies changes in order, and moves each count by the rows really added or removed.
+///
+/// The targets are locked, so what is read here stays true until the commit. Should another program
+/// get in between, the transaction is a conflict. The targets in `also` are locked and counted too.
+pub(crate) async fn changes(
+    tx: &mut Session,
+    (mode, origin, attempt): (&Mode, Origin, Attempt),
+    changes: &[Change],
+    also: &[Target],
+) -> Result<Applied> {
+    let since_ms = match origin {
+        Origin::Requests | Origin::Journal => changes.iter().map(|change| change.unix_ms).min(),
+        Origin::Import { since_ms } => Some(since_ms),
+        Origin::Job => None,
+    };
+    let stored = Stored::lock(tx, mode, (changes, also), since_ms.unwrap_or(i64::MAX)).await?;
+    let Plan { mut outcomes, edits, users_to_reload } = Plan::new(origin, changes, &stored);
+    let counts = stored.targets.iter().map(|(target, row)| (target.clone(), row.counts.clone()));
+    let mut writer = Writer { origin, changes, stored: &stored, counts: counts.collect() };
+
+    let mut left = &edits[..];
+    if attempt == Attempt::Bisecting {
+        for (edit, error) in
+            write_what_is_accepted(tx, &mut writer, std::mem::take(&mut left)).await?
+        {
+            let (before, first) = (edit.before(), &changes[edit.steps[0].0..][..1]);
+            let now = Stored::read(tx, first).await?.reactions.into_values().next();
+            if now.map_or(Kinds::NONE, |rows| kinds_of(&rows)) != before {
+                return Err(Error::Conflict("another program changed a reaction".into()));
+            }
+            for &(index, _) in &edit.steps {
+                let is_stored = before.after(changes[index].action, changes[index].kind) == before;
+                outcomes[index] = if is_stored {
+                    Outcome::Done(before, before)
+                } else {
+                    Outcome::Refused(error.clone())
+                };
+            }
+        }
+    }
+    let new = writer.write(tx, left, true).await?;
+    writer.counts.extend(new);
+    let counts = writer.counts.into_iter().map(|(target, it)| (target, it.at_least(Kinds::NONE)));
+    Ok(Applied { outcomes, counts: counts.collect(), users_to_reload })
+}
+
+/// Writes all at once. If the database refuses that, tries each half, down to the edits at fault.
+async fn write_what_is_accepted<'a, 'b>(
+    tx: &mut Session,
+    writer: &mut Writer<'a>,
+    edits: &'b [Edit<'a>],
+) -> Result<Vec<(&'b Edit<'a>, Error)>> {
+    let (mut parts, mut refused) = (vec![edits], Vec::new());
+    // A refusal of anything earlier must not be taken for an edit's.
+    tx.settle().await?;
+    while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+        tx.defer("SAVEPOINT part", Vec::new()).await?;
+        let counts = writer.write(tx, part, false).await?;
+        match tx.settle().await {
+            Err(error @ Error::Refused(..)) => {
+                tx.execute("ROLLBACK TO SAVEPOINT part").await?;
+                if let [edit] = part {
+                    refused.push((edit, error));
+                } else {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                }
+            }
+            written => writer.counts.extend(written.map(|()| counts)?),
+        }
+        tx.defer("RELEASE SAVEPOINT part", Vec::new()).await?;
+    }
+    Ok(refused)
+}

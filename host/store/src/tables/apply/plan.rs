@@ -1,0 +1,110 @@
+//! What a batch of changes does, decided from what is stored.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use super::stored::{ReactionRow, Stored, kinds_of};
+use crate::error::{Error, Refusal};
+use crate::kinds::{Action, Kinds};
+use crate::model::Change;
+use crate::names::{Target, User};
+
+/// Where changes come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Users made them, and each is answered after the commit.
+    Requests,
+    /// Users made them, and the journal has answered.
+    Journal,
+    /// What is there already wins, and no event tells of them. They are void if their user's erasure
+    /// began at this time or later.
+    Import { since_ms: i64 },
+    /// A job, which makes events of its own.
+    Job,
+}
+
+#[derive(Clone)]
+pub(crate) enum Outcome {
+    /// What the user had before the change, and after it.
+    Done(Kinds, Kinds),
+    NoSuchTarget,
+    /// Its user has been erased since it was made.
+    Erased,
+    /// The database does not accept this change. The others are not affected.
+    Refused(Error),
+}
+
+/// All that a batch does to one user and target. It is stored whole or not at all.
+pub(super) struct Edit<'a> {
+    pub(super) user: &'a User,
+    pub(super) target: &'a Target,
+    pub(super) rows: &'a [ReactionRow],
+    pub(super) after: Kinds,
+    /// The indices of its changes, each with whether it added its kind.
+    pub(super) steps: SmallVec<[(usize, bool); 1]>,
+}
+
+impl Edit<'_> {
+    pub(super) fn before(&self) -> Kinds {
+        kinds_of(self.rows)
+    }
+}
+
+pub(crate) struct Plan<'a> {
+    /// One for each change.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// Those that change anything, in the order of their first changes.
+    pub(super) edits: Vec<Edit<'a>>,
+    /// Users whose change is stored otherwise than it was made, since its type has become exclusive.
+    pub(super) users_to_reload: Vec<User>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(origin: Origin, changes: &'a [Change], stored: &'a Stored) -> Self {
+        let types = stored
+            .types
+            .iter()
+            .map(|(name, it)| (&**name, (it.all_kinds(), it.definition.exclusive)));
+        let types: HashMap<_, _> = types.collect();
+        let mut edits = HashMap::<_, Edit>::with_capacity(changes.len());
+        let mut users_to_reload = Vec::new();
+        let outcomes = changes.iter().enumerate().map(|(index, change)| {
+            let Change { user, target, kind, .. } = change;
+            let is_import = matches!(origin, Origin::Import { .. });
+            if stored.cutoff_ms(user).is_some_and(|cutoff| is_import || change.unix_ms <= cutoff) {
+                return Outcome::Erased;
+            }
+            // The stored type may be newer than the one that the change was made under.
+            let action = match types.get(target.type_name()).filter(|(all, _)| all.has(*kind)) {
+                _ if change.action == Action::Off => Action::Off,
+                Some((_, true)) => Action::Only,
+                Some(_) => change.action,
+                None => {
+                    let cause = format!("kind {} of {}", kind.place(), target.type_name());
+                    return Outcome::Refused(Error::Refused(Refusal::Undeclared, cause.into()));
+                }
+            };
+            if !stored.targets.contains_key(target) {
+                return Outcome::NoSuchTarget;
+            }
+            users_to_reload.extend((action != change.action && !is_import).then(|| user.clone()));
+            let edit = edits.entry((user, target)).or_insert_with(|| {
+                let rows = stored.reactions.get(&(user.clone(), target.clone()));
+                let rows = rows.map_or(&[][..], |rows| rows);
+                Edit { user, target, rows, after: kinds_of(rows), steps: SmallVec::new() }
+            });
+            let before = edit.after;
+            if !(is_import && action == Action::Only && before != Kinds::NONE) {
+                edit.after = before.after(action, *kind);
+            }
+            edit.steps.push((index, edit.after.without(before) != Kinds::NONE));
+            Outcome::Done(before, edit.after)
+        });
+        let outcomes = outcomes.collect();
+        let edits = edits.into_values().filter(|edit| edit.after != edit.before());
+        let edits = edits.sorted_unstable_by_key(|edit| edit.steps[0].0).collect();
+        Self { outcomes, edits, users_to_reload }
+    }
+}

@@ -1,0 +1,142 @@
+//! What the tables hold of a batch's targets and users, read in one round trip.
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use crate::batch::{self, Keys, tag};
+use crate::connection::Session;
+use crate::error::{Error, Result};
+use crate::kinds::{Kind, Kinds};
+use crate::model::{Change, now_unix_ms};
+use crate::names::{POST, Target, TargetId, User};
+use crate::row::Row;
+use crate::tables::jobs::UserDigest;
+use crate::tables::setup::{self, FORMAT_MARK, Mode};
+use crate::tables::targets::{self, TargetRow};
+use crate::tables::types;
+use crate::types::Type;
+
+/// A new target's number has the time above so many random bits. It needs no counter that writers
+/// would share, and a rare collision fails the transaction, which is then run again.
+const RANDOM_BITS: u32 = 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct ReactionRow {
+    pub(super) kind: Kind,
+    pub(super) id: i64,
+    /// When it was made.
+    pub(super) second: i64,
+}
+
+pub(super) type ReactionRows = SmallVec<[ReactionRow; 1]>;
+
+pub(super) fn kinds_of(rows: &[ReactionRow]) -> Kinds {
+    rows.iter().map(|row| row.kind).collect()
+}
+
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) types: HashMap<String, Type>,
+    pub(crate) targets: BTreeMap<Target, TargetRow>,
+    pub(super) reactions: HashMap<(User, Target), ReactionRows>,
+    deployment: i64,
+    cutoffs: HashMap<UserDigest, i64>,
+}
+
+impl Stored {
+    /// Passes the barrier, and locks the targets of `changes` and those in `also`. It learns of the
+    /// erasures that began at `since_ms` or later.
+    pub(super) async fn lock(
+        tx: &mut Session,
+        mode: &Mode,
+        (changes, also): (&[Change], &[Target]),
+        since_ms: i64,
+    ) -> Result<Self> {
+        let types = changes.iter().map(|it| it.target.type_name()).dedup().unique().collect();
+        let first_number = -(now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS));
+        let lock = batch::Lock { keys: keys(changes, also), first_number, types, since_ms };
+        let (mut stored, mut is_in_mode) = (Self::default(), false);
+        for mut row in tx.run_all((tx.dialect().batches.lock)(&lock)).await? {
+            if row.integer(0)? == tag::SETUP {
+                stored.deployment = row.integer(2)?;
+                is_in_mode = row.text(1) == mode.ack()
+                    && row.text(3).trim_start_matches(FORMAT_MARK) == mode.redis
+                    && row.integer(4)? == mode.switches;
+            } else {
+                stored.take(row)?;
+            }
+        }
+        if !is_in_mode {
+            setup::guard(tx, mode).await?;
+            return Err(Error::Conflict("the set-up has changed".into()));
+        }
+        let mut named = stored.targets.iter_mut().filter(|(target, _)| !target.must_be_created());
+        for index in 0..lock.keys.names.len() as i64 {
+            let taken = || Error::Conflict("a new target's number was taken".into());
+            let (_, row) = named.next().ok_or_else(taken)?;
+            row.is_new = row.id.0 == first_number - index;
+        }
+        stored.types.entry(POST.into()).or_insert_with(Type::post);
+        Ok(stored)
+    }
+
+    /// The same without any lock, for a dry run. Targets that would get a row have one here.
+    pub(crate) async fn read(session: &mut Session, changes: &[Change]) -> Result<Self> {
+        let read = batch::Read { keys: keys(changes, &[]), ..<_>::default() };
+        let mut stored = Self::default();
+        for row in session.run_all(vec![(session.dialect().batches.read)(&read)]).await? {
+            stored.take(row)?;
+        }
+        let types = types::select(session, &[]).await?;
+        stored.types.extend(types.into_iter().map(|it| (it.name.clone(), it)));
+        changes
+            .iter()
+            .filter(|it| !it.target.must_be_created())
+            .for_each(|it| stored.assume(&it.target));
+        Ok(stored)
+    }
+
+    pub(crate) fn assume(&mut self, target: &Target) {
+        let row = || TargetRow { id: TargetId(0), counts: <_>::default(), is_new: true };
+        self.targets.entry(target.clone()).or_insert_with(row);
+    }
+
+    /// When the user's erasure began, if that was lately.
+    pub(super) fn cutoff_ms(&self, user: &User) -> Option<i64> {
+        let cutoffs = Some(&self.cutoffs).filter(|all| !all.is_empty())?;
+        cutoffs.get(&UserDigest::new(self.deployment, &user.escaped())).copied()
+    }
+
+    fn take(&mut self, mut row: Row) -> Result<()> {
+        match row.integer(0)? {
+            tag::TYPE => {
+                let found = types::parse(&row.text(1), &row.text(5));
+                self.types.extend(found.map(|it| (it.name.clone(), it)));
+            }
+            tag::ERASURE => _ = self.cutoffs.insert(UserDigest(row.text(1)), row.integer(2)?),
+            tag::COUNTS => self.targets.extend([targets::parse(&mut row)?]),
+            tag::PAIR => {
+                let target = targets::parse(&mut row)?.0;
+                // No host could have written a row that lacks either.
+                if let (Some(user), Some(kind)) = (row.any_user(3), row.kind(4)?) {
+                    // Another program may have left any time there, which then counts as long ago.
+                    let (id, second) =
+                        (row.integer(6)?, row.integer(7).unwrap_or_default() / 1_000);
+                    let rows = self.reactions.entry((user, target)).or_default();
+                    rows.push(ReactionRow { kind, id, second });
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn keys<'a>(changes: &'a [Change], also: &'a [Target]) -> Keys<'a> {
+    let mut keys = Keys::default();
+    changes.iter().for_each(|change| keys.add_pair(&change.user, &change.target));
+    changes.iter().map(|it| &it.target).dedup().chain(also).for_each(|it| keys.add_target(it));
+    keys.sorted()
+}

@@ -1,0 +1,152 @@
+//! From a plan's edits to rows: the reactions, the counts, and what the sequencer is to publish.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::plan::{Edit, Origin};
+use super::stored::Stored;
+use crate::batch::{NewReaction, Write};
+use crate::connection::Session;
+use crate::error::Result;
+use crate::kinds::{Counts, Kind, Kinds};
+use crate::model::{Change, Table};
+use crate::names::Target;
+use crate::tables::pending::{self, Pending};
+use crate::tables::targets::{self, CountsByTarget};
+
+/// A post's count stops at the limit of MySQL's column, rather than fail every batch from then on.
+const MAX_LIKES: i64 = i32::MAX as i64;
+
+pub(super) struct Writer<'a> {
+    pub(super) origin: Origin,
+    pub(super) changes: &'a [Change],
+    pub(super) stored: &'a Stored,
+    /// Of every locked target, as of the edits that have been written.
+    pub(super) counts: CountsByTarget,
+}
+
+/// What some edits do to one target.
+struct Touched {
+    counts: Counts,
+    pending: Pending,
+}
+
+impl<'a> Writer<'a> {
+    /// Defers the edits, and returns their targets' new counts. The last call also sees to the targets
+    /// that the batch has created, or has left without reactions.
+    pub(super) async fn write(
+        &self,
+        tx: &mut Session,
+        edits: &[Edit<'a>],
+        is_last: bool,
+    ) -> Result<CountsByTarget> {
+        let (mut write, mut touched, mut additions) =
+            (Write::default(), BTreeMap::new(), Vec::new());
+        for edit in edits {
+            let of_target =
+                touched.entry(edit.target).or_insert_with(|| self.untouched(edit.target));
+            self.note(edit, of_target, &mut write, &mut additions);
+        }
+        additions.sort_unstable();
+        additions.into_iter().for_each(|index| self.add(&self.changes[index], &mut write));
+        for (&target, Touched { counts, .. }) in &mut touched {
+            // Another program may have inserted rows without counting them.
+            *counts = std::mem::take(counts).at_least(Kinds::NONE);
+            if target.must_be_created() {
+                counts.set(Kind::LIKE, counts.likes().min(MAX_LIKES));
+            }
+            targets::set_counts(
+                &mut write,
+                target,
+                self.stored.targets[target].id,
+                (&self.counts[target], counts),
+            );
+        }
+        for (target, row) in
+            self.stored.targets.iter().filter(|it| is_last && !it.0.must_be_created())
+        {
+            if touched.get(target).map_or(&self.counts[target], |it| &it.counts).is_zero() {
+                write.unused.push(row.id.0);
+            } else if row.is_new {
+                touched.entry(target).or_insert_with(|| self.untouched(target)).pending.is_new =
+                    true;
+            }
+        }
+        let (counts, pending): (_, Vec<_>) = touched
+            .into_iter()
+            .map(|(target, it)| ((target.clone(), it.counts), it.pending))
+            .unzip();
+        let pending = pending.into_iter().filter(|it| !it.is_empty()).collect_vec();
+        // An import has no events, and may run while no host is there to be the sequencer.
+        if matches!(self.origin, Origin::Import { .. }) {
+            pending::publish(tx, &pending).await?;
+        } else {
+            write.pending = pending.iter().map(Pending::to_row).collect();
+        }
+        tx.defer_all((tx.dialect().batches.write)(&write));
+        Ok(counts)
+    }
+
+    fn untouched(&self, target: &Target) -> Touched {
+        let pending = Pending::new(target.clone(), self.stored.targets[target].id);
+        Touched { counts: self.counts[target].clone().at_least(Kinds::NONE), pending }
+    }
+
+    /// A switch of kinds is a removal and then an addition.
+    fn note(
+        &self,
+        edit: &Edit,
+        of_target: &mut Touched,
+        write: &mut Write,
+        additions: &mut Vec<usize>,
+    ) {
+        let (&Edit { user, target, after, .. }, before) = (edit, edit.before());
+        let Touched { counts, pending } = of_target;
+        for gone in edit.rows.iter().filter(|row| !after.has(row.kind)) {
+            write.removed.push((Table::of(user, target), gone.id));
+            pending.add_trend(gone.kind, gone.second, -1);
+        }
+        for kind in after.without(before).iter() {
+            let is_its =
+                |&&(index, adds): &&(usize, bool)| adds && self.changes[index].kind == kind;
+            let &(index, _) = edit.steps.iter().rfind(is_its).expect("a change for each new kind");
+            additions.push(index);
+            pending.add_trend(kind, self.changes[index].unix_ms / 1_000, 1);
+        }
+        if after == Kinds::NONE && self.origin == Origin::Requests {
+            write.removals.push((self.stored.targets[target].id.0, user.digest()));
+        }
+        let is_told = matches!(self.origin, Origin::Requests | Origin::Journal);
+        let told =
+            self.stored.types.get(target.type_name()).filter(|it| is_told && it.definition.events);
+        let unix_ms = self.changes[edit.steps[edit.steps.len() - 1].0].unix_ms;
+        for (kinds, added) in [(before.without(after), false), (after.without(before), true)] {
+            for kind in kinds.iter() {
+                counts.set(kind, counts.get(kind).saturating_add(if added { 1 } else { -1 }));
+                if let Some(name) = told.and_then(|it| it.name_of(kind)) {
+                    pending.add_reaction_event(
+                        added,
+                        (user, name),
+                        counts.get(kind).max(0),
+                        unix_ms,
+                    );
+                }
+            }
+        }
+    }
+
+    fn add(&self, Change { user, target, kind, unix_ms, .. }: &'a Change, write: &mut Write<'a>) {
+        let number = self.stored.targets[target].id.0;
+        match user.number().filter(|_| Table::of(user, target) == Table::Likes) {
+            Some(user) => write.new_likes.push((user.get(), number, unix_ms / 1_000)),
+            None => write.new_reactions.push(NewReaction {
+                target: number,
+                type_name: target.type_name(),
+                user,
+                kind: kind.place() as i64,
+                unix_ms: *unix_ms,
+            }),
+        }
+    }
+}

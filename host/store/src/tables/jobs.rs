@@ -1,0 +1,85 @@
+//! The rows of `thumbup_job`: work that a commit has promised, and that any host may carry out.
+
+use itertools::Itertools;
+use ring::digest;
+
+use crate::connection::Session;
+use crate::error::Result;
+use crate::model::now_unix_ms;
+use crate::names::{Target, TargetId, User};
+use crate::row::Value;
+
+/// The `doneMs` of a job that runs, and the `dueMs` of one that is done.
+pub(crate) const NEVER: i64 = i64::MAX;
+
+pub(crate) const ERASE: i64 = 0;
+pub(crate) const PURGE: i64 = 1;
+pub(crate) const INVALIDATE: i64 = 2;
+pub(crate) const INVALIDATE_ROWS: i64 = 3;
+
+/// Recognises a user without naming them. It is the id of their erasure.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UserDigest(pub(crate) String);
+
+impl UserDigest {
+    /// Takes the user's id escaped, as hot keys have it.
+    pub fn new(deployment: i64, escaped: &str) -> Self {
+        let hash = digest::digest(&digest::SHA256, format!("{deployment} {escaped}").as_bytes());
+        Self(hex::encode(&hash.as_ref()[..16]))
+    }
+}
+
+/// What Redis may still hold in a form that a commit has outdated.
+#[derive(Clone, Default)]
+pub struct Invalidation {
+    /// They have been created, edited or deleted.
+    pub edited: Vec<Target>,
+    /// An import has added reactions to these targets, and of these users.
+    pub imported: Vec<Target>,
+    pub users: Vec<User>,
+    /// The job that stands for it, if there is one, and what will then be left of that.
+    pub(crate) job: Option<(String, Option<String>)>,
+}
+
+impl Invalidation {
+    /// For changes that no job stands for.
+    pub fn of(edited: Vec<Target>) -> Self {
+        Self { edited, ..Self::default() }
+    }
+
+    pub fn targets(&self) -> Vec<Target> {
+        [&self.edited[..], &self.imported].concat()
+    }
+}
+
+/// It is due at once, and replaces any job with that id.
+pub(crate) async fn add(tx: &mut Session, id: &str, kind: i64, subject: String) -> Result<()> {
+    let upsert = (tx.dialect().on_conflict)("id", &["subject", "startedMs", "dueMs", "doneMs"]);
+    let now = now_unix_ms();
+    let sql =
+        format!("INSERT INTO thumbup_job VALUES (?, {kind}, ?, {now}, {now}, {NEVER}) {upsert}");
+    tx.defer(sql, vec![id.into(), Value::Text(subject)]).await
+}
+
+pub(crate) fn new_id() -> String {
+    format!("j{:016x}", fastrand::u64(..))
+}
+
+/// Has the reactions of a deleted target removed.
+pub(crate) async fn add_purge(tx: &mut Session, target: &Target, id: TargetId) -> Result<()> {
+    add(tx, &id.to_string(), PURGE, target.type_name().into()).await
+}
+
+/// The committing host drops the targets from Redis at once. If it dies first, or cannot reach Redis,
+/// another finds the job.
+pub(crate) async fn add_invalidation(
+    tx: &mut Session,
+    has_redis: bool,
+    edited: Vec<Target>,
+) -> Result<Invalidation> {
+    let job = (has_redis && !edited.is_empty()).then(|| (new_id(), None));
+    if let Some((id, _)) = &job {
+        add(tx, id, INVALIDATE, edited.iter().map(Target::short).join(" ")).await?;
+    }
+    Ok(Invalidation { edited, job, ..Invalidation::default() })
+}

@@ -1,0 +1,10 @@
+//! Text for people: what the commands print, and keys as labels. Internal: its API changes with any
+//! release.
+
+#![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
+
+mod labels;
+mod output;
+
+pub use self::labels::{MetricLabels, label, node_label};
+pub use self::output::*;
