@@ -18,7 +18,7 @@ const ROWS: u64 = 2_000_000;
 const ROWS_PER_TARGET: u64 = 20;
 const ROWS_PER_USER: u64 = 4;
 /// As large as the numbers that ThumbUp gives its targets.
-const FIRST_NUMBER: i64 = -115_000_000_000_000;
+const FIRST_NUMBER: i64 = -3_770_000_000_000_000_000;
 
 /// Targets have a chance of about 1 / rank, so the first has an eighteenth of all rows.
 fn write_files(folder: &Path, rows: u64, with_raw: bool) {
@@ -36,7 +36,8 @@ fn write_files(folder: &Path, rows: u64, with_raw: bool) {
         let time = humantime::format_rfc3339(std::time::UNIX_EPOCH + Duration::from_secs(seconds));
         writeln!(ours, "{target},{user},{time}").unwrap();
         if with_raw {
-            writeln!(raw, "{row},{},{user},0,{seconds}000", FIRST_NUMBER - target as i64).unwrap();
+            writeln!(raw, "{row},{},{user},0,{seconds}000,comment", FIRST_NUMBER - target as i64)
+                .unwrap();
         }
     }
     for file in [ours, raw] {

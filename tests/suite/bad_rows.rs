@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use mysql_async::prelude::Queryable;
 use serde_json::json;
-use thumbup_tests::{Database, Kind, Proxy, Stack, Trap, eventually};
+use thumbup_tests::{Database, Kind, Proxy, Stack, Trap, eventually, sleep_ms};
 
 use crate::starting::assert_refused;
 
@@ -147,8 +147,16 @@ async fn a_locked_post_fails_only_its_own_likes() {
         assert_eq!(reply.status, if user % 2 == 0 { 503 } else { 200 }, "{}", reply.text());
     }))
     .await;
-    other_program.query_drop("ROLLBACK").await.unwrap();
-    assert!(host.like(2, 1).await);
+    // A post whose count moves is only busy, so its likes wait for the lock again.
+    let next = "UPDATE blog SET thumbCount = 1 WHERE id = 1; COMMIT AND CHAIN; \
+                SELECT 1 FROM blog WHERE id = 1 FOR UPDATE";
+    other_program.query_drop(next).await.unwrap();
+    assert_eq!(host.set_like(2, 1, true).await.status, 503);
+    let release = async {
+        sleep_ms(300).await;
+        other_program.query_drop("ROLLBACK").await.unwrap();
+    };
+    assert!(tokio::join!(host.like(2, 1), release).0);
 }
 
 #[tokio::test]

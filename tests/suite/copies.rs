@@ -95,6 +95,24 @@ async fn a_database_at_another_address_takes_over_an_idle_redis_only_if_told_to(
 }
 
 #[tokio::test]
+async fn a_copy_of_a_stopped_original_does_not_get_its_journal() {
+    let stack = Stack::start(Kind::SqliteJournal).await;
+    let mut host = stack.host().await;
+    host.create_posts([1]).await;
+    let held = stack.database.hold_up_flushes().await;
+    assert!(host.like(1, 1).await);
+    host.process.kill();
+    drop(held);
+    let (copy, on_copy) = copy_of(&stack.database).await;
+
+    assert_refused(&stack.run("serve", &[&on_copy, ANY_PORT]).await, "switch --fork");
+    assert_refused(&stack.run("check", &[&on_copy]).await, "switch --fork");
+    let _original = stack.host().await;
+    stack.database.expect_rows(1).await;
+    assert_eq!(copy.rows().await, 0);
+}
+
+#[tokio::test]
 async fn running_hosts_notice_that_the_database_has_gone_back() {
     for ack in MODES {
         let stack = Stack::start(Kind::SqliteJournal).await;

@@ -1,7 +1,11 @@
 use serde_json::json;
 use thumbup_tests::{Reply, Stack, eventually};
 
-on_every_stack!(a_post_is_created_replaced_and_deleted, text_and_large_ids_come_back_unchanged);
+on_every_stack!(
+    a_post_is_created_replaced_and_deleted,
+    text_and_large_ids_come_back_unchanged,
+    any_user_can_be_an_author
+);
 
 async fn a_post_is_created_replaced_and_deleted(stack: Stack) {
     let host = stack.host().await;
@@ -62,4 +66,14 @@ async fn text_and_large_ids_come_back_unchanged(stack: Stack) {
 
     let with_mark = host.with_key("PUT", "/v1/posts/5").body("\u{feff}\r\n{\"title\": null}\r\n");
     assert_eq!(Reply::of(with_mark).await.status, 201);
+}
+
+async fn any_user_can_be_an_author(stack: Stack) {
+    let host = stack.host().await;
+    for author in [json!("ann"), json!("007"), json!("7"), json!("bo"), json!(null), json!("cy")] {
+        assert_eq!(host.put_post(1, json!({"author_id": author})).await.ok()["author_id"], author);
+    }
+    assert_eq!(stack.host().await.read(1).await.ok()["author_id"], "cy");
+    assert_eq!(host.call("DELETE", "/v1/posts/1").await.status, 204);
+    assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_text_author").await, 0);
 }

@@ -57,6 +57,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             migration.run().await?;
             recorded_setup(&store).await?
         }
+        Stage::Earlier(Earlier { setup, .. })
+            if args.restored
+                && let Some(redis) = &redis =>
+        {
+            Pulse::new(&settings, &store, &setup, redis).reserve(true).await?;
+            say("The Redis now belongs to this database. Start a host, or run `thumbup upgrade`.");
+            return Ok(());
+        }
         _ => recorded_setup(&store).await?,
     };
     if let Some(pulse) = redis.as_ref().map(|redis| Pulse::new(&settings, &store, &old, redis)) {

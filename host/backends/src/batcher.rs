@@ -1,10 +1,13 @@
 //! Turns concurrent calls into batches, with no timer: whatever arrives while one batch runs makes
 //! up the next. A lone call is therefore not delayed, and batches grow with the load.
 
-use std::sync::Arc;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::sync::{Mutex, mpsc, oneshot};
+use futures_util::FutureExt;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::error::{Error, Result};
 use crate::tasks;
@@ -15,14 +18,19 @@ const MIN_SPLIT: usize = 128;
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const TOO_SLOW: Error = Error::Busy("a back end is too slow");
 
+type Caller<Reply> = oneshot::Sender<Result<Reply>>;
+type Running<Batch, Reply> = (Pin<Box<Batch>>, Vec<Caller<Reply>>);
+
 pub struct Batcher<Request, Reply> {
-    queue: mpsc::Sender<(Request, oneshot::Sender<Result<Reply>>)>,
+    queue: mpsc::Sender<(Request, Caller<Reply>)>,
 }
 
 /// How much runs at once.
 pub struct Shape<Request> {
     /// Batches at a time.
     pub lanes: usize,
+    /// Fewer requests than this wait until no batch runs.
+    pub min_overlap: usize,
     /// A batch ends with the request that takes it to this weight.
     pub max_weight: usize,
     pub weight: fn(&Request) -> usize,
@@ -32,59 +40,24 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
     /// `run` gets one batch at a time, and returns a reply for each request, in order.
     pub fn spawn<F>(max_batch: usize, run: impl FnMut(Vec<Request>) -> F + Send + 'static) -> Self
     where
-        F: Future<Output = Result<Vec<Reply>>> + Send,
+        F: Future<Output = Result<Vec<Reply>>> + Send + 'static,
     {
-        Self::shaped(Shape { lanes: 1, max_weight: max_batch, weight: |_| 1 }, run)
+        Self::shaped(Shape { lanes: 1, min_overlap: 1, max_weight: max_batch, weight: |_| 1 }, run)
     }
 
     pub fn shaped<F>(
         shape: Shape<Request>,
-        run: impl FnMut(Vec<Request>) -> F + Send + 'static,
+        mut run: impl FnMut(Vec<Request>) -> F + Send + 'static,
     ) -> Self
     where
-        F: Future<Output = Result<Vec<Reply>>> + Send,
+        F: Future<Output = Result<Vec<Reply>>> + Send + 'static,
     {
-        let Shape { lanes, max_weight, weight } = shape;
-        let (queue, waiting) = mpsc::channel::<(_, oneshot::Sender<_>)>(MAX_WAITING);
-        let (batcher, shared) =
-            (Self { queue: queue.clone() }, Arc::new(Mutex::new((waiting, run))));
-        for _ in 0..lanes {
-            let (shared, queue) = (shared.clone(), queue.downgrade());
-            tasks::service::<Option<()>>("batcher", async move {
-                let mut limit = usize::MAX;
-                loop {
-                    let mut turn = shared.lock().await;
-                    let (mut requests, mut callers, mut total) = (Vec::new(), Vec::new(), 0);
-                    while total < max_weight && callers.len() < limit {
-                        let next = match callers.is_empty() {
-                            true => Some(turn.0.recv().await?),
-                            false => turn.0.try_recv().ok(),
-                        };
-                        let Some((request, caller)) = next else { break };
-                        // A caller that gave up has been told that it failed, or is gone.
-                        if !caller.is_closed() {
-                            total += weight(&request);
-                            requests.push(request);
-                            callers.push(caller);
-                        }
-                    }
-                    let batch = turn.1(requests);
-                    drop(turn);
-                    let mut replies = batch.await.map(Vec::into_iter);
-                    // Callers who come straight back would end up in one batch, and the host would
-                    // idle while it ran. Two halves take turns instead.
-                    let waiting = MAX_WAITING - queue.upgrade()?.capacity();
-                    limit = (callers.len() + waiting).div_ceil(2).max(MIN_SPLIT);
-                    for caller in callers {
-                        let _ = caller.send(match &mut replies {
-                            Ok(replies) => Ok(replies.next().expect("a reply for each request")),
-                            Err(error) => Err(error.clone()),
-                        });
-                    }
-                }
-            });
-        }
-        batcher
+        let (queue, waiting) = mpsc::channel(MAX_WAITING);
+        let (next, running) = Default::default();
+        let mut lanes =
+            Lanes { shape, waiting, next, weight: 0, limit: usize::MAX, running, last_size: 0 };
+        tasks::service("batcher", poll_fn(move |context| lanes.poll(context, &mut run)));
+        Self { queue }
     }
 
     pub async fn call(&self, request: Request) -> Result<Reply> {
@@ -99,10 +72,91 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
     }
 }
 
+/// One task runs them all, since waking another thread would cost a lone request a tenth of its time.
+struct Lanes<Request, Reply, Batch> {
+    shape: Shape<Request>,
+    waiting: mpsc::Receiver<(Request, Caller<Reply>)>,
+    /// The batch that is being formed, its weight, and the most requests that it may have.
+    next: Vec<(Request, Caller<Reply>)>,
+    weight: usize,
+    limit: usize,
+    running: Vec<Running<Batch, Reply>>,
+    /// Of the batch that ended last, unless there has been a lull since.
+    last_size: usize,
+}
+
+impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, Reply, Batch> {
+    /// Ends when the batcher has been dropped and no batch runs.
+    fn poll(
+        &mut self,
+        context: &mut Context,
+        mut run: impl FnMut(Vec<Request>) -> Batch,
+    ) -> Poll<()> {
+        loop {
+            self.answer_finished(context);
+            if self.running.len() == self.shape.lanes {
+                return Poll::Pending;
+            }
+            // Each batch has a fixed cost, so one more at a time must not make them smaller.
+            let least = self.shape.min_overlap.max(self.last_size);
+            let least = self.running.iter().map(|it| it.1.len().max(least)).max().unwrap_or(1);
+            if !self.fill(context) && self.next.len() < least {
+                if !self.running.is_empty() {
+                    return Poll::Pending;
+                }
+                self.last_size = 0;
+                return if self.waiting.is_closed() { Poll::Ready(()) } else { Poll::Pending };
+            }
+            // A caller that gave up has been told that it failed, or is gone.
+            let (requests, callers): (Vec<_>, Vec<_>) =
+                self.next.drain(..).filter(|it| !it.1.is_closed()).unzip();
+            self.weight = 0;
+            if !callers.is_empty() {
+                self.running.push((Box::pin(run(requests)), callers));
+            }
+        }
+    }
+
+    /// Returns whether the next batch is full.
+    fn fill(&mut self, context: &mut Context) -> bool {
+        while self.weight < self.shape.max_weight && self.next.len() < self.limit {
+            // Polling alone would cut a batch short when the task has had its share of the thread.
+            let arrival = self.waiting.try_recv().map(|it| Poll::Ready(Some(it)));
+            let Poll::Ready(Some(arrival)) =
+                arrival.unwrap_or_else(|_| self.waiting.poll_recv(context))
+            else {
+                return false;
+            };
+            self.weight += (self.shape.weight)(&arrival.0);
+            self.next.push(arrival);
+        }
+        true
+    }
+
+    fn answer_finished(&mut self, context: &mut Context) {
+        self.running.retain_mut(|(batch, callers)| {
+            let Poll::Ready(replies) = batch.poll_unpin(context) else { return true };
+            self.last_size = callers.len();
+            // Callers who come straight back would end up in one batch, and the host would idle while
+            // it ran. Two halves take turns instead.
+            self.limit =
+                (callers.len() + self.next.len() + self.waiting.len()).div_ceil(2).max(MIN_SPLIT);
+            let mut replies = replies.map(Vec::into_iter);
+            for caller in callers.drain(..) {
+                let _ = caller.send(match &mut replies {
+                    Ok(replies) => Ok(replies.next().expect("a reply for each request")),
+                    Err(error) => Err(error.clone()),
+                });
+            }
+            false
+        });
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
 
-    use futures_util::FutureExt;
     use futures_util::future::{join, join_all};
     use parking_lot::Mutex;
     use tokio::time::Instant;
@@ -138,6 +192,22 @@ mod tests {
         });
         assert_eq!(join_all(calls).await, [(0, 100), (2, 200), (4, 200), (6, 200), (8, 300)]);
         assert_eq!(*batches.lock(), [vec![0], vec![1, 2, 3], vec![4]]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_second_lane_begins_only_with_a_batch_as_large_as_the_first() {
+        let (shape, start) =
+            (Shape { lanes: 2, min_overlap: 2, max_weight: 100, weight: |_| 1 }, Instant::now());
+        let batcher = Batcher::shaped(shape, async |calls: Vec<()>| {
+            advance_ms(100).await;
+            Ok(calls)
+        });
+        let calls = [0, 10, 20, 30, 40, 50, 105, 125, 130].map(async |at_ms| {
+            advance_ms(at_ms).await;
+            batcher.call(()).await.map(|()| start.elapsed().as_millis()).unwrap()
+        });
+        // The fourth to sixth find both lanes busy, and the last three wait until they are three.
+        assert_eq!(join_all(calls).await, [100, 120, 120, 200, 200, 200, 230, 230, 230]);
     }
 
     #[tokio::test(start_paused = true)]

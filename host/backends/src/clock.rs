@@ -13,7 +13,6 @@ pub fn now_ms() -> u64 {
 }
 
 /// For tests: moves a paused clock. Timers on the way fire in order, and their tasks run.
-
 pub async fn advance_ms(ms: u64) {
     tokio::time::sleep(Duration::from_millis(ms)).await;
 }

@@ -142,6 +142,9 @@ impl Migration {
             streams.check_owner().await?;
             streams.check_writable().await?;
         }
+        if let Some(redis) = &self.redis {
+            Pulse::new(&self.settings, &self.store, &earlier.setup, redis).reserve(false).await?;
+        }
         self.store.prepare_migration().await?;
         self.store.fence(earlier).await?;
         tracing::info!("hosts of the earlier release refuse writes from now on");

@@ -11,14 +11,18 @@
 //! | Is behind | Rises | The database is a copy, and the original's hosts use this Redis |
 //! | Is behind | Stands still, and came from this address | The database was restored |
 //! | Is behind | Stands still, and came from another | Only the operator knows which of the two |
+//! | Stands still | Stands still, and came from another address and database | The same |
 
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use itertools::Itertools;
 use thumbup_redis::Redis;
 use thumbup_store::{Mode, Setup, Store};
+use tokio::sync::OnceCell;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Result;
 use crate::key_names::KeyNames;
@@ -38,7 +42,7 @@ const KEPT: [&str; 8] =
 pub const OTHER_REDIS: &str = "running hosts use another Redis of the same name";
 pub const COPY: &str = "hosts on another copy of this database use this Redis; run `thumbup \
      switch --fork` on the one that is not the original, with another Redis or --redis-prefix";
-const COPY_OR_RESTORED: &str = "this Redis has served a later state of this database, at another \
+const COPY_OR_RESTORED: &str = "this Redis has served this database at another \
      address; if this is a copy, run `thumbup switch --fork` with another Redis or --redis-prefix, \
      and if it replaces the original, run `thumbup switch --restored`";
 
@@ -46,8 +50,10 @@ const COPY_OR_RESTORED: &str = "this Redis has served a later state of this data
 #[derive(Default)]
 struct Echo {
     beats: i64,
-    /// A hash of the address at which the last host to beat reached the database.
+    /// A hash of the address at which the last host to beat reached the database. 0 if none has.
     address: u64,
+    /// A hash of what that database said of itself.
+    identity: u64,
 }
 
 pub struct Pulse {
@@ -57,6 +63,7 @@ pub struct Pulse {
     keys: KeyNames,
     key: String,
     address: u64,
+    identity: OnceCell<u64>,
 }
 
 impl Pulse {
@@ -68,7 +75,8 @@ impl Pulse {
             redis: redis.clone(),
             key: keys.name(0, format_args!("pulse:{}", setup.deployment)),
             keys,
-            address: xxhash_rust::xxh3::xxh3_64(settings.database_address().as_bytes()),
+            address: xxh3_64(settings.database_address().as_bytes()),
+            identity: OnceCell::new(),
         }
     }
 
@@ -87,9 +95,8 @@ impl Pulse {
     /// operator's word that the database is no copy.
     pub async fn claim(&self, is_restored: bool) -> anyhow::Result<bool> {
         let (start, (first_echo, first_beats)) = (Instant::now(), self.look().await?);
-        if first_echo.beats == first_beats
-            && (first_beats == 0 || first_echo.address == self.address)
-        {
+        let is_own = [0, self.address].contains(&first_echo.address);
+        if first_echo.beats == first_beats && is_own {
             return Ok(false);
         }
         let (echo, beats) = loop {
@@ -110,8 +117,28 @@ impl Pulse {
                 false => ensure!(is_restored || echo.address == self.address, COPY_OR_RESTORED),
             }
             self.recover(beats).await?;
+        } else if !has_hosts_elsewhere && self.is_foreign(&echo).await? {
+            ensure!(is_restored, COPY_OR_RESTORED);
+            self.send(beats).await?;
         }
         Ok(has_hosts_elsewhere)
+    }
+
+    /// For a database of an earlier format, whose hosts left no sign of which it is. The first copy to be
+    /// migrated gets the Redis, unless the operator says that a later one replaces it.
+    pub async fn reserve(&self, is_restored: bool) -> anyhow::Result<()> {
+        let (echo, beats) = self.look().await?;
+        ensure!(is_restored || !self.is_foreign(&echo).await?, COPY_OR_RESTORED);
+        Ok(self.send(beats.max(echo.beats)).await?)
+    }
+
+    async fn is_foreign(&self, echo: &Echo) -> Result<bool> {
+        Ok(![0, self.address].contains(&echo.address) && echo.identity != self.identity().await?)
+    }
+
+    async fn identity(&self) -> Result<u64> {
+        let hash = |text: Option<String>| text.map_or(self.address, |it| xxh3_64(it.as_bytes()));
+        Ok(*self.identity.get_or_try_init(async || self.store.identity().await.map(hash)).await?)
     }
 
     /// Beats until the host stops, and once more then, so that every earlier backup is behind.
@@ -179,14 +206,15 @@ impl Pulse {
         let text: Option<String> =
             self.redis.query(&self.key, redis::cmd("GET").arg(&self.key).clone()).await?;
         let parse = |text: String| {
-            let (beats, address) = text.split_once(' ')?;
-            Some(Echo { beats: beats.parse().ok()?, address: address.parse().ok()? })
+            let (beats, address, identity) =
+                text.split(' ').filter_map(|it| it.parse().ok()).collect_tuple()?;
+            Some(Echo { beats: beats as i64, address, identity })
         };
         Ok(text.and_then(parse).unwrap_or_default())
     }
 
     async fn send(&self, beats: i64) -> Result<()> {
-        let echo = format!("{beats} {}", self.address);
+        let echo = format!("{beats} {} {}", self.address, self.identity().await?);
         let set = redis::cmd("SET").arg((&self.key, echo, "PX", LIFETIME_MS)).clone();
         Ok(self.redis.query(&self.key, set).await?)
     }

@@ -75,13 +75,36 @@ pub(crate) fn distinct<T: Ord>(all: Vec<T>) -> Vec<T> {
     all.into_iter().sorted_unstable().dedup().collect()
 }
 
+/// A set of [last bytes](Target::last_byte) of numbers, the highest bit first. It rules out most of a
+/// user's reactions without a look at their targets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mask(pub(crate) [u8; 32]);
+
+impl Mask {
+    pub(crate) const ALL: Self = Self([u8::MAX; 32]);
+
+    pub(crate) fn of(targets: &[Target]) -> Self {
+        let mut mask = Self::default();
+        targets
+            .iter()
+            .map(Target::last_byte)
+            .for_each(|it| mask.0[it as usize / 8] |= 128 >> (it % 8));
+        mask
+    }
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
+    }
+}
+
 /// Reads one snapshot, and locks nothing.
 #[derive(Default)]
 pub(crate) struct Read<'a> {
     pub(crate) keys: Keys<'a>,
-    /// The users whose whole range is wanted, in `thumb` and in `thumbup_reaction`.
-    pub(crate) likers: Vec<i64>,
-    pub(crate) reactors: Vec<&'a User>,
+    /// The users whose ranges are read, in `thumb` and in `thumbup_reaction`. Unless the limit is
+    /// reached, an engine may leave out the rows that a user's mask rules out.
+    pub(crate) likers: Vec<(i64, Mask)>,
+    pub(crate) reactors: Vec<(&'a User, Mask)>,
     /// The most rows from each of those tables, in the order of their users.
     pub(crate) limit: usize,
     /// The digests of the users whose removals matter.
@@ -92,8 +115,8 @@ pub(crate) struct Read<'a> {
 /// of its key. A name without a row gets one in its turn, so no two batches can deadlock.
 pub(crate) struct Lock<'a> {
     pub(crate) keys: Keys<'a>,
-    /// The first name's number if it needs one. The next names get those below it.
-    pub(crate) first_number: i64,
+    /// For each name, its number if it needs one.
+    pub(crate) numbers: Vec<i64>,
     pub(crate) types: Vec<&'a str>,
     /// Erasures that began before this time are left out.
     pub(crate) since_ms: i64,

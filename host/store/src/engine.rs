@@ -102,8 +102,6 @@ pub(crate) struct Dialect {
     pub(crate) by_index: fn(&str) -> String,
     /// A join that reads its left table first.
     pub(crate) join_in_order: &'static str,
-    /// What follows `userId`, in the index by type and in the queries that must use it.
-    pub(crate) in_type_index: &'static str,
     /// The database's own clock, in Unix seconds.
     pub(crate) now: &'static str,
     pub(crate) batches: Batches,
@@ -170,8 +168,11 @@ pub(crate) struct Catalog {
     pub(crate) find_table: &'static str,
     pub(crate) find_index: &'static str,
     pub(crate) list_columns: &'static str,
-    /// The statements that add an index on these columns and then the row's id.
+    /// The statements that add an index on these columns.
     pub(crate) add_index: fn(name: &str, table: &str, columns: &str) -> Vec<String>,
+    /// Gives a text that is the same by whichever address the database is reached, and another in a copy
+    /// made from a dump. `None` where the address tells that.
+    pub(crate) identity: Option<&'static str>,
     /// Queries whose rows are sentences: why the tables cannot be used, and what to warn of.
     pub(crate) objections: &'static str,
     pub(crate) warnings: &'static str,

@@ -1,6 +1,5 @@
 //! What the feed tells.
 
-use crate::ids::UserId;
 use crate::names::{Target, User};
 
 /// Events are in the order of these numbers, which have gaps. A cursor is the last one seen.
@@ -12,7 +11,7 @@ pub struct Event {
     pub unix_ms: i64,
     pub what: EventKind,
     /// Of a post: its author now, or when it was deleted.
-    pub author: Option<UserId>,
+    pub author: Option<User>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ pub struct Draft {
     pub title: String,
     pub content: String,
     pub cover_img: String,
-    pub author_id: Option<UserId>,
+    pub author_id: Option<User>,
 }
 
 impl Draft {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::ids::{PostId, UserId};
@@ -43,7 +43,7 @@ impl BadName {
 pub enum User {
     Number(UserId),
     /// Never what a [`UserId`] displays as.
-    Text(Arc<str>),
+    Text(SmolStr),
 }
 
 impl User {
@@ -129,9 +129,13 @@ impl serde::Serialize for User {
     }
 }
 
+/// Takes a string, or a number that a [`UserId`] can be.
 impl<'de> serde::Deserialize<'de> for User {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text.parse().map_err(serde::de::Error::custom),
+            other => other.to_string().parse().map(Self::Number).map_err(serde::de::Error::custom),
+        }
     }
 }
 
@@ -140,7 +144,7 @@ impl<'de> serde::Deserialize<'de> for User {
 pub enum Target {
     Post(PostId),
     /// `<type>:<id>` of any other type, with the id as it is.
-    Named(Arc<str>),
+    Named(SmolStr),
 }
 
 impl Target {
@@ -150,7 +154,7 @@ impl Target {
         }
         check_type_name(type_name)?;
         check_id("an id", id)?;
-        Ok(Self::Named([type_name, ":", id].concat().into()))
+        Ok(Self::Named([type_name, ":", id].into_iter().collect()))
     }
 
     /// Reads what it displays as.
@@ -198,6 +202,11 @@ impl Target {
             Self::Post(post) => xxh3_64(&post.get().to_le_bytes()),
             Self::Named(name) => xxh3_64(name.as_bytes()),
         }
+    }
+
+    /// The last byte of its number, whichever it gets.
+    pub(crate) fn last_byte(&self) -> u8 {
+        self.post().map_or_else(|| self.digest() as u8, |post| post.get() as u8)
     }
 
     pub(crate) fn stored(id: TargetId, name: &str) -> Self {

@@ -77,7 +77,7 @@ async fn main() {
                 }
                 let (before, seconds) =
                     (loads_of(server).await, if round == 0 { SECONDS / 2 } else { SECONDS });
-                let run = wrk::replay_on(connections, &file, server.port, seconds).await;
+                let run = wrk::replay(connections, &file, server.port, seconds).await;
                 assert!(
                     run.refused == 0.0 && run.requests < count as f64,
                     "{name} on {}",

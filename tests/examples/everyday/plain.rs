@@ -54,10 +54,12 @@ pub async fn start(database: &Database, data: &Data) -> u16 {
             database.query(&format!("INSERT INTO {table} VALUES {}", rows.join(","))).await;
         }
     }
-    // These let a like be one statement.
+    // This lets a like be one statement.
     let count = "UPDATE tally SET likes = likes + 1 WHERE id = NEW.id";
+    let trigger =
+        format!("CREATE TRIGGER tallied AFTER INSERT ON vote FOR EACH ROW BEGIN {count}; END");
     if !matches!(database, Database::Postgres(_)) {
-        database.add_trigger("tallied", "AFTER INSERT ON vote", count).await;
+        database.query(&trigger).await;
     }
     let mut idle = Vec::new();
     for _ in 0..POOL {

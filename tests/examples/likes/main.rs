@@ -3,7 +3,7 @@
 //! `cargo run --release -p thumbup-tests --example likes -- ARGUMENTS`, which are one of:
 //!
 //! - `[ROWS]`: on MariaDB
-//! - `postgres [ROWS]`: on PostgreSQL
+//! - `toggles [COUNT]`: whether a hot row bloats on PostgreSQL
 //! - `distant`: on a database 2 ms away
 //! - `text [ROWS]`: text ids against numbers
 //! - `events` or `erasure`: what those cost
@@ -53,28 +53,15 @@ fn print_row(what: &str, timing: &Timing, against: &Timing) {
     );
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Baseline {
-    Transaction,
-    OneStatement,
-    Distant,
-}
-
 /// The best of several pool sizes.
-async fn time_baseline(kind: Kind, count: i64, variant: Baseline) -> Timing {
-    let mut stack = stack(kind, "1G").await;
-    let url =
-        if variant == Baseline::Distant { distant_url(&mut stack) } else { stack.database.url() };
+async fn time_baseline(count: i64, is_distant: bool) -> Timing {
+    let mut stack = stack(Kind::Mysql, "1G").await;
+    let url = if is_distant { distant_url(&mut stack) } else { stack.database.url() };
     stack.host().await.create_posts([VIRAL]).await;
-    if kind == Kind::Postgres {
-        // It would log each of the baseline's likes as another program's edit.
-        stack.database.query("DROP TRIGGER thumbup_log_rows ON blog").await;
-    }
     let (logs, mut timings) = (tempfile::TempDir::new().unwrap(), Vec::new());
     for (round, connections) in (0..).zip(["2", "8", "32"]) {
         let (mut command, port) = (Command::new(std::env::current_exe().unwrap()), free_port());
         command.args(["baseline", &port.to_string(), &url, connections]);
-        command.arg((variant == Baseline::OneStatement).to_string());
         let _server = Process::start(command, logs.path().join("log"));
         eventually("it listens", async || Client::new(port).call("GET", "/").await.status == 404)
             .await;
@@ -108,7 +95,7 @@ async fn time_mode(kind: Kind, rows: i64, baseline: &Timing) {
 /// With many clients, and with one that waits for each reply.
 async fn time_distant() {
     println!("| Run | A second | To baseline | p50, ms | p99, ms |\n|---|--:|--:|--:|--:|");
-    let baseline = time_baseline(Kind::Mysql, 1_000, Baseline::Distant).await;
+    let baseline = time_baseline(1_000, true).await;
     print_row("**Baseline**", &baseline, &baseline);
     for (mode, kind) in [("database", Kind::Mysql), ("journal", Kind::MysqlJournal)] {
         let mut stack = stack(kind, "1G").await;
@@ -175,9 +162,9 @@ async fn time_toggles(toggles: i64) {
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    if let [_, port, url, connections, is_one_statement] = &args[..] {
+    if let [_, port, url, connections] = &args[..] {
         let (port, connections) = (port.parse().unwrap(), connections.parse().unwrap());
-        let serve = baseline::serve(port, url, connections, is_one_statement == "true");
+        let serve = baseline::serve(port, url, connections);
         return tokio::runtime::Runtime::new().unwrap().block_on(serve);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -198,27 +185,18 @@ fn main() {
             erasure::run([mysql, ("SQLite", Stack::start(Kind::Sqlite).await)]).await;
         });
     }
-    let on_postgres = args.first().is_some_and(|first| first == "postgres");
-    let rows = args.get(usize::from(on_postgres));
-    let rows: i64 = rows.map_or(1_000_000, |rows| rows.parse().unwrap());
-    let kinds = match on_postgres {
-        true => [Kind::Postgres, Kind::PostgresJournal],
-        false => [Kind::Mysql, Kind::MysqlJournal],
-    };
+    if args.first().is_some_and(|first| first == "toggles") {
+        return runtime
+            .block_on(time_toggles(args.get(1).map_or(5_000_000, |it| it.parse().unwrap())));
+    }
+    let rows: i64 = args.first().map_or(1_000_000, |rows| rows.parse().unwrap());
     runtime.block_on(async {
         println!("{} connections.\n", load::CONNECTIONS);
         println!("| Run | A second | To baseline | p50, ms | p99, ms |\n|---|--:|--:|--:|--:|");
-        let baseline = time_baseline(kinds[0], rows / 100, Baseline::Transaction).await;
+        let baseline = time_baseline(rows / 100, false).await;
         print_row("**Baseline**", &baseline, &baseline);
-        if on_postgres {
-            let timing = time_baseline(kinds[0], rows / 100, Baseline::OneStatement).await;
-            print_row("The same as one statement", &timing, &baseline);
-        }
-        for kind in kinds {
+        for kind in [Kind::Mysql, Kind::MysqlJournal] {
             time_mode(kind, rows, &baseline).await;
-        }
-        if on_postgres {
-            time_toggles(5 * rows).await;
         }
     });
 }

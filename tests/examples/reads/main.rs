@@ -1,11 +1,10 @@
 //! Reads through HTTP, with everything switched on. Needs wrk, and Linux.
 //!
-//! `cargo run --release -p thumbup-tests --example reads`, or with `-- users` for signed-in
-//! readers and a mixed load.
+//! `cargo run --release -p thumbup-tests --example reads`
 
 mod common;
-mod users;
 mod viewers;
+#[expect(dead_code, reason = "the benchmark of everyday traffic uses the rest")]
 mod wrk;
 
 use std::process::Command;
@@ -137,9 +136,6 @@ async fn distinct_keys(host: &Host) {
 async fn main() {
     if let Some((port, host)) = std::env::args().skip(1).collect_tuple() {
         return serve_bare(port.parse().unwrap(), host.parse().unwrap()).await;
-    }
-    if std::env::args().nth(1).is_some_and(|it| it == "users") {
-        return users::run().await;
     }
     let (stack, host) = stack_and_host(Kind::MysqlJournal, &[]).await;
 

@@ -30,11 +30,7 @@ pub async fn run_as(user: Option<&str>, port: u16, path: &str, seconds: u32) -> 
 }
 
 /// Sends the requests in a file round and round. A NUL byte ends each.
-pub async fn replay(requests: &Path, port: u16, seconds: u32) -> Run {
-    replay_on(CONNECTIONS, requests, port, seconds).await
-}
-
-pub async fn replay_on(connections: u32, requests: &Path, port: u16, seconds: u32) -> Run {
+pub async fn replay(connections: u32, requests: &Path, port: u16, seconds: u32) -> Run {
     let (mut wrk, script) = (Command::new("wrk"), requests.with_extension("lua"));
     std::fs::write(&script, include_str!("replay.lua")).unwrap();
     wrk.arg("--script").arg(script).env("REQUESTS", requests);

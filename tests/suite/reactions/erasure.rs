@@ -60,6 +60,7 @@ async fn nothing_names_a_user_once_the_erasure_is_done(stack: Stack) {
     let mut departed = stack.host_with(&flags).await;
     declare(&first).await;
     first.put_post(1, json!({"author_id": NUMBER.to_string()})).await.ok();
+    first.put_post(2, json!({"author_id": TEXT})).await.ok();
     let users = [NUMBER.to_string(), TEXT.into(), "ann".into()];
     let reactions =
         [("post", "1", "like"), ("vote", "a", "up"), ("emoji", "b", "🎉"), ("vote", "c", "up")];
@@ -129,7 +130,9 @@ async fn nothing_names_a_user_once_the_erasure_is_done(stack: Stack) {
     expect_counts(&second, "vote/a", json!({"up": 1, "down": 0})).await;
     expect_counts(&second, "post/1", json!({"like": 1})).await;
     assert_eq!(stack.database.miscounted().await, 0);
-    assert_eq!(second.read(1).await.ok()["author_id"], json!(null));
+    for post in [1, 2] {
+        assert_eq!(second.read(post).await.ok()["author_id"], json!(null));
+    }
 
     let afresh = second.anonymous("PUT", "/v1/posts/1/like").bearer_auth(token(NUMBER));
     assert_eq!(Reply::of(afresh).await.ok()["changed"], true);

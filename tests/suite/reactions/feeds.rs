@@ -113,16 +113,15 @@ async fn made_up_ids_store_nothing_refuse_nobody_and_seldom_reach_the_database()
     const FEEDS: usize = 1_000;
     for kind in [Kind::Mysql, Kind::MysqlJournal] {
         let stack = Stack::start(kind).await;
-        // The filter is as full as it gets before it is built anew.
         declare(&*stack.host().await).await;
         stack.database.query("INSERT INTO thumbup_target SELECT CONCAT('vote:real-', seq), -CAST(seq AS SIGNED), '1' FROM seq_1_to_99000").await;
         let host = stack.host_with(&["--user-rate=0"]).await;
         let made_up = async || host.call("GET", &feed_path("vote", [fastrand::u64(..)])).await;
         eventually("the filter is built", async || made_up().await.tier() == "l1").await;
-        assert_eq!(host.call("GET", "/v1/reactions/vote/real-99000").await.ok()["counts"]["up"], 1);
         let keys = async || stack.redis().run::<usize>("DBSIZE").await;
         let keys_before = keys().await;
         stack.database.start_counting().await;
+        assert_eq!(host.call("GET", "/v1/reactions/vote/real-99000").await.ok()["counts"]["up"], 1);
         let feeds = stream::iter(0..FEEDS).map(async |feed| {
             let path = feed_path("vote", (0..100).map(|n| format!("madeup{feed}x{n}")));
             let reply = match feed % 10 {
@@ -134,11 +133,12 @@ async fn made_up_ids_store_nothing_refuse_nobody_and_seldom_reach_the_database()
         });
         feeds.buffer_unordered(4).count().await;
         // Text reaches MySQL in hexadecimal.
-        let start = hex::encode("vote:madeup");
+        let start = hex::encode("vote:");
         let logged =
             format!("SELECT argument FROM mysql.general_log WHERE argument LIKE '%{start}%'");
         let logged = stack.database.query(&logged).await.concat().concat();
         let asked = logged.split('\'').filter(|part| part.starts_with(&start)).unique().count();
+        // One of them is real.
         assert!((1..FEEDS * 100 / 500).contains(&asked), "{asked} ids reached the database");
         assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_target").await, 99_000);
         eventually("Redis has kept nothing", async || keys().await <= keys_before + 5).await;

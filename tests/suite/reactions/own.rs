@@ -21,7 +21,6 @@ async fn a_user_sees_each_vote_at_once_on_another_host(stack: Stack) {
     let [writer, reader] = fleet(&stack).await;
     writer.react("bo", "vote/hot/up", true).await.ok();
     eventually("the target is hot on the other host", async || {
-        seen(&reader, "ann", "hot").await;
         let reply = reader.call("GET", "/v1/reactions/vote/hot").await;
         reply.tier() == "l1" && reply.ok()["counts"]["up"] == 1
     })

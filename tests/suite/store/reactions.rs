@@ -9,6 +9,7 @@ use thumbup_store::{
     About, Action, Answer, Bookmark, Change, Counts, Error, Extent, Kind, Kinds, MAX_WHOLE, Mode,
     Question, Reaction, Tally, Target, User,
 };
+use thumbup_tests::{Database, Engine};
 
 use super::fixture::{Fixture, like, likes, post};
 use super::targets::{change, declare, target};
@@ -91,6 +92,22 @@ async fn hosts_that_create_the_same_targets_never_deadlock(it: Fixture) {
     .await;
     assert_eq!(it.database.number("SELECT COUNT(*) FROM thumbup_reaction").await, 4 * 15 * 40);
     assert_eq!(it.database.deadlocks().await, 0);
+}
+
+#[tokio::test]
+async fn on_mysql_a_new_target_never_takes_over_one_with_the_same_number() {
+    let it = Fixture::new(Database::start(Engine::Mysql).await).await;
+    declare_both(&it).await;
+    let same = "CREATE TRIGGER same BEFORE INSERT ON thumbup_target FOR EACH ROW SET NEW.id = -5";
+    it.database.query(same).await;
+    let vote =
+        async |by, of| it.store.apply(&it.mode, &[change(by, of, 0, Action::Only)], &[]).await;
+    vote("ann", "vote:a").await.unwrap();
+    assert!(matches!(vote("bo", "vote:b").await, Err(Error::Conflict(_))));
+    assert_eq!(
+        it.database.query("SELECT name, counts FROM thumbup_target").await,
+        [["vote:a", "1"]]
+    );
 }
 
 async fn seeded_batches_match_a_model(it: Fixture) {
@@ -261,10 +278,7 @@ async fn an_audit_finds_and_mends_a_wrong_count(it: Fixture) {
     let wrong =
         all.iter().filter(|it| it.stored.as_ref().is_none_or(|(_, counts)| *counts != it.rows));
     let wrong = wrong.map(|it| {
-        (
-            it.stored.as_ref().map(|(of, counts)| format!("{of} {}", counts.to_string())),
-            it.rows.to_string(),
-        )
+        (it.stored.as_ref().map(|(of, counts)| format!("{of} {}", counts)), it.rows.to_string())
     });
     let expected = [(Some("vote:7 4"), "0,1"), (Some("post:1 1"), "3"), (None, "1")];
     assert_eq!(

@@ -16,7 +16,7 @@ const TEXT: &str = "'); DROP TABLE blog; -- ? \\ \"👍\" ";
 async fn a_post_keeps_its_text_and_its_deletion_is_for_good(it: Fixture) {
     let (store, mode, id) = (&it.store, &it.mode, post(i64::MAX));
     let text = || TEXT.to_owned();
-    let author_id = Some(user(i64::MAX - 1));
+    let author_id = Some(user(i64::MAX - 1).into());
     let draft = Draft { title: text(), content: text(), cover_img: text(), author_id };
     let put = async || {
         let saved = store.put_post(mode, id, &draft).await.unwrap().0;

@@ -219,3 +219,17 @@ async fn a_copy_is_not_migrated_on_the_redis_of_the_originals_hosts_and_can_be_f
         () = on_copy => {}
     }
 }
+
+#[tokio::test]
+async fn of_two_copies_only_the_first_to_be_migrated_gets_the_redis() {
+    let site = Site::load(Engine::Sqlite, true).await;
+    let (copy, flag) = crate::copies::copy_of(&site.database).await;
+    let on_copy = [&[flag], &site.args[1..]].concat();
+    assert_says(&run("upgrade", &site.args).await, 0, &[]);
+    assert_says(&run("upgrade", &on_copy).await, 2, &["switch --fork", "switch --restored"]);
+    assert_eq!(copy.version().await, 2);
+
+    assert_says(&run("switch", [&on_copy[..], &["--restored".into()]].concat()).await, 0, &[]);
+    assert_says(&run("upgrade", &on_copy).await, 0, &[]);
+    assert_says(&run("check", &site.args).await, 2, &["switch --fork"]);
+}

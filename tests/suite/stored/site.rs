@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use thumbup_tests::{Database, Engine, Host, Kind, RedisServer, Reply, eventually, run};
 
 use super::*;
+use crate::starting::assert_says;
 
 const NUMERIC: &str = "{\"thumbup\":\"numeric_user_ids\"}\n";
 
@@ -148,7 +149,7 @@ async fn a_migrated_database_reads_007_as_7_and_its_export_passes_that_on() {
     let like = r#"{"type":"post","id":"70","kind":"like","user_id":"0070"}"#;
     fs::write(&file, [run("export", &site.args).await.stdout, like.into()].concat()).unwrap();
     let args = [format!("--database={}", moved.url())];
-    assert!(run("import", [&args[0], &file]).await.status.success());
+    assert_says(&run("import", [&args[0], &file]).await, 0, &["the user 0070 is 70"]);
     assert_eq!(moved.number("SELECT COUNT(*) FROM thumb WHERE userId = 70").await, 1);
 
     for host in [host, start_host(&args).await] {

@@ -22,6 +22,7 @@ async fn an_export_comes_out_of_another_engine_as_the_same_bytes() {
     host.create_posts([2, 10, 11]).await;
     let text = json!({"title": "Größe 👍", "content": "a\n\u{1}\u{9b}2J ", "cover_img": "x", "author_id": 7});
     host.put_post(i64::MAX, text).await.ok();
+    host.put_post(10, json!({"author_id": "007 ann's"})).await.ok();
     let pairs = IDS.iter().cartesian_product(IDS).cartesian_product(["🎉", "❤"]);
     let emoji = pairs.map(
         |((id, user), kind)| json!({"type": "emoji", "id": id, "kind": kind, "user_id": user}),
@@ -57,6 +58,7 @@ async fn an_export_comes_out_of_another_engine_as_the_same_bytes() {
         assert!(*copies.last().unwrap() == original, "{kind:?} gives other bytes");
         let host = copy.host().await;
         assert_eq!(host.read(11).await.status, 410);
+        assert_eq!(host.read(10).await.ok()["author_id"], "007 ann's");
         assert_eq!(host.read(2).await.ok()["created_at"], "2019-01-02T03:04:05Z");
         assert_eq!(host.call("GET", "/v1/types/emoji").await.ok()["read"], "user");
 

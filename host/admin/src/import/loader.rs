@@ -8,7 +8,7 @@ use thumbup_backends::invalidation;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{
     Declaration, Error, Fate, ImportRow, Importer, Kind, LOOKAHEAD, Manner, POST, PostRecord,
-    Reaction, Target, Type, UserIds,
+    Reaction, Target, Type, User, UserIds,
 };
 use thumbup_tools::records::Fault;
 
@@ -32,6 +32,7 @@ pub(super) struct Loader {
     dry_run: bool,
     declare: bool,
     user_ids: UserIds,
+    has_dropped_zeros: bool,
     types: HashMap<String, Type>,
     /// What waits for a batch, and the line of each.
     rows: (Vec<ImportRow>, Vec<u64>),
@@ -55,6 +56,7 @@ impl Loader {
             summary,
             importer: deployment.store.importer(&deployment.setup, manner).await?,
             user_ids: deployment.store.settings().await?.user_ids,
+            has_dropped_zeros: false,
             deployment,
             dry_run: manner.dry_run,
             declare,
@@ -75,12 +77,8 @@ impl Loader {
                 Item::Reaction { user, target, kind, unix_ms, has_time } => {
                     match self.kind(&target, &kind).await? {
                         Ok(kind) => {
-                            let reaction = Reaction {
-                                user: self.user_ids.resolve(user),
-                                target,
-                                kind,
-                                unix_ms,
-                            };
+                            let reaction =
+                                Reaction { user: self.resolve(user), target, kind, unix_ms };
                             self.rows.0.push(ImportRow { reaction, follows });
                             self.rows.1.push(line);
                             self.summary.totals.timeless += u64::from(!has_time);
@@ -89,7 +87,10 @@ impl Loader {
                         Err(fault) => self.summary.refuse(line, fault),
                     }
                 }
-                Item::Post(record) => {
+                Item::Post(mut record) => {
+                    if let Some(draft) = &mut record.draft {
+                        draft.author_id = draft.author_id.take().map(|it| self.resolve(it));
+                    }
                     self.posts.0.push(*record);
                     self.posts.1.push(line);
                 }
@@ -169,6 +170,16 @@ impl Loader {
             return Ok(Err(fault));
         }
         Ok(self.types.get(type_name).and_then(|it| kinds::find(it, name)).ok_or(fault))
+    }
+
+    fn resolve(&mut self, given: User) -> User {
+        let user = self.user_ids.resolve(given.clone());
+        if user != given && !std::mem::replace(&mut self.has_dropped_zeros, true) {
+            self.summary.note(&format!(
+                "this database reads digits as a number, so the user {given} is {user}"
+            ));
+        }
+        user
     }
 
     async fn take_numeric_user_ids(&mut self) -> anyhow::Result<()> {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use thumbup_store::{Draft, Post, PostId, UserId};
+use thumbup_store::{Draft, Post, PostId, User};
 use warp::Reply as _;
 use warp::http::{HeaderMap, StatusCode};
 
@@ -11,7 +11,7 @@ use super::caching::{self, Sharing};
 use super::feed;
 use super::input::{self, Body};
 use super::reply::{self, Problem, Reply};
-use super::schema::{DateTime, GivenId, Id, OrNull};
+use super::schema::{AnyId, DateTime, GivenUser, Id, OrNull};
 use crate::app::App;
 use crate::service::Seen;
 use crate::tiers::read::Need;
@@ -30,8 +30,8 @@ pub(super) struct Fields {
     content: Option<String>,
     #[schemars(length(max = Draft::MAX_COVER_CHARS))]
     cover_img: Option<String>,
-    #[schemars(with = "OrNull<GivenId>", default, skip_serializing_if = "Option::is_none")]
-    author_id: Option<UserId>,
+    #[schemars(with = "OrNull<GivenUser>", default, skip_serializing_if = "Option::is_none")]
+    author_id: Option<User>,
 }
 
 // A post on its own is sent from its `View`, which has the same bytes ready.
@@ -43,8 +43,8 @@ pub(super) struct PostBody<'a> {
     title: &'a str,
     content: &'a str,
     cover_img: &'a str,
-    #[schemars(with = "OrNull<Id>")]
-    author_id: Option<UserId>,
+    #[schemars(with = "OrNull<AnyId>")]
+    author_id: Option<&'a User>,
     #[schemars(with = "DateTime")]
     created_at: &'a str,
     #[schemars(with = "DateTime")]
@@ -60,7 +60,7 @@ impl<'a> PostBody<'a> {
         let (liked, like_count) = (seen.liked(), seen.counts.likes());
         let Post { id, draft, created_at, updated_at } = post;
         let Draft { title, content, cover_img, author_id } = draft;
-        let (id, author_id) = (*id, *author_id);
+        let (id, author_id) = (*id, author_id.as_ref());
         Self { id, title, content, cover_img, author_id, created_at, updated_at, like_count, liked }
     }
 }
@@ -88,7 +88,7 @@ pub(super) async fn put(app: &App, caller: &Caller, id: PostId, body: impl Body)
         title: fields.title.unwrap_or_default(),
         content: fields.content.unwrap_or_default(),
         cover_img: fields.cover_img.unwrap_or_default(),
-        author_id: fields.author_id,
+        author_id: fields.author_id.map(|it| app.user_ids.resolve(it)),
     };
     if let Some(detail) = draft.excess() {
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, detail));

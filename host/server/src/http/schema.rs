@@ -34,6 +34,20 @@ impl JsonSchema for GivenId {
     }
 }
 
+/// A user's id in a request.
+pub(super) struct GivenUser;
+
+impl JsonSchema for GivenUser {
+    fn schema_name() -> Cow<'static, str> {
+        "GivenUser".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let id = generator.subschema_for::<AnyId>();
+        json_schema!({"oneOf": [id, {"type": "integer", "format": "int64", "minimum": 1}]})
+    }
+}
+
 /// A user's or a target's id, which need not be a number.
 pub(super) struct AnyId;
 

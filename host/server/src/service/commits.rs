@@ -1,21 +1,24 @@
 //! `--ack database`: changes that arrive together share a transaction.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use parking_lot::Mutex;
 use thumbup_backends::batcher::{Batcher, Shape};
 use thumbup_backends::error::Result;
 use thumbup_backends::tasks;
-use thumbup_store::{Change, Committed, Error, Mode, Presence, Store, Target, Written};
+use thumbup_store::{Change, Committed, Counts, Error, Mode, Presence, Store, Target, Written};
+use tokio::sync::RwLock;
 
 use crate::tiers::Tiers;
 
 const MAX_CHANGES_PER_COMMIT: usize = 1_000;
+/// Fewer requests are not worth a second transaction at the same time.
+const MIN_OVERLAP: usize = 12;
 /// How long replies wait for the new counts to reach the cache in Redis. The next commit does not wait.
 const CACHE_WRITE_TIMEOUT: Duration = Duration::from_millis(20);
 
@@ -28,15 +31,29 @@ struct Committer {
     store: Store,
     mode: Mode,
     tiers: Arc<Tiers>,
-    /// Targets that another program may have locked for long. They are not waited for until they have
-    /// been found free, so one stuck row holds up only its own changes.
-    suspects: Mutex<HashSet<Target>>,
+    /// Targets that another program may have locked for long, with their counts when they were last found
+    /// locked. Nobody waits for one until it is found free or its counts move, so a stuck row holds up
+    /// other changes only once.
+    suspects: Mutex<HashMap<Target, Option<Presence<Counts>>>>,
+    /// A batch with suspects runs alone, or it would find the other lane's locks.
+    lanes: RwLock<()>,
 }
 
 impl Commits {
     pub(super) fn new(store: Store, mode: Mode, tiers: Arc<Tiers>) -> Self {
-        let committer = Arc::new(Committer { store, mode, tiers, suspects: Mutex::default() });
-        let shape = Shape { lanes: 1, max_weight: MAX_CHANGES_PER_COMMIT, weight: Vec::len };
+        let committer = Arc::new(Committer {
+            store,
+            mode,
+            tiers,
+            suspects: Mutex::default(),
+            lanes: RwLock::new(()),
+        });
+        let shape = Shape {
+            lanes: 2,
+            min_overlap: MIN_OVERLAP,
+            max_weight: MAX_CHANGES_PER_COMMIT,
+            weight: Vec::len,
+        };
         Self(Batcher::shaped(shape, move |requests| committer.clone().commit(requests)))
     }
 
@@ -64,7 +81,9 @@ impl Committer {
             (requests.iter().map(Vec::len).collect_vec(), Itertools::concat(requests.into_iter()));
         let Committed { outcomes, counts } = match self.apply(&changes).await {
             Err(Error::Locked(_)) => {
-                self.suspects.lock().extend(changes.iter().map(|change| change.target.clone()));
+                self.suspects
+                    .lock()
+                    .extend(changes.iter().map(|change| (change.target.clone(), None)));
                 self.apply(&changes).await?
             }
             committed => committed?,
@@ -91,14 +110,32 @@ impl Committer {
         let targets = changes.iter().map(|change| &change.target);
         let suspects = {
             let suspects = self.suspects.lock();
-            targets.clone().filter(|it| suspects.contains(it)).cloned().collect_vec()
+            targets.clone().filter(|it| suspects.contains_key(it)).unique().cloned().collect_vec()
+        };
+        let _turn = match suspects.is_empty() {
+            true => Either::Left(self.lanes.read().await),
+            false => Either::Right(self.lanes.write().await),
         };
         let committed = self.store.apply(&self.mode, changes, &suspects).await?;
-        for (target, outcome) in targets.zip(&committed.outcomes).filter(|_| !suspects.is_empty()) {
-            if !matches!(outcome, Err(Error::Locked(_))) {
-                self.suspects.lock().remove(target);
-            }
+        if !suspects.is_empty() {
+            let outcomes = targets.zip(&committed.outcomes);
+            let locked =
+                outcomes.filter(|it| matches!(it.1, Err(Error::Locked(_)))).map(|it| it.0.clone());
+            self.review(&suspects, locked.unique().collect()).await;
         }
         Ok(committed)
+    }
+
+    /// Other hosts may keep a viral target locked all the time, and then its counts move.
+    async fn review(&self, probed: &[Target], locked: Vec<Target>) {
+        let counts = self.store.counts(&locked).await.unwrap_or_default();
+        let (mut now, mut suspects) =
+            (HashMap::<_, _>::from_iter(locked.iter().zip(counts)), self.suspects.lock());
+        for target in probed {
+            let (before, now) = (suspects.remove(target).flatten(), now.remove(target));
+            if now.is_some() && (before.is_none() || before == now) {
+                suspects.insert(target.clone(), now);
+            }
+        }
     }
 }

@@ -8,10 +8,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use thumbup_store::{Counts, Target};
 
-/// With four entries in each, 15 MB.
+/// With four entries in each, 18 MB.
 const BUCKETS: usize = 1 << 16;
 const WAYS: usize = 4;
 /// Larger entries would take more memory than the table itself.
@@ -26,14 +27,28 @@ struct Entry {
     loaded: Ticket,
 }
 
+/// In this order, what every lookup reads is on the cache line of the lock.
 #[derive(Default)]
+#[repr(C)]
 struct Bucket {
     /// The tick of the last change to any target of the bucket.
     changed: u64,
-    /// A byte of each entry's digest, which spares a look at its name.
+    /// A byte of each entry's digest, which spares a look at its name. Only the first of two equal ones counts.
     tags: [u8; WAYS],
-    /// The most recently used first.
+    /// How often the bucket has been used since each entry was.
+    ages: [u8; WAYS],
     entries: [Option<Entry>; WAYS],
+}
+
+impl Bucket {
+    fn touch(&mut self, way: usize) {
+        self.ages = self.ages.map(|age| age.saturating_add(1));
+        self.ages[way] = 0;
+    }
+
+    fn remove(&mut self, way: usize) {
+        (self.entries[way], self.ages[way]) = (None, u8::MAX);
+    }
 }
 
 /// Says when a load began.
@@ -60,19 +75,14 @@ impl CountTable {
     /// The caller must have followed the log to a moment ago.
     pub(super) fn get(&self, target: &Target, now_ms: u64) -> Option<Counts> {
         let digest = target.digest();
-        let Bucket { tags, entries, .. } = &mut *self.bucket(digest).lock();
-        let is_it = |way: &usize| {
-            tags[*way] == tag(digest)
-                && entries[*way].as_ref().is_some_and(|it| it.target == *target)
-        };
-        let way = (0..WAYS).find(is_it)?;
-        tags[..=way].rotate_right(1);
-        entries[..=way].rotate_right(1);
-        let is_valid = |it: &Entry| {
-            it.loaded.tick >= self.cleared.load(SeqCst) && now_ms < it.loaded.at_ms + MAX_AGE_MS
-        };
-        entries[0].take_if(|it| !is_valid(it));
-        entries[0].as_ref().map(|entry| entry.counts.clone())
+        let bucket = &mut *self.bucket(digest).lock();
+        let way = bucket.tags.iter().position(|&it| it == tag(digest))?;
+        let entry = bucket.entries[way].as_ref().filter(|it| it.target == *target)?;
+        let Ticket { tick, at_ms } = entry.loaded;
+        let is_valid = tick >= self.cleared.load(SeqCst) && now_ms < at_ms + MAX_AGE_MS;
+        let counts = is_valid.then(|| entry.counts.clone())?;
+        bucket.touch(way);
+        Some(counts)
     }
 
     pub(super) fn ticket(&self, now_ms: u64) -> Ticket {
@@ -84,26 +94,24 @@ impl CountTable {
         let is_small = target.id().len() <= MAX_ID_BYTES
             && counts.kinds().iter().all(|it| it.place() < MAX_KINDS);
         let digest = target.digest();
-        let Bucket { changed, tags, entries } = &mut *self.bucket(digest).lock();
-        if is_small && !target.must_be_created() && *changed <= loaded.tick {
-            let own = (0..WAYS).find(|&way| tags[way] == tag(digest));
-            let way = own.or_else(|| entries.iter().position(Option::is_none)).unwrap_or(WAYS - 1);
-            (tags[way], entries[way]) = (
-                tag(digest),
-                Some(Entry { target: target.clone(), counts: counts.clone(), loaded }),
-            );
-            tags[..=way].rotate_right(1);
-            entries[..=way].rotate_right(1);
+        let bucket = &mut *self.bucket(digest).lock();
+        if is_small && !target.must_be_created() && bucket.changed <= loaded.tick {
+            let own = bucket.tags.iter().position(|&it| it == tag(digest));
+            let way = own.or_else(|| bucket.ages.iter().position_max()).unwrap_or_default();
+            bucket.entries[way] =
+                Some(Entry { target: target.clone(), counts: counts.clone(), loaded });
+            bucket.tags[way] = tag(digest);
+            bucket.touch(way);
         }
     }
 
     /// Takes the low half of a target's digest.
     pub(crate) fn forget(&self, digest: u32) {
-        let Bucket { changed, tags, entries } = &mut *self.bucket(digest.into()).lock();
-        *changed = self.tick.fetch_add(1, SeqCst) + 1;
-        (0..WAYS)
-            .filter(|&way| tags[way] == tag(digest.into()))
-            .for_each(|way| entries[way] = None);
+        let bucket = &mut *self.bucket(digest.into()).lock();
+        bucket.changed = self.tick.fetch_add(1, SeqCst) + 1;
+        if let Some(way) = bucket.tags.iter().position(|&it| it == tag(digest.into())) {
+            bucket.remove(way);
+        }
     }
 
     pub(crate) fn clear(&self) {

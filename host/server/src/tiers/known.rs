@@ -84,7 +84,6 @@ impl KnownIds {
         Arc::new(Self {
             filters: RwLock::default(),
             scanned_to: AtomicI64::new(0),
-
             caught_up_until_ms: AtomicU64::new(0),
             room: AtomicUsize::new(0),
             outdated: AtomicBool::new(false),

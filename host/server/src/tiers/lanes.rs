@@ -18,10 +18,13 @@ pub(crate) type Lanes = Batcher<Question, Answer>;
 pub(super) fn start(loads: Arc<LimitedStore>) -> Lanes {
     let weight =
         |it: &Question| 1 + it.counted.len() + it.about.as_ref().map_or(0, |it| it.targets.len());
-    Batcher::shaped(Shape { lanes: LANES, max_weight: MAX_TARGETS, weight }, move |questions| {
-        let loads = loads.clone();
-        async move { Ok(loads.acquire(Demand::Hot).await?.read(&questions).await?) }
-    })
+    Batcher::shaped(
+        Shape { lanes: LANES, min_overlap: 1, max_weight: MAX_TARGETS, weight },
+        move |questions| {
+            let loads = loads.clone();
+            async move { Ok(loads.acquire(Demand::Hot).await?.read(&questions).await?) }
+        },
+    )
 }
 
 /// The most that a first page has.

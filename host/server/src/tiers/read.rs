@@ -151,6 +151,16 @@ impl Tiers {
     ) -> Local {
         let key = Key::from(id);
         let Some(access) = access else { return Local::Miss(Miss { hot: false, stale: None }) };
+        let now = (!id.must_be_created()).then(followed_at).flatten();
+        let from_table = || {
+            let counts = now.and_then(|now| self.counts.get(id, now));
+            counts.filter(|_| self.l1.rule(&key) != Some(Rule::Bar))
+        };
+        // The table is the cheaper to ask, and the reads that skip this keep L1 fresh.
+        if let Some(counts) = (!asks_if_hot).then(from_table).flatten() {
+            self.hot.count(key, access);
+            return Local::Usable(Ok((Presence::Live((counts, None)), Tier::L1)));
+        }
         let cached = match self.cached(&key) {
             Some((Value::Target(found), Freshness::Fresh)) => {
                 self.hot.count(key, access);
@@ -159,9 +169,7 @@ impl Tiers {
             Some((Value::Target(found), freshness)) => Some((found, freshness)),
             _ => None,
         };
-        let now = (!id.must_be_created()).then(followed_at).flatten();
-        let counts = now.and_then(|now| self.counts.get(id, now));
-        let counts = counts.filter(|_| self.l1.rule(&key) != Some(Rule::Bar));
+        let counts = asks_if_hot.then(from_table).flatten();
         if now.is_some() && counts.is_none() && cached.is_none() && !self.known.knows(id) {
             self.hot.count(key, access);
             return Local::Usable(Ok((Presence::Live(<_>::default()), Tier::L1)));

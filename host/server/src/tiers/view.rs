@@ -72,8 +72,8 @@ impl Value {
     /// Whether such a user is the author, or among the newest reactions.
     pub(super) fn names(&self, is_wanted: impl Fn(&User) -> bool) -> bool {
         let Self::Target(Presence::Live(view)) = self else { return false };
-        let author = self.text().and_then(|text| text.post.draft.author_id);
-        author.is_some_and(|author| is_wanted(&author.into()))
+        let author = self.text().and_then(|text| text.post.draft.author_id.as_ref());
+        author.is_some_and(&is_wanted)
             || view.recent.get().is_some_and(|all| all.iter().any(|it| is_wanted(&it.user)))
     }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::batch::tag::{COUNTS, DELETED, ERASURE, LIKE, PAIR, REACTION, REMOVAL, SETUP, TYPE};
 use crate::batch::{Keys, Lock, NewReaction, Read, Write};
-use crate::engine::{self, Dialect, placeholders};
+use crate::engine::{self, BY_USER_AND_TYPE, Dialect, placeholders};
 use crate::model::Table;
 use crate::row::{Sql, Value};
 use crate::store::MAX_LIST;
@@ -28,7 +28,7 @@ impl Portable {
             )
         }));
         parts.extend(self.pairs(keys));
-        parts.extend(lists(likers, |users| {
+        parts.extend(lists(&likers.iter().map(|it| it.0).collect_vec(), |users| {
             format!(
                 "SELECT {LIKE},NULL,r.blogId,r.userId,0,(SELECT {count} FROM blog WHERE id = r.blogId),0,0 \
                  FROM (SELECT userId, blogId FROM thumb WHERE userId IN ({users}) \
@@ -41,10 +41,10 @@ impl Portable {
                  THEN (SELECT {count} FROM blog WHERE id = r.target) ELSE t.counts END,0,0 \
                  FROM (SELECT userId, target, kind FROM thumbup_reaction{} WHERE userId IN ({}) \
                  ORDER BY userId LIMIT {limit}) r LEFT JOIN thumbup_target t ON t.id = r.target",
-                (self.dialect.by_index)("thumbup_of_user"),
+                (self.dialect.by_index)(BY_USER_AND_TYPE),
                 placeholders(users.len())
             );
-            Sql::new(text, users.iter().map(|&user| user.into()).collect())
+            Sql::new(text, users.iter().map(|it| it.0.into()).collect())
         }));
         parts.extend(lists(removers, |users| {
             format!(
@@ -56,7 +56,7 @@ impl Portable {
         Sql::new(text, parts.into_iter().flat_map(|part| part.params).collect())
     }
 
-    pub(super) fn lock(&self, Lock { keys, first_number, types, since_ms }: &Lock) -> Vec<Sql> {
+    pub(super) fn lock(&self, Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
         let Dialect { lock_setup, for_update, on_conflict, .. } = self.dialect;
         let setup = format!(
             "SELECT {SETUP},ack,deployment,redisName,switches FROM thumbup_setup WHERE id = 1"
@@ -69,11 +69,11 @@ impl Portable {
             format!("SELECT {TYPE},name,0,0,0,definition FROM thumbup_type WHERE name IN ({names})")
         }));
         script.extend(self.post_counts(keys, &format!(" ORDER BY id{for_update}")));
-        let numbered = keys.names.iter().zip(0..).collect_vec();
+        let numbered = keys.names.iter().zip(numbers).collect_vec();
         let end = on_conflict("name", &["name"]);
-        script.extend(insert("thumbup_target", &numbered, &end, |&(&name, index), params| {
+        script.extend(insert("thumbup_target", &numbered, &end, |&(&name, number), params| {
             params.push(name.into());
-            format!("?,{},'0'", first_number - index)
+            format!("?,{number},'0'")
         }));
         script.extend(self.named_counts(keys).chain(self.pairs(keys)));
         script

@@ -1,7 +1,6 @@
 //! Stores a batch of changes at once.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::posts;
@@ -67,7 +66,7 @@ impl Store {
             Outcome::Done(_, kinds) => Some(((&change.user, &change.target), *kinds)),
             _ => None,
         });
-        let (last, mut outcomes) = (HashMap::<_, _>::from_iter(last), outcomes.into_iter());
+        let (last, mut outcomes) = (HashMap::from_iter(last), outcomes.into_iter());
         let outcomes = changes.iter().map(|Change { user, target, .. }| {
             if locked.contains(target) {
                 return Err(Error::Locked(format!("{target} is locked").into()));

@@ -66,7 +66,7 @@ impl Snapshot {
         let take = &mut |exported: Exported| match exported {
             Exported::Reaction(reaction, _) if erased.contains(&reaction.user) => Ok(()),
             Exported::Post(post)
-                if post.draft.author_id.is_some_and(|it| erased.contains(&it.into())) =>
+                if post.draft.author_id.as_ref().is_some_and(|it| erased.contains(it)) =>
             {
                 let draft = Draft { author_id: None, ..post.draft.clone() };
                 take(Exported::Post(&Post { draft, ..post.clone() }))

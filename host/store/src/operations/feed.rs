@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::event::{Event, EventKind, Sequence};
 use crate::model::now_unix_ms;
 use crate::store::{MAX_LIST, Store, retry};
+use crate::tables::authors;
 use crate::tables::counters::{self, Counter, NUMBERS_PER_MS};
 use crate::tables::events;
 
@@ -98,15 +99,16 @@ async fn add_authors(session: &mut Session, events: &mut [Event]) -> Result<()> 
         EventKind::Reaction { target, .. } => target.post(),
         _ => None,
     };
-    let mut authors = HashMap::new();
+    let (mut found, columns) = (HashMap::new(), authors::COLUMNS.join(", "));
     for posts in events.iter().filter_map(post).unique().collect_vec().chunks(MAX_LIST) {
-        let sql = format!("SELECT id, userId FROM blog WHERE id IN ({})", posts.iter().join(","));
-        for row in session.rows(&sql).await? {
-            authors.insert(row.post(0)?, row.user(1).ok());
+        let sql =
+            format!("SELECT id, {columns} FROM blog WHERE id IN ({})", posts.iter().join(","));
+        for mut row in session.rows(&sql).await? {
+            found.insert(row.post(0)?, authors::read(&mut row, 1));
         }
     }
     for event in events {
-        event.author = event.author.or_else(|| *authors.get(&post(event)?)?);
+        event.author = event.author.take().or_else(|| found.get(&post(event)?)?.clone());
     }
     Ok(())
 }

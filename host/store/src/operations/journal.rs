@@ -104,6 +104,12 @@ impl Store {
         self.reader().await?.rows("SELECT SUM(beats) FROM thumbup_pulse").await?[0].integer(0)
     }
 
+    /// What tells this database from a copy, other than its address.
+    pub async fn identity(&self) -> Result<Option<String>> {
+        let Some(sql) = self.engine().dialect().catalog.identity else { return Ok(None) };
+        Ok(Some(self.reader().await?.rows(sql).await?[0].text(0)))
+    }
+
     pub async fn count_dead_letters(&self) -> Result<i64> {
         let mut session = self.reader().await?;
         session.be_patient();

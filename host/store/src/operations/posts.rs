@@ -6,13 +6,13 @@ use itertools::Itertools;
 
 use crate::connection::Session;
 use crate::error::Result;
-use crate::ids::{PostId, UserId};
+use crate::ids::PostId;
 use crate::model::{Draft, Post, Presence, rfc3339};
 use crate::row::Row;
 use crate::store::{MAX_LIST, Store, retry};
 use crate::tables::jobs::{self, Invalidation};
 use crate::tables::setup::{self, Mode};
-use crate::tables::{pending, targets};
+use crate::tables::{authors, pending, targets};
 
 pub struct Saved {
     pub post: Post,
@@ -76,12 +76,14 @@ impl Store {
     ) -> Result<(Presence<()>, Invalidation)> {
         retry(|| async {
             let (mut tx, stale) = begin_edit(self, mode, id).await?;
-            let before = if let Some(row) = lock(&mut tx, id).await? {
+            let before = if let Some(mut row) = lock(&mut tx, id).await? {
+                authors::set_texts(&mut tx, &[(id, None)]).await?;
                 tx.execute(&format!("DELETE FROM blog WHERE id = {id}")).await?;
                 let keep = (tx.dialect().on_conflict)("blogId", &["blogId"]);
                 tx.execute(&format!("INSERT INTO thumbup_deleted VALUES ({id}) {keep}")).await?;
                 jobs::add_purge(&mut tx, &id.into(), id.into()).await?;
-                pending::add_deletion(&mut tx, (&id.into(), id.into()), row.user(0).ok()).await?;
+                pending::add_deletion(&mut tx, (&id.into(), id.into()), authors::read(&mut row, 0))
+                    .await?;
                 Presence::Live(())
             } else {
                 missing(&mut tx, id).await?
@@ -103,17 +105,17 @@ pub(super) async fn get_all(
     ids: &[PostId],
 ) -> Result<Vec<Presence<(Post, i64)>>> {
     let [created, updated] = ["createTime", "updateTime"].map(session.dialect().unix_seconds);
-    let columns =
-        ["title", "content", "coverImg", "userId", &created, &updated, session.dialect().count];
+    let ([number, text], count) = (authors::COLUMNS, session.dialect().count);
+    let columns = ["title", "content", "coverImg", &created, &updated, count, number, text];
     look_up(session, ids, &columns, |id, mut row| {
         let draft = Draft {
             title: row.text(0),
             content: row.text(1),
             cover_img: row.text(2),
-            author_id: row.user(3).ok(),
+            author_id: authors::read(&mut row, 6),
         };
-        let (created_at, updated_at) = (rfc3339(row.integer(4)?), rfc3339(row.integer(5)?));
-        Ok((Post { id, draft, created_at, updated_at }, row.count(6)?))
+        let (created_at, updated_at) = (rfc3339(row.integer(3)?), rfc3339(row.integer(4)?));
+        Ok((Post { id, draft, created_at, updated_at }, row.count(5)?))
     })
     .await
 }
@@ -170,8 +172,9 @@ async fn write(tx: &mut Session, id: PostId, draft: &Draft, new: bool) -> Result
          updateTime = CURRENT_TIMESTAMP WHERE id = ?"
     };
     let texts = [&draft.title, &draft.content, &draft.cover_img].map(|text| text.as_str().into());
-    let ids = [draft.author_id.map_or(0, UserId::get), id.get()].map(Into::into);
-    tx.run(sql, texts.into_iter().chain(ids).collect()).await.map(drop)
+    let ids = [authors::number(draft.author_id.as_ref()), id.get()].map(Into::into);
+    tx.run(sql, texts.into_iter().chain(ids).collect()).await?;
+    authors::set_texts(tx, &[(id, draft.author_id.as_ref())]).await
 }
 
 async fn begin_edit(store: &Store, mode: &Mode, id: PostId) -> Result<(Session, Invalidation)> {
@@ -183,6 +186,7 @@ async fn begin_edit(store: &Store, mode: &Mode, id: PostId) -> Result<(Session, 
 
 /// Returns a row with the post's author, if the post exists.
 async fn lock(tx: &mut Session, id: PostId) -> Result<Option<Row>> {
-    let sql = format!("SELECT userId FROM blog WHERE id = {id}{}", tx.dialect().for_update);
+    let columns = authors::COLUMNS.join(", ");
+    let sql = format!("SELECT {columns} FROM blog WHERE id = {id}{}", tx.dialect().for_update);
     Ok(tx.rows(&sql).await?.pop())
 }

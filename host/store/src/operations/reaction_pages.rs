@@ -1,5 +1,6 @@
 //! The reactions of a target or of a user, the newest first. A list that spans both tables is merged.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
@@ -97,21 +98,30 @@ impl Store {
             Some(user) => like_pages::of_user(session, user, from.likes, limit + 1).await?,
             None => Vec::new(),
         };
-        let (index, user_column, filter) = match type_name {
-            None => ("thumbup_of_user", "", ""),
-            Some(POST) if user.number().is_some() => {
-                return merge(likes, Vec::new(), limit, |_, _| None);
+        let index = (session.dialect().by_index)(BY_USER_AND_TYPE);
+        let types = match type_name {
+            Some(name) => vec![name.into()],
+            // An index without the type would slow every write, and a user has few types.
+            None => {
+                let sql = format!(
+                    "SELECT name FROM thumbup_type WHERE name <> '{POST}' AND (SELECT r.id FROM \
+                     thumbup_reaction r{index} WHERE r.userId = ? AND r.type = name LIMIT 1) IS NOT NULL"
+                );
+                let used = session.run(&sql, vec![user.into()]).await?.rows.into_iter();
+                used.map(|mut row| row.text(0)).chain([POST.into()]).collect()
             }
-            Some(_) => (BY_USER_AND_TYPE, session.dialect().in_type_index, " AND r.type = ?"),
         };
         let list = format!(
-            "SELECT {COLUMNS}, t.name, b.id FROM thumbup_reaction r{} \
+            "SELECT {COLUMNS}, t.name, b.id FROM thumbup_reaction r{index} \
              LEFT JOIN thumbup_target t ON t.id = r.target LEFT JOIN blog b ON b.id = r.target \
-             WHERE r.userId{user_column} = ?{filter}",
-            (session.dialect().by_index)(index)
+             WHERE r.userId = ? AND r.type = ?"
         );
-        let params = || [user.into()].into_iter().chain(type_name.map(Into::into)).collect();
-        let rows = newest(session, (&list, params), from, limit + 1).await?;
+        let mut rows = Vec::new();
+        for name in types.iter().filter(|&name| name != POST || user.number().is_none()) {
+            let params = || vec![user.into(), name.as_str().into()];
+            rows.extend(newest(session, (&list, params), from, limit + 1).await?);
+        }
+        rows.sort_by_key(|row| Reverse((row.integer(3).ok(), row.integer(4).ok())));
         merge(likes, rows, limit, |id, row| match id.post() {
             Some(_) => row.post(6).ok().map(Target::Post),
             None => {

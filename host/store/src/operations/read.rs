@@ -10,7 +10,7 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use crate::batch::{Read, distinct, tag};
+use crate::batch::{Mask, Read, distinct, tag};
 use crate::error::Result;
 use crate::ids::UserId;
 use crate::kinds::{Counts, Kinds};
@@ -169,10 +169,11 @@ fn statement<'a>(questions: impl Iterator<Item = (&'a Question, Way)>) -> Read<'
         let Some(about @ About { user, targets, extent }) = about else { continue };
         match way {
             Way::Range => {
+                let mask = if *extent == Extent::Whole { Mask::ALL } else { Mask::of(targets) };
                 for table in about.tables() {
                     match user.number().filter(|_| table == Table::Likes) {
-                        Some(id) => read.likers.push(id.get()),
-                        None => read.reactors.push(user),
+                        Some(id) => read.likers.push((id.get(), mask)),
+                        None => read.reactors.push((user, mask)),
                     }
                 }
                 (limit, longest) = (limit + about.most_rows(), longest.max(about.most_rows()));
@@ -184,13 +185,21 @@ fn statement<'a>(questions: impl Iterator<Item = (&'a Question, Way)>) -> Read<'
             _ => read.removers.extend((*extent == Extent::Usual).then(|| user.digest())),
         }
     }
-    let (mut likers, mut reactors) = (distinct(read.likers), distinct(read.reactors));
-    // There, numbers sort as text. The users past one list wait for the next round trip.
-    reactors.sort_by_cached_key(|user| user.to_string());
-    likers.truncate(MAX_LIST);
-    reactors.truncate(MAX_LIST);
+    // There, numbers sort as text.
+    let (likers, reactors) =
+        (ranges(read.likers, |&id| id), ranges(read.reactors, |user| user.to_string()));
     let (keys, limit) = (read.keys.sorted(), (limit + longest).min(MAX_RANGE_ROWS));
     Read { keys, likers, reactors, limit, removers: distinct(read.removers) }
+}
+
+/// Each user once, in order. Those past one list wait for the next round trip.
+fn ranges<U: PartialEq, K: Ord>(all: Vec<(U, Mask)>, key: impl Fn(&U) -> K) -> Vec<(U, Mask)> {
+    let sorted = all.into_iter().sorted_by_cached_key(|it| key(&it.0));
+    let merged = sorted.coalesce(|first, next| match first.0 == next.0 {
+        true => Ok((first.0, first.1.union(next.1))),
+        false => Err((first, next)),
+    });
+    merged.take(MAX_LIST).collect()
 }
 
 #[derive(Default)]
@@ -240,8 +249,8 @@ impl Found {
                 }
             }
         }
-        let likers = read.likers.iter().filter_map(|&id| UserId::new(id)).map(User::from);
-        let asked = [likers.collect_vec(), read.reactors.iter().copied().cloned().collect()];
+        let likers = read.likers.iter().filter_map(|it| UserId::new(it.0)).map(User::from);
+        let asked = [likers.collect_vec(), read.reactors.iter().map(|it| it.0.clone()).collect()];
         for (table, mut users) in asked.into_iter().enumerate() {
             if ranged[table] == read.limit {
                 let has_rows =

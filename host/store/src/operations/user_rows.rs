@@ -4,7 +4,6 @@ use itertools::{Either, Itertools};
 
 use crate::connection::Session;
 use crate::error::Result;
-use crate::ids::{PostId, UserId};
 use crate::kinds::Action;
 use crate::model::{Change, now_unix_ms};
 use crate::names::{Target, User};
@@ -12,7 +11,7 @@ use crate::store::{Store, retry};
 use crate::tables::apply::{self, Attempt, Origin, Outcome};
 use crate::tables::jobs::{self, Invalidation};
 use crate::tables::setup::Mode;
-use crate::tables::{dead_letters, events, reactions};
+use crate::tables::{authors, dead_letters, events, reactions};
 
 /// Few enough that the targets' other writers hardly wait.
 const PAGE: usize = 250;
@@ -35,7 +34,8 @@ impl Store {
             let mut tx = self.begin().await?;
             let (mut changed, mut has_more) = remove_reactions(&mut tx, mode, user).await?;
             if !has_more {
-                let posts = clear_author(&mut tx, user.number()).await?;
+                let posts = authors::posts_by(&mut tx, user, PAGE).await?;
+                authors::clear(&mut tx, user, &posts).await?;
                 let events = events::naming(&mut tx, user, PAGE).await?;
                 events::strike_out(&mut tx, &events).await?;
                 has_more = posts.len() == PAGE || events.len() == PAGE;
@@ -66,7 +66,7 @@ impl Store {
 
 pub(super) async fn has_rows(session: &mut Session, user: &User) -> Result<bool> {
     Ok(!reactions::of_user(session, user, 1).await?.is_empty()
-        || !posts_by(session, user.number(), 1).await?.is_empty()
+        || !authors::posts_by(session, user, 1).await?.is_empty()
         || !events::naming(session, user, 1).await?.is_empty())
 }
 
@@ -98,28 +98,4 @@ async fn remove_reactions(
     }
     reactions::delete_strays(tx, &strays).await?;
     Ok((applied.counts.into_keys().collect(), !rows.is_empty()))
-}
-
-async fn clear_author(tx: &mut Session, author: Option<UserId>) -> Result<Vec<PostId>> {
-    let posts = posts_by(tx, author, PAGE).await?;
-    if let Some(author) = author.filter(|_| !posts.is_empty()) {
-        let (ids, index) = (posts.iter().join(","), tx.dialect().by_primary_key);
-        // Naming updateTime keeps MySQL from setting it.
-        tx.execute(&format!(
-            "UPDATE blog{index} SET userId = 0, updateTime = updateTime \
-             WHERE id IN ({ids}) AND userId = {author}"
-        ))
-        .await?;
-    }
-    Ok(posts)
-}
-
-async fn posts_by(
-    session: &mut Session,
-    author: Option<UserId>,
-    limit: usize,
-) -> Result<Vec<PostId>> {
-    let Some(author) = author else { return Ok(Vec::new()) };
-    let sql = format!("SELECT id FROM blog WHERE userId = {author} AND id > 0 LIMIT {limit}");
-    session.rows(&sql).await?.iter().map(|row| row.post(0)).collect()
 }

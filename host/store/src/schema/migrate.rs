@@ -17,9 +17,10 @@ use crate::tables::counters::{self, Counter};
 /// Each with its table and columns. A database of format 1 or 2 may have the first two or not, and the
 /// last is quicker to build once its column is filled, so no script adds them.
 const INDEXES: [(&str, &str, &str); 3] = [
-    (BY_USER_AND_TIME, "thumb", "userId, createTime"),
-    (BY_POST_AND_TIME, "thumb", "blogId, createTime"),
-    (BY_USER_AND_TYPE, "thumbup_reaction", "userId{collation}, type, createTime"),
+    (BY_USER_AND_TIME, "thumb", "userId, createTime, id"),
+    (BY_POST_AND_TIME, "thumb", "blogId, createTime, id"),
+    // With the last two columns, a feed need not read the table.
+    (BY_USER_AND_TYPE, "thumbup_reaction", "userId, type, createTime, id, target, kind"),
 ];
 /// The scripts up to this format only add to the tables, so they can run beside earlier hosts.
 const LAST_ADDITIVE_FORMAT: usize = 2;
@@ -147,8 +148,7 @@ async fn to_format(
             if is_used {
                 tracing::info!("adding the index {name}");
             }
-            let columns = columns.replace("{collation}", session.dialect().in_type_index);
-            for statement in (catalog.add_index)(name, table, &columns) {
+            for statement in (catalog.add_index)(name, table, columns) {
                 session.execute(&statement).await?;
             }
         }

@@ -10,7 +10,6 @@ use crate::error::Result;
 pub(crate) enum Counter {
     /// Imports only lock it, so that each sees all runs of the others.
     Imports = 0,
-
     /// How often the trends have been folded.
     Folds = 2,
     /// The highest id in `thumb` that is older than the trends' log, and has yet to be counted.

@@ -68,7 +68,7 @@ fn event(row: &mut Row) -> Option<Event> {
     let [sequence, unix_ms, action, count] = [0, 1, 2, 3].map(|column| row.integer(column).ok());
     let (target, user) = (Target::from_short(&row.text(4)), row.any_user(6));
     let (what, author) = match action? {
-        DELETED => (EventKind::TargetDeleted(target?), user.and_then(|user| user.number())),
+        DELETED => (EventKind::TargetDeleted(target?), user),
         ERASED => (EventKind::UserErased(user?), None),
         action @ (ADDED | REMOVED) => {
             let (added, kind) = (action == ADDED, row.text(5));

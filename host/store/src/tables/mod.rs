@@ -1,6 +1,7 @@
 //! The steps that several operations share. Each runs in its caller's transaction.
 
 pub(crate) mod apply;
+pub(crate) mod authors;
 pub(crate) mod counters;
 pub(crate) mod cursors;
 pub(crate) mod dead_letters;

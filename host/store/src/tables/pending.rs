@@ -17,13 +17,13 @@ use crate::batch::{Write, distinct};
 use crate::buckets::Bucket;
 use crate::connection::Session;
 use crate::error::Result;
-use crate::ids::UserId;
 use crate::kinds::Kind;
 use crate::model::now_unix_ms;
 use crate::names::{Target, TargetId, User};
 use crate::store::MAX_LIST;
 
 const ROWS_PER_STEP: usize = 4 * MAX_LIST;
+const RUNS_PER_STATEMENT: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pending {
@@ -78,7 +78,7 @@ impl Pending {
 pub(crate) async fn add_deletion(
     tx: &mut Session,
     (target, id): (&Target, TargetId),
-    author: Option<UserId>,
+    author: Option<User>,
 ) -> Result<()> {
     let mut pending = Pending::new(target.clone(), id);
     if types::select(tx, &[target.type_name()]).await?.iter().any(|it| it.definition.events) {
@@ -103,9 +103,13 @@ pub(crate) async fn sequence(tx: &mut Session) -> Result<bool> {
         // One that no host could have written is passed over.
         all.extend(serde_json::from_str(&row.text(2)).ok().map(|it| Pending { number, ..it }));
     }
-    for ids in ids.chunks(MAX_LIST) {
-        let sql = format!("DELETE FROM thumbup_pending WHERE id IN ({})", ids.iter().join(","));
-        tx.defer(sql, Vec::new()).await?;
+    // A run of ids without a gap can have no row that was not seen.
+    let runs =
+        ids.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect_vec();
+    for runs in runs.chunks(RUNS_PER_STATEMENT) {
+        let each = runs.iter().map(|(first, last)| format!("id BETWEEN {first} AND {last}"));
+        tx.defer(format!("DELETE FROM thumbup_pending WHERE {}", each.format(" OR ")), Vec::new())
+            .await?;
     }
     publish(tx, &all).await?;
     Ok(ids.len() == ROWS_PER_STEP)

@@ -1,9 +1,9 @@
 //! What transactions have changed, until it is folded into the summaries for trending. Deltas add up
 //! in any order, so the log needs no lock, and writers never wait for each other here.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use super::counters::{self, Counter};

@@ -66,7 +66,9 @@ impl<'a> CloudEvent<'a> {
         let mut data = Data {
             r#type: target.map(Target::type_name),
             id: target.map(Target::id),
-            author_id: target.and_then(Target::post).map(|_| event.author.map(|it| it.to_string())),
+            author_id: target
+                .and_then(Target::post)
+                .map(|_| event.author.as_ref().map(|it| it.to_string())),
             ..Data::default()
         };
         let r#type = match &event.what {

@@ -10,6 +10,12 @@ INSERT IGNORE INTO thumbup_setting SELECT 'login_salt', CONCAT(deployment, '.', 
 INSERT IGNORE INTO thumbup_setting SELECT 'signing_key', TRIM(hash) FROM thumbup_login WHERE userId = 0;
 DELETE FROM thumbup_login WHERE userId = 0;
 
+CREATE TABLE IF NOT EXISTS thumbup_text_author (
+  blogId BIGINT NOT NULL PRIMARY KEY,
+  userId VARBINARY(255) NOT NULL,
+  KEY thumbup_text_author_user (userId)
+) ENGINE = InnoDB;
+
 CREATE TABLE IF NOT EXISTS thumbup_pending (
     id      BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
     target  BIGINT NOT NULL,
@@ -58,6 +64,7 @@ ALTER TABLE thumbup_deleted DROP COLUMN purged;
 DELETE FROM thumbup_target
 WHERE counts = '0' AND NOT EXISTS (SELECT 1 FROM thumbup_reaction WHERE target = thumbup_target.id);
 
+DROP INDEX thumbup_of_user ON thumbup_reaction;
 -- unless thumbup_reaction.type
 ALTER TABLE thumbup_reaction ADD COLUMN type VARBINARY(32) NOT NULL DEFAULT '';
 INSERT IGNORE INTO thumbup_counter SELECT 20, COALESCE(MAX(id), 0) FROM thumbup_reaction;

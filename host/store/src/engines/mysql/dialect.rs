@@ -29,15 +29,18 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: " FORCE INDEX (PRIMARY)",
     by_index: |index| format!(" FORCE INDEX ({index})"),
     join_in_order: "STRAIGHT_JOIN",
-    in_type_index: "",
     now: "UNIX_TIMESTAMP()",
     batches: Batches {
         read: |read| PORTABLE.read(read),
         lock: |lock| PORTABLE.lock(lock),
         write: |write| PORTABLE.write(write),
     },
-    on_conflict: |_, columns| {
-        let each = columns.iter().map(|column| format!("{column} = VALUES({column})"));
+    // Any unique key sets this off, so the row may have another `key`, and must keep that.
+    on_conflict: |key, columns| {
+        let each = columns.iter().map(|&column| match column == key {
+            true => format!("{key} = {key}"),
+            false => format!("{column} = VALUES({column})"),
+        });
         format!("ON DUPLICATE KEY UPDATE {}", each.format(", "))
     },
     bulk: Bulk {
@@ -72,10 +75,11 @@ pub(super) static DIALECT: Dialect = Dialect {
                      WHERE table_schema = DATABASE() AND index_name = ?",
         list_columns: "SELECT column_name, LOWER(data_type) FROM information_schema.columns \
                        WHERE table_schema = DATABASE() AND table_name = ?",
+        identity: Some("SELECT CONCAT_WS(' ', @@hostname, @@port, DATABASE())"),
         add_index: |name, table, columns| {
             // While this waits for another program's transaction, every like waits for this.
             let impatient = "SET lock_wait_timeout = 3".into();
-            vec![impatient, format!("CREATE INDEX {name} ON {table} ({columns}, id)")]
+            vec![impatient, format!("CREATE INDEX {name} ON {table} ({columns})")]
         },
         // A count equals its rows only if both change in one transaction.
         objections: "SELECT CONCAT('the table `', table_name, '` needs InnoDB; ', engine, \

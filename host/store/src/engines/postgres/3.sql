@@ -26,11 +26,21 @@ CREATE TABLE thumbup_removal (
 ) WITH (vacuum_truncate = false, autovacuum_vacuum_scale_factor = 0);
 CREATE INDEX thumbup_removal_user ON thumbup_removal (userDigest);
 
+CREATE TABLE thumbup_text_author (
+    blogId BIGINT PRIMARY KEY,
+    userId TEXT COLLATE "C" NOT NULL
+);
+CREATE INDEX thumbup_text_author_user ON thumbup_text_author (userId);
+
 CREATE TABLE thumbup_log (
     seq      BIGINT PRIMARY KEY,
     previous BIGINT NOT NULL,
     entry    TEXT NOT NULL
 );
+
+-- These are soon deleted, and not worth compressing.
+ALTER TABLE thumbup_log ALTER entry SET STORAGE EXTERNAL;
+ALTER TABLE thumbup_trend_log ALTER deltas SET STORAGE EXTERNAL;
 
 CREATE TABLE thumbup_job (
     id        TEXT COLLATE "C" PRIMARY KEY,
@@ -49,7 +59,8 @@ DO $$ DECLARE _grant RECORD; BEGIN
     FOR _grant IN SELECT privilege_type, grantee FROM pg_class, aclexplode(relacl)
         WHERE oid = 'thumbup_reaction'::regclass AND grantee <> 0
     LOOP
-        EXECUTE format('GRANT %s ON thumbup_pending, thumbup_removal, thumbup_log, thumbup_job, thumbup_setting TO %s',
+        EXECUTE format('GRANT %s ON thumbup_pending, thumbup_removal, thumbup_log, thumbup_job, thumbup_setting, '
+            'thumbup_text_author TO %s',
             _grant.privilege_type, _grant.grantee::regrole);
     END LOOP;
 END $$;
@@ -65,6 +76,7 @@ ALTER TABLE thumbup_deleted DROP COLUMN purged;
 DELETE FROM thumbup_target
 WHERE counts = '0' AND NOT EXISTS (SELECT FROM thumbup_reaction WHERE target = thumbup_target.id);
 
+DROP INDEX thumbup_of_user;
 ALTER TABLE thumbup_reaction ADD COLUMN type TEXT COLLATE "C" NOT NULL DEFAULT '';
 INSERT INTO thumbup_counter SELECT 20, COALESCE(MAX(id), 0) FROM thumbup_reaction;
 
@@ -82,10 +94,8 @@ CREATE TYPE thumbup_row AS (
 );
 
 -- Each lookup has a range where it could have `=`, and an order that only the unique index gives.
-CREATE FUNCTION thumbup_pairs(
-    _likers BIGINT[], _liked BIGINT[],
-    _pair_posts BIGINT[], _post_users TEXT[], _pair_names TEXT[], _name_users TEXT[]
-) RETURNS SETOF thumbup_row LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION thumbup_post_pairs(_likers BIGINT[], _liked BIGINT[], _pair_posts BIGINT[], _post_users TEXT[])
+RETURNS SETOF thumbup_row LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF _likers IS NOT NULL THEN
         RETURN QUERY SELECT 2, NULL::text, b, u::text, 0::bigint,
@@ -101,20 +111,24 @@ BEGIN
         FROM unnest(_pair_posts, _post_users) AS asked (b, u), LATERAL (SELECT * FROM thumbup_reaction
             WHERE target = b AND userId BETWEEN u AND u ORDER BY userId, kind) r;
     END IF;
-    IF _pair_names IS NOT NULL THEN
-        RETURN QUERY SELECT 2, n, t.id, u, kind::bigint, t.counts, r.id, createTime
-        FROM unnest(_pair_names, _name_users) AS asked (n, u),
-            LATERAL (SELECT id, counts FROM thumbup_target WHERE name = n LIMIT 1) t,
-            LATERAL (SELECT * FROM thumbup_reaction
-                WHERE target = t.id AND userId BETWEEN u AND u ORDER BY userId, kind) r;
-    END IF;
 END $$;
+
+-- In plain SQL, it becomes part of its caller's query.
+CREATE FUNCTION thumbup_named_pairs(_names TEXT[], _users TEXT[])
+RETURNS SETOF thumbup_row LANGUAGE sql STABLE AS $$
+    SELECT 2, n, t.id, u, kind::bigint, t.counts, r.id, createTime
+    FROM unnest(_names, _users) AS asked (n, u),
+        LATERAL (SELECT id, counts FROM thumbup_target WHERE name = n LIMIT 1) t,
+        LATERAL (SELECT * FROM thumbup_reaction
+            WHERE target = t.id AND userId BETWEEN u AND u ORDER BY userId, kind) r
+$$;
 
 -- STABLE makes all its queries read one snapshot.
 CREATE FUNCTION thumbup_read(
     _posts BIGINT[], _names TEXT[], _likers BIGINT[], _liked BIGINT[],
     _pair_posts BIGINT[], _post_users TEXT[], _pair_names TEXT[], _name_users TEXT[],
-    _all_likers BIGINT[], _all_reactors TEXT[], _limit BIGINT, _removers BIGINT[]
+    _all_likers BIGINT[], _likers_masks VARBIT[], _all_reactors TEXT[], _reactors_masks VARBIT[],
+    _limit BIGINT, _removers BIGINT[]
 ) RETURNS SETOF thumbup_row LANGUAGE plpgsql STABLE
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off
@@ -131,22 +145,36 @@ BEGIN
         RETURN QUERY SELECT 0, name, id, NULL::text, NULL::bigint, counts, NULL::bigint, NULL::bigint
         FROM thumbup_target WHERE name = ANY (_names);
     END IF;
-    IF _likers IS NOT NULL OR _pair_posts IS NOT NULL OR _pair_names IS NOT NULL THEN
-        RETURN QUERY SELECT *
-        FROM thumbup_pairs(_likers, _liked, _pair_posts, _post_users, _pair_names, _name_users);
+    IF _likers IS NOT NULL OR _pair_posts IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM thumbup_post_pairs(_likers, _liked, _pair_posts, _post_users);
+    END IF;
+    IF _pair_names IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM thumbup_named_pairs(_pair_names, _name_users);
     END IF;
     IF _all_likers IS NOT NULL THEN
-        RETURN QUERY SELECT 3, NULL::text, blogId::bigint, userId::text, 0::bigint,
+        RETURN QUERY WITH r AS (
+            SELECT u, blogId, get_bit(mask, (blogId & 255)::int) = 1 AS wanted
+            FROM unnest(_all_likers, _likers_masks) AS asked (u, mask),
+                LATERAL (SELECT blogId FROM thumb WHERE userId BETWEEN u AND u ORDER BY userId, blogId) own
+            LIMIT _limit)
+        SELECT 3, NULL::text, blogId::bigint, u::text, 0::bigint,
             (SELECT COALESCE(thumbCount, 0)::text FROM blog WHERE id = r.blogId), NULL::bigint, NULL::bigint
-        FROM thumb r WHERE userId = ANY (_all_likers) ORDER BY r.userId, r.blogId LIMIT _limit;
+        FROM r WHERE wanted OR (SELECT count(*) FROM r) = _limit;
     END IF;
     IF _all_reactors IS NOT NULL THEN
-        RETURN QUERY SELECT 4, t.name, target, userId, kind::bigint, CASE WHEN target > 0
+        -- The small negative numbers came from a counter, and say nothing of their names.
+        RETURN QUERY WITH r AS (
+            SELECT u, target, kind,
+                get_bit(mask, (target & 255)::int) = 1 OR target >> 48 = -1 AS wanted
+            FROM unnest(_all_reactors, _reactors_masks) AS asked (u, mask),
+                LATERAL (SELECT target, kind FROM thumbup_reaction
+                    WHERE userId BETWEEN u AND u ORDER BY userId) own
+            LIMIT _limit)
+        SELECT 4, t.name, target, u, kind::bigint, CASE WHEN target > 0
             THEN (SELECT COALESCE(thumbCount, 0)::text FROM blog WHERE id = target) ELSE t.counts END,
             NULL::bigint, NULL::bigint
-        FROM (SELECT userId, target, kind FROM thumbup_reaction
-            WHERE userId = ANY (_all_reactors) ORDER BY userId LIMIT _limit) r
-        LEFT JOIN LATERAL (SELECT name, counts FROM thumbup_target WHERE id = target LIMIT 1) t ON true;
+        FROM r LEFT JOIN LATERAL (SELECT name, counts FROM thumbup_target WHERE id = target LIMIT 1) t ON true
+        WHERE wanted OR (SELECT count(*) FROM r) = _limit;
     END IF;
     IF _removers IS NOT NULL THEN
         RETURN QUERY SELECT 5, NULL::text, digest, NULL::text, NULL::bigint, NULL::text, NULL::bigint, NULL::bigint
@@ -158,7 +186,7 @@ END $$;
 CREATE FUNCTION thumbup_lock(
     _posts BIGINT[], _names TEXT[], _likers BIGINT[], _liked BIGINT[],
     _pair_posts BIGINT[], _post_users TEXT[], _pair_names TEXT[], _name_users TEXT[],
-    _first_number BIGINT, _types TEXT[], _since_ms BIGINT
+    _numbers BIGINT[], _types TEXT[], _since_ms BIGINT
 ) RETURNS SETOF thumbup_row LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off
@@ -166,10 +194,8 @@ SET enable_incremental_sort = off SET enable_hashjoin = off SET enable_mergejoin
 DECLARE
     -- These last until the transaction ends.
     _settings TEXT := set_config('idle_in_transaction_session_timeout', '5s', true)
-        || set_config('lock_timeout', '2s', true) || set_config('TimeZone', 'UTC', true)
-        || set_config('thumbup.schema', current_schema(), true);
+        || set_config('lock_timeout', '2s', true);
 BEGIN
-    SET CONSTRAINTS ALL IMMEDIATE;
     LOCK TABLE thumbup_setup IN ROW SHARE MODE;
     RETURN QUERY SELECT 6, ack, deployment, redisName, switches::bigint, NULL::text, NULL::bigint, NULL::bigint
     FROM thumbup_setup WHERE id = 1
@@ -178,20 +204,20 @@ BEGIN
     UNION ALL SELECT 8, id, startedMs, NULL, NULL, NULL, NULL, NULL
     FROM thumbup_job WHERE kind = 0 AND startedMs >= _since_ms;
     IF _posts IS NOT NULL THEN
+        _settings := set_config('TimeZone', 'UTC', true) || set_config('thumbup.schema', current_schema(), true);
         RETURN QUERY SELECT 0, NULL::text, b.id::bigint, NULL::text, NULL::bigint,
             COALESCE(thumbCount, 0)::text, NULL::bigint, NULL::bigint
         FROM blog b WHERE b.id = ANY (_posts) ORDER BY b.id FOR NO KEY UPDATE;
+        RETURN QUERY SELECT * FROM thumbup_post_pairs(_likers, _liked, _pair_posts, _post_users);
     END IF;
     IF _names IS NOT NULL THEN
         -- A row that is there is locked, though the condition keeps it from being written.
-        INSERT INTO thumbup_target
-        SELECT name, _first_number + 1 - place, '0' FROM unnest(_names) WITH ORDINALITY AS asked (name, place)
+        INSERT INTO thumbup_target SELECT unnest(_names), unnest(_numbers), '0'
         ON CONFLICT (name) DO UPDATE SET counts = '0' WHERE false;
         RETURN QUERY SELECT 0, name, id, NULL::text, NULL::bigint, counts, NULL::bigint, NULL::bigint
-        FROM thumbup_target WHERE name = ANY (_names);
+        FROM thumbup_target WHERE name = ANY (_names)
+        UNION ALL SELECT * FROM thumbup_named_pairs(_pair_names, _name_users);
     END IF;
-    RETURN QUERY SELECT *
-    FROM thumbup_pairs(_likers, _liked, _pair_posts, _post_users, _pair_names, _name_users);
 END $$;
 
 CREATE FUNCTION thumbup_write(
@@ -219,7 +245,7 @@ BEGIN
     END IF;
     IF _targets IS NOT NULL THEN
         INSERT INTO thumbup_reaction (target, type, userId, kind, createTime)
-        SELECT * FROM unnest(_targets, _types, _users, _kinds, _times);
+        SELECT unnest(_targets), unnest(_types), unnest(_users), unnest(_kinds), unnest(_times);
         GET DIAGNOSTICS _rows = ROW_COUNT;
         _skipped := _skipped + cardinality(_targets) - _rows;
     END IF;
@@ -242,7 +268,7 @@ BEGIN
         END LOOP;
     END IF;
     IF _names IS NOT NULL THEN
-        INSERT INTO thumbup_target SELECT * FROM unnest(_names, _numbers, _counts)
+        INSERT INTO thumbup_target SELECT unnest(_names), unnest(_numbers), unnest(_counts)
         ON CONFLICT (name) DO UPDATE SET counts = excluded.counts;
     END IF;
     IF _unused IS NOT NULL THEN
@@ -251,12 +277,13 @@ BEGIN
     END IF;
     IF _removers IS NOT NULL THEN
         INSERT INTO thumbup_removal (target, userDigest, logged)
-        SELECT *, _now FROM unnest(_removal_targets, _removers);
+        SELECT unnest(_removal_targets), unnest(_removers), _now;
     END IF;
     IF _payloads IS NOT NULL THEN
         INSERT INTO thumbup_pending (target, payload, logged)
-        SELECT *, _now FROM unnest(_pending_targets, _payloads);
+        SELECT unnest(_pending_targets), unnest(_payloads), _now;
     END IF;
 END $$;
 
-GRANT EXECUTE ON FUNCTION thumbup_pairs, thumbup_read, thumbup_lock, thumbup_write TO PUBLIC;
+GRANT EXECUTE ON FUNCTION thumbup_post_pairs, thumbup_named_pairs, thumbup_read, thumbup_lock, thumbup_write
+TO PUBLIC;

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Write as _};
 
-use crate::batch::{Keys, Lock, Read, Write};
+use crate::batch::{Keys, Lock, Mask, Read, Write};
 use crate::engine::placeholders;
 use crate::model::Table;
 use crate::row::{Sql, Value};
@@ -12,12 +12,20 @@ use crate::row::{Sql, Value};
 pub(super) const SCHEMA: &str = "$schema";
 
 pub(super) fn read(Read { keys, likers, reactors, limit, removers }: &Read) -> Sql {
-    let users = [array(likers), array(reactors), (*limit as i64).into(), array(removers)];
+    let mask = |mask: &Mask| format!("x{}", hex::encode(mask.0));
+    let users = [
+        array(likers.iter().map(|it| it.0)),
+        array(likers.iter().map(|it| mask(&it.1))),
+        array(reactors.iter().map(|it| it.0)),
+        array(reactors.iter().map(|it| mask(&it.1))),
+        (*limit as i64).into(),
+        array(removers),
+    ];
     call("thumbup_read", arrays_of(keys).into_iter().chain(users))
 }
 
-pub(super) fn lock(Lock { keys, first_number, types, since_ms }: &Lock) -> Vec<Sql> {
-    let rest = [(*first_number).into(), array(types), (*since_ms).into()];
+pub(super) fn lock(Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
+    let rest = [array(numbers), array(types), (*since_ms).into()];
     vec![call("thumbup_lock", arrays_of(keys).into_iter().chain(rest))]
 }
 

@@ -36,8 +36,6 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: "",
     by_index: |_| String::new(),
     join_in_order: "JOIN",
-    // The same order as "C" under another name, so the index without the type cannot serve.
-    in_type_index: " COLLATE \"POSIX\"",
     now: "date_part('epoch', clock_timestamp())::bigint",
     batches: Batches { read: calls::read, lock: calls::lock, write: calls::write },
     on_conflict: on_conflict_update,
@@ -78,8 +76,11 @@ pub(super) static DIALECT: Dialect = Dialect {
              JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace \
              WHERE nspname = current_setting('thumbup.schema') AND relname = ? \
              AND attnum > 0 AND NOT attisdropped",
+        identity: Some(
+            "SELECT oid || ' ' || 'thumbup_setup'::regclass::oid FROM pg_database WHERE datname = current_database()",
+        ),
         add_index: |name, table, columns| {
-            vec![format!("CREATE INDEX {name} ON {table} ({columns}, id)")]
+            vec![format!("CREATE INDEX {name} ON {table} ({columns})")]
         },
         objections: "SELECT 'it needs PostgreSQL 13 or later' \
              WHERE current_setting('server_version_num')::int < 130000 \

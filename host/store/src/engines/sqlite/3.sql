@@ -25,6 +25,12 @@ CREATE TABLE thumbup_removal (
 );
 CREATE INDEX thumbup_removal_user ON thumbup_removal (userDigest);
 
+CREATE TABLE thumbup_text_author (
+  blogId INTEGER PRIMARY KEY,
+  userId TEXT NOT NULL
+);
+CREATE INDEX thumbup_text_author_user ON thumbup_text_author (userId);
+
 CREATE TABLE thumbup_log (
     seq      INTEGER PRIMARY KEY,
     previous INTEGER NOT NULL,
@@ -59,6 +65,7 @@ ALTER TABLE thumbup_deleted DROP COLUMN purged;
 DELETE FROM thumbup_target
 WHERE counts = '0' AND NOT EXISTS (SELECT 1 FROM thumbup_reaction WHERE target = thumbup_target.id);
 
+DROP INDEX thumbup_of_user;
 ALTER TABLE thumbup_reaction ADD COLUMN type TEXT NOT NULL DEFAULT '';
 INSERT INTO thumbup_counter SELECT 20, COALESCE(MAX(id), 0) FROM thumbup_reaction;
 

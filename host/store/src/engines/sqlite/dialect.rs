@@ -24,7 +24,6 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_primary_key: "",
     by_index: |index| format!(" INDEXED BY {index}"),
     join_in_order: "CROSS JOIN",
-    in_type_index: "",
     now: "unixepoch()",
     batches: Batches {
         read: |read| PORTABLE.read(read),
@@ -56,8 +55,10 @@ pub(super) static DIALECT: Dialect = Dialect {
         find_index: "SELECT 1 FROM sqlite_schema WHERE type = 'index' AND name = ?",
         list_columns: "SELECT name, LOWER(type) FROM pragma_table_info(?)",
         // Every index ends with the row's id.
+        identity: None,
         add_index: |name, table, columns| {
-            vec![format!("CREATE INDEX {name} ON {table} ({columns})")]
+            // Every index ends with the row id.
+            vec![format!("CREATE INDEX {name} ON {table} ({})", columns.trim_end_matches(", id"))]
         },
         // To the driver, the first looks like the fault of one like.
         objections: "SELECT 'in the table `thumb`, ' || name || \

@@ -7,10 +7,11 @@ use itertools::Itertools;
 use super::fate::{Fate, Parts};
 use crate::connection::Session;
 use crate::error::Result;
-use crate::ids::{PostId, UserId};
+use crate::ids::PostId;
 use crate::model::{Draft, Presence};
 use crate::operations::posts;
 use crate::store::MAX_LIST;
+use crate::tables::authors;
 use crate::tables::jobs::{self, ERASE, UserDigest};
 use crate::tables::setup::Mode;
 use crate::tables::targets;
@@ -83,12 +84,11 @@ pub(super) async fn clear_erased_authors(
     let erased: HashSet<_> =
         tx.rows(&sql).await?.iter_mut().map(|row| UserDigest(row.text(0))).collect();
     for (_, PostRecord { id, draft, .. }) in new.iter().filter(|_| !erased.is_empty()) {
-        let author = draft.as_ref().and_then(|draft| draft.author_id);
-        if author.is_some_and(|it| erased.contains(&UserDigest::new(deployment, &it.to_string()))) {
-            tx.execute(&format!(
-                "UPDATE blog SET userId = 0, updateTime = updateTime WHERE id = {id}"
-            ))
-            .await?;
+        let author = draft.as_ref().and_then(|draft| draft.author_id.as_ref());
+        if let Some(author) =
+            author.filter(|it| erased.contains(&UserDigest::new(deployment, &it.escaped())))
+        {
+            authors::clear(tx, author, &[*id]).await?;
         }
     }
     Ok(())
@@ -102,12 +102,18 @@ async fn insert(tx: &mut Session, part: &[(usize, &PostRecord)]) -> Result<()> {
             continue;
         };
         let [created, updated] = [*created_seconds, *updated_seconds].map(tx.dialect().datetime);
-        live.push(format!("({id},{},?,?,?,{created},{updated})", author_id.map_or(0, UserId::get)));
+        live.push(format!(
+            "({id},{},?,?,?,{created},{updated})",
+            authors::number(author_id.as_ref())
+        ));
         texts.extend([title, content, cover_img].map(|text| text.as_str().into()));
     }
     if !live.is_empty() {
         let columns = "id, userId, title, content, coverImg, createTime, updateTime";
         tx.run(&format!("INSERT INTO blog ({columns}) VALUES {}", live.join(",")), texts).await?;
+        let all =
+            part.iter().filter_map(|(_, it)| Some((it.id, it.draft.as_ref()?.author_id.as_ref())));
+        authors::set_texts(tx, &all.collect_vec()).await?;
     }
     if !deleted.is_empty() {
         tx.execute(&format!("INSERT INTO thumbup_deleted VALUES {}", deleted.join(","))).await?;

@@ -3,8 +3,9 @@
 //! The work is done outside any transaction, since on SQLite one would hold up every writer. The result
 //! is stored only if no other host has stored its own in the meantime.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 
 use super::summary::Summary;

@@ -6,9 +6,10 @@
 //! than that.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+
 use std::fmt;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::names::TargetId;
@@ -88,7 +89,7 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (mut summary, mut standing, mut added) = (Summary::default(), Vec::new(), 0);
             for _ in 0..20 {
-                let mut deltas = HashMap::<TargetId, i64>::new();
+                let mut deltas = HashMap::<TargetId, i64>::default();
                 for _ in 0..rng.usize(..4_000) {
                     if standing.is_empty() || rng.u64(..10) >= seed {
                         let spread = 1 << rng.u32(1..18);

@@ -1,7 +1,6 @@
 //! What a batch of changes does, decided from what is stored.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use itertools::Itertools;
 use smallvec::SmallVec;
 

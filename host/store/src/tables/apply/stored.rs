@@ -1,7 +1,8 @@
 //! What the tables hold of a batch's targets and users, read in one round trip.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use smallvec::SmallVec;
 
@@ -18,9 +19,9 @@ use crate::tables::targets::{self, TargetRow};
 use crate::tables::types;
 use crate::types::Type;
 
-/// A new target's number has the time above so many random bits. It needs no counter that writers
-/// would share, and a rare collision fails the transaction, which is then run again.
-const RANDOM_BITS: u32 = 20;
+/// A new target's number is the time, so many random bits, and a byte of its name's digest. It needs no
+/// counter that writers would share, and a rare collision fails the transaction, which is then run again.
+const RANDOM_BITS: u32 = 13;
 
 #[derive(Clone, Copy)]
 pub(super) struct ReactionRow {
@@ -55,8 +56,15 @@ impl Stored {
         since_ms: i64,
     ) -> Result<Self> {
         let types = changes.iter().map(|it| it.target.type_name()).dedup().unique().collect();
-        let first_number = -(now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS));
-        let lock = batch::Lock { keys: keys(changes, also), first_number, types, since_ms };
+        let (keys, first) = (
+            keys(changes, also),
+            now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS),
+        );
+        let number = |(serial, name): (i64, &&str)| {
+            -serial << 8 | i64::from(Target::Named((*name).into()).last_byte())
+        };
+        let numbers = (first..).zip(&keys.names).map(number).collect();
+        let lock = batch::Lock { keys, numbers, types, since_ms };
         let (mut stored, mut is_in_mode) = (Self::default(), false);
         for mut row in tx.run_all((tx.dialect().batches.lock)(&lock)).await? {
             if row.integer(0)? == tag::SETUP {
@@ -73,10 +81,10 @@ impl Stored {
             return Err(Error::Conflict("the set-up has changed".into()));
         }
         let mut named = stored.targets.iter_mut().filter(|(target, _)| !target.must_be_created());
-        for index in 0..lock.keys.names.len() as i64 {
+        for number in lock.numbers {
             let taken = || Error::Conflict("a new target's number was taken".into());
             let (_, row) = named.next().ok_or_else(taken)?;
-            row.is_new = row.id.0 == first_number - index;
+            row.is_new = row.id.0 == number;
         }
         stored.types.entry(POST.into()).or_insert_with(Type::post);
         Ok(stored)
