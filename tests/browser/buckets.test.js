@@ -54,7 +54,9 @@ pageTest("a crowded sketch shows takeovers", {}, async (page, t) => {
   await page.getByText("Buckets 0 to 7").waitFor();
   assert.equal(await page.locator("#map-takeovers").evaluate(ink), 0);
 
-  host.keep(t, (round) => host.scan(round + 1), 50);
+  await host.declare("photo");
+  const newIds = (round) => Array.from({ length: 100 }, (_, n) => `id=${round}-${n}`).join("&");
+  host.keep(t, (round) => host.get(`/v1/reactions/photo?${newIds(round)}`), 50);
   while ((await page.locator("#map-takeovers").evaluate(ink)) === 0) await refreshed(page, "tiles");
 });
 

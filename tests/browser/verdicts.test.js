@@ -105,9 +105,9 @@ pageTest("a key is looked up in any spelling, and what is no key is told", {}, a
   for (const [typed, headline, note] of [
     ["Post:7", "Hot", "That is post:7."],
     ["007", "Hot", "That is post:7."],
-    ["THUMB:03:post:7", "Hot", "That is thumb:3:7."],
+    ["THUMB:3:post:07", "Hot", "That is thumb:3:7."],
     ["psot:7", "Not a key", "There is no type psot."],
-    ["post:seven", "Not a key", "A key is post:<post>"],
+    ["post:seven", "Not a key", "A key is <type>:<id>"],
   ]) {
     await page.locator("#sought").fill(typed);
     await page.locator("#finding").getByText(note).waitFor();

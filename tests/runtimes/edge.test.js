@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pageTest, row } from "../browser/support/browser.js";
 import { API_KEY, Host } from "../browser/support/host.js";
-import { project, run } from "./support/project.js";
+import { project } from "./support/project.js";
 import { bundle, start } from "./support/workerd.js";
 
 const EDGE_KEY = "a-key-for-the-edge";
@@ -288,7 +288,7 @@ for (const [type, who, path, sibling] of [
     for (const each of [path, sibling]) assert.equal((await read(ask, each)).status, 503);
 
     await host.start();
-    await host.declare(type);
+    await host.declare(type, { read: "anyone" });
     await heat(ask, path);
   });
 }

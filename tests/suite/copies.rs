@@ -98,9 +98,11 @@ async fn a_database_at_another_address_takes_over_an_idle_redis_only_if_told_to(
 async fn a_copy_of_a_stopped_original_does_not_get_its_journal() {
     let stack = Stack::start(Kind::SqliteJournal).await;
     let mut host = stack.host().await;
-    host.create_posts([1]).await;
-    let held = stack.database.hold_up_flushes().await;
+    host.create_posts([1, 2]).await;
     assert!(host.like(1, 1).await);
+    stack.database.expect_rows(1).await;
+    let held = stack.database.hold_up_flushes().await;
+    assert!(host.like(1, 2).await);
     host.process.kill();
     drop(held);
     let (copy, on_copy) = copy_of(&stack.database).await;
@@ -108,8 +110,8 @@ async fn a_copy_of_a_stopped_original_does_not_get_its_journal() {
     assert_refused(&stack.run("serve", &[&on_copy, ANY_PORT]).await, "switch --fork");
     assert_refused(&stack.run("check", &[&on_copy]).await, "switch --fork");
     let _original = stack.host().await;
-    stack.database.expect_rows(1).await;
-    assert_eq!(copy.rows().await, 0);
+    stack.database.expect_rows(2).await;
+    assert_eq!(copy.rows().await, 1);
 }
 
 #[tokio::test]

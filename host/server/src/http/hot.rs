@@ -149,10 +149,9 @@ pub(super) async fn act(
     [key, action]: [&str; 2],
     query: &str,
 ) -> Reply {
-    let key = match Key::parse(&input::segment(key)?).ok_or(Problem::bad_request(KEY_FORMS))? {
-        Key::Mine(user, target) => Key::Mine(app.user_ids.resolve(user), target),
-        key => key,
-    };
+    let key = Key::parse(&input::segment(key)?)
+        .ok_or(Problem::bad_request(KEY_FORMS))?
+        .resolve(app.user_ids);
     let (Key::Target(target) | Key::Mine(_, target)) = &key;
     if app.types.get(target.type_name()).is_none() {
         app.types.reload().await?;

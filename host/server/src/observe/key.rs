@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use thumbup_store::{POST, PostId, Target, User};
+use thumbup_store::{POST, PostId, Target, User, UserIds};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
@@ -58,6 +58,14 @@ impl Key {
         let pair = name.strip_prefix("thumb:").and_then(|pair| pair.split_once(':'));
         let target = pair.map_or(name, |(_, target)| target);
         target.split_once(':').map_or(POST, |(type_name, _)| type_name)
+    }
+
+    /// With the user as the database knows them.
+    pub(crate) fn resolve(self, user_ids: UserIds) -> Self {
+        match self {
+            Self::Mine(user, target) => Self::Mine(user_ids.resolve(user), target),
+            Self::Target(_) => self,
+        }
     }
 
     /// `None` for a user's key.

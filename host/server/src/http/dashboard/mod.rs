@@ -64,7 +64,7 @@ fn setup(app: &App, caller: &Caller) -> Response {
 fn spell_key(app: &App, query: &str) -> Response {
     let name = input::given(query, "name").unwrap_or_default();
     let key = Key::parse(&name).or_else(|| Key::parse(&format!("{POST}:{name}")));
-    let spelled = key.map(|key| key.name()).ok_or(hot::KEY_FORMS.into());
+    let spelled = key.map(|key| key.resolve(app.user_ids).name()).ok_or(hot::KEY_FORMS.into());
     let spelled =
         spelled.and_then(|name| names::declared_type(app, Key::type_in(&name)).map(|_| name));
     reply::json(&spelled.map_or_else(|why| json!({"problem": why}), |key| json!({"key": key})))
