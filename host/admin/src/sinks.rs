@@ -62,9 +62,13 @@ fn place(text: &str) -> Result<Place, &'static str> {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let store = args.back_ends.open_store(false).await?;
-    recorded_setup(&store).await?;
+    let setup = recorded_setup(&store).await?;
     match (&args.sink, args.to) {
-        (Some(sink), Some(place)) => move_to(&store, sink, place).await?,
+        (Some(sink), Some(place)) => {
+            // Events that have no number yet would come after any place.
+            store.sequence(&setup.mode).await?;
+            move_to(&store, sink, place).await?;
+        }
         (Some(sink), None) => {
             store.forget_sink(sink).await?;
             let is_served = store.sinks().await?.iter().any(|it| it.name == *sink);

@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 use crate::tasks;
 
 const MAX_WAITING: usize = 16_384;
-/// A smaller batch is not worth splitting.
-const MIN_SPLIT: usize = 128;
+/// A smaller batch is not worth splitting: with one lane, and with more.
+const MIN_SPLIT: [usize; 2] = [128, 12];
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const TOO_SLOW: Error = Error::Busy("a back end is too slow");
 
@@ -54,8 +54,7 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
     {
         let (queue, waiting) = mpsc::channel(MAX_WAITING);
         let (next, running) = Default::default();
-        let mut lanes =
-            Lanes { shape, waiting, next, weight: 0, limit: usize::MAX, running, last_size: 0 };
+        let mut lanes = Lanes { shape, waiting, next, weight: 0, running, half: None };
         tasks::service("batcher", poll_fn(move |context| lanes.poll(context, &mut run)));
         Self { queue }
     }
@@ -76,13 +75,15 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
 struct Lanes<Request, Reply, Batch> {
     shape: Shape<Request>,
     waiting: mpsc::Receiver<(Request, Caller<Reply>)>,
-    /// The batch that is being formed, its weight, and the most requests that it may have.
+    /// The batch that is being formed, and its weight.
     next: Vec<(Request, Caller<Reply>)>,
     weight: usize,
-    limit: usize,
     running: Vec<Running<Batch, Reply>>,
-    /// Of the batch that ended last, unless there has been a lull since.
-    last_size: usize,
+    /// Half of all the callers that there were when a batch last ended, unless there has been a lull since.
+    ///
+    /// Callers who come straight back would end up in one batch, and the host would idle while it ran. Two
+    /// halves take turns instead. Each batch has a fixed cost, so a second lane waits for a whole half.
+    half: Option<usize>,
 }
 
 impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, Reply, Batch> {
@@ -97,14 +98,15 @@ impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, 
             if self.running.len() == self.shape.lanes {
                 return Poll::Pending;
             }
-            // Each batch has a fixed cost, so one more at a time must not make them smaller.
-            let least = self.shape.min_overlap.max(self.last_size);
-            let least = self.running.iter().map(|it| it.1.len().max(least)).max().unwrap_or(1);
+            let least = match self.running[..] {
+                [] => 1,
+                _ => self.shape.min_overlap.max(self.half.unwrap_or(0)),
+            };
             if !self.fill(context) && self.next.len() < least {
                 if !self.running.is_empty() {
                     return Poll::Pending;
                 }
-                self.last_size = 0;
+                self.half = None;
                 return if self.waiting.is_closed() { Poll::Ready(()) } else { Poll::Pending };
             }
             // A caller that gave up has been told that it failed, or is gone.
@@ -119,7 +121,9 @@ impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, 
 
     /// Returns whether the next batch is full.
     fn fill(&mut self, context: &mut Context) -> bool {
-        while self.weight < self.shape.max_weight && self.next.len() < self.limit {
+        let min_split = MIN_SPLIT[usize::from(self.shape.lanes > 1)];
+        let most = self.half.map_or(usize::MAX, |half| half.max(min_split));
+        while self.weight < self.shape.max_weight && self.next.len() < most {
             // Polling alone would cut a batch short when the task has had its share of the thread.
             let arrival = self.waiting.try_recv().map(|it| Poll::Ready(Some(it)));
             let Poll::Ready(Some(arrival)) =
@@ -134,13 +138,10 @@ impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, 
     }
 
     fn answer_finished(&mut self, context: &mut Context) {
+        let in_batches: usize = self.running.iter().map(|it| it.1.len()).sum();
         self.running.retain_mut(|(batch, callers)| {
             let Poll::Ready(replies) = batch.poll_unpin(context) else { return true };
-            self.last_size = callers.len();
-            // Callers who come straight back would end up in one batch, and the host would idle while
-            // it ran. Two halves take turns instead.
-            self.limit =
-                (callers.len() + self.next.len() + self.waiting.len()).div_ceil(2).max(MIN_SPLIT);
+            self.half = Some((in_batches + self.next.len() + self.waiting.len()).div_ceil(2));
             let mut replies = replies.map(Vec::into_iter);
             for caller in callers.drain(..) {
                 let _ = caller.send(match &mut replies {
@@ -195,7 +196,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_second_lane_begins_only_with_a_batch_as_large_as_the_first() {
+    async fn a_second_lane_waits_for_half_of_the_callers() {
         let (shape, start) =
             (Shape { lanes: 2, min_overlap: 2, max_weight: 100, weight: |_| 1 }, Instant::now());
         let batcher = Batcher::shaped(shape, async |calls: Vec<()>| {

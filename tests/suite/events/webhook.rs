@@ -174,6 +174,20 @@ async fn an_operator_moves_a_sink_back_and_forward() {
 }
 
 #[tokio::test]
+async fn a_sink_that_is_moved_to_now_skips_events_that_had_no_number_yet() {
+    let (stack, mut host, webhook) = start(&[]).await;
+    host.process.kill();
+    let pending = r#"{"t":"post:1","i":1,"d":[],"e":[[1,1,1,"like","7"]]}"#;
+    let insert = "INSERT INTO thumbup_pending (target, logged, payload) VALUES";
+    stack.database.query(&format!("{insert} (1, 0, '{pending}')")).await;
+    assert!(sinks(&stack, &["webhook", "--to=now"]).await.0);
+    let flags = webhook.flags();
+    let host = stack.host_with(&[&flags[0], &flags[1]]).await;
+    host.like(8, 1).await;
+    expect_events(&webhook, &feed_of(&host, 2).await[1..]).await;
+}
+
+#[tokio::test]
 async fn a_slow_receiver_gets_nothing_of_a_user_who_was_erased_meanwhile() {
     let (_stack, host, webhook) = start(&["--webhook-batch=1"]).await;
     webhook.behave(Conduct::Accept(Duration::from_secs(2)));

@@ -1,4 +1,4 @@
-//! What a reaction's transaction leaves for the sequencer: one row for each target, in `thumbup_pending`.
+//! What a reaction's transaction leaves for the sequencer: one line for each target, in `thumbup_pending`.
 //!
 //! Events, trends and the change log are shared by all targets, so a writer that touched them
 //! would wait for every other. The sequencer publishes them after the commit instead. A row gets its id
@@ -22,14 +22,14 @@ use crate::model::now_unix_ms;
 use crate::names::{Target, TargetId, User};
 use crate::store::MAX_LIST;
 
-const ROWS_PER_STEP: usize = 4 * MAX_LIST;
+const ROWS_PER_STEP: usize = 2 * MAX_LIST;
 const RUNS_PER_STATEMENT: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pending {
     #[serde(rename = "t")]
     target: Target,
-    #[serde(skip)]
+    #[serde(rename = "i")]
     number: i64,
     #[serde(rename = "n", default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_new: bool,
@@ -93,15 +93,12 @@ pub(crate) async fn add_deletion(
 /// Makes the transaction the sequencer, and publishes the first rows. Returns whether there may be more.
 pub(crate) async fn sequence(tx: &mut Session) -> Result<bool> {
     counters::lock(tx, Counter::Events).await?;
-    let sql = format!(
-        "SELECT id, target, payload FROM thumbup_pending ORDER BY id LIMIT {ROWS_PER_STEP}"
-    );
+    let sql = format!("SELECT id, payload FROM thumbup_pending ORDER BY id LIMIT {ROWS_PER_STEP}");
     let (mut ids, mut all) = (Vec::new(), Vec::new());
     for mut row in tx.rows(&sql).await? {
-        let number = row.integer(1)?;
         ids.push(row.integer(0)?);
         // One that no host could have written is passed over.
-        all.extend(serde_json::from_str(&row.text(2)).ok().map(|it| Pending { number, ..it }));
+        all.extend(row.text(1).lines().filter_map(|line| serde_json::from_str(line).ok()));
     }
     // A run of ids without a gap can have no row that was not seen.
     let runs =

@@ -3,6 +3,8 @@
 
 use std::fmt::{Display, Write as _};
 
+use itertools::Itertools;
+
 use crate::batch::{Keys, Lock, Mask, Read, Write};
 use crate::engine::placeholders;
 use crate::model::Table;
@@ -10,6 +12,9 @@ use crate::row::{Sql, Value};
 
 /// Stands for the schema in a call, since the search path is not set yet.
 pub(super) const SCHEMA: &str = "$schema";
+
+/// PostgreSQL would compress a longer row.
+const MAX_PENDING_BYTES: usize = 1_900;
 
 pub(super) fn read(Read { keys, likers, reactors, limit, removers }: &Read) -> Sql {
     let mask = |mask: &Mask| format!("x{}", hex::encode(mask.0));
@@ -32,6 +37,12 @@ pub(super) fn lock(Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
 pub(super) fn write(write: &Write) -> Vec<Sql> {
     let Write { new_likes, new_reactions, post_steps, counts, unused, removals, pending, .. } =
         write;
+    // No shards divide this table, so targets can share a row, which costs as much as a line.
+    let pending = pending.iter().cloned().coalesce(|row, next| match row.1.len() + next.1.len() {
+        ..MAX_PENDING_BYTES => Ok((row.0, row.1 + "\n" + &next.1)),
+        _ => Err((row, next)),
+    });
+    let pending = pending.collect_vec();
     let arrays = [
         array(new_likes.iter().map(|it| it.0)),
         array(new_likes.iter().map(|it| it.1)),

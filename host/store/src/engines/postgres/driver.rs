@@ -152,7 +152,12 @@ impl Connection {
                 }
                 _ => State::InTransaction,
             };
-            messages.push(Message { text: text.replacen(calls::SCHEMA, &self.schema, 1), params });
+            let text = text.replacen(calls::SCHEMA, &self.schema, 1);
+            // So a call shares its message with the `BEGIN` before it, or the `COMMIT` after it.
+            messages.push(match *is_call && state != State::Idle {
+                true => plain(&filled(&text, params.iter().map(values::literal))),
+                false => Message { text, params },
+            });
         }
         let messages =
             messages.into_iter().coalesce(|first, next| match (first.params, next.params) {
@@ -170,7 +175,8 @@ impl Connection {
         }
         // The server works out each parameter's type, as it would for a quoted constant.
         let params = params.iter().map(|value| (value, Type::UNKNOWN)).collect_vec();
-        let stream = self.client.query_typed_raw(&numbered(text), params).await?;
+        let text = filled(text, (1..=params.len()).map(|number| format!("${number}")));
+        let stream = self.client.query_typed_raw(&text, params).await?;
         let (mut stream, mut rows) = (std::pin::pin!(stream), Vec::new());
         while let Some(row) = stream.try_next().await? {
             rows.push(values::read(&row)?);
@@ -219,10 +225,9 @@ fn is_begin(text: &str) -> bool {
     text.starts_with("BEGIN")
 }
 
-/// From `?, ?` to `$1, $2`. Statements have no other question marks, since text is never part of one.
-fn numbered(text: &str) -> String {
-    let marks = (1..).map(|number| format!("${number}"));
-    text.split('?').map(String::from).interleave(marks.take(text.matches('?').count())).collect()
+/// Puts a value in place of each `?`. Statements have no other question marks, since text is never part of one.
+fn filled(text: &str, values: impl Iterator<Item = String>) -> String {
+    text.split('?').map(String::from).interleave(values).collect()
 }
 
 fn last_output(replies: Vec<SimpleQueryMessage>) -> Output {

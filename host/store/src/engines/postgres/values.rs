@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fmt::Write;
 
 use bytes::BytesMut;
+use postgres_protocol::escape::escape_literal;
 use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::row::{Row, Value};
@@ -12,6 +13,15 @@ type Converted<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 pub(super) fn read(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
     (0..row.len()).map(|column| row.try_get(column)).collect::<Result<_, _>>().map(Row)
+}
+
+/// As a constant in a statement.
+pub(super) fn literal(value: &Value) -> String {
+    match value {
+        Value::Null => "NULL".into(),
+        Value::Integer(integer) => integer.to_string(),
+        Value::Text(text) => escape_literal(text),
+    }
 }
 
 /// As text, which the server can read as any type.

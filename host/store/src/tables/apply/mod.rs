@@ -18,6 +18,9 @@ use crate::names::{Target, User};
 use crate::store::retry;
 use crate::tables::setup::Mode;
 
+/// SQLite keeps a copy in memory of each page that changes under a savepoint.
+const MAX_PER_SAVEPOINT: usize = 2_000;
+
 /// How a batch is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Attempt {
@@ -94,16 +97,17 @@ pub(crate) async fn changes(
     Ok(Applied { outcomes, counts: counts.collect(), users_to_reload })
 }
 
-/// Writes all at once. If the database refuses that, tries each half, down to the edits at fault.
+/// Writes many at once. If the database refuses that, tries each half, down to the edits at fault.
 async fn write_what_is_accepted<'a, 'b>(
     tx: &mut Session,
     writer: &mut Writer<'a>,
     edits: &'b [Edit<'a>],
 ) -> Result<Vec<(&'b Edit<'a>, Error)>> {
-    let (mut parts, mut refused) = (vec![edits], Vec::new());
+    let (mut parts, mut refused) =
+        (Vec::from_iter(edits.chunks(MAX_PER_SAVEPOINT).rev()), Vec::new());
     // A refusal of anything earlier must not be taken for an edit's.
     tx.settle().await?;
-    while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+    while let Some(part) = parts.pop() {
         tx.defer("SAVEPOINT part", Vec::new()).await?;
         let counts = writer.write(tx, part, false).await?;
         match tx.settle().await {
