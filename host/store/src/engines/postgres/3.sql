@@ -224,7 +224,7 @@ CREATE FUNCTION thumbup_write(
     _likers BIGINT[], _liked BIGINT[], _seconds BIGINT[],
     _targets BIGINT[], _types TEXT[], _users TEXT[], _kinds SMALLINT[], _times BIGINT[],
     _removed_likes BIGINT[], _removed_reactions BIGINT[], _posts BIGINT[], _steps BIGINT[],
-    _names TEXT[], _numbers BIGINT[], _counts TEXT[], _unused BIGINT[],
+    _names TEXT[], _counts TEXT[], _unused BIGINT[],
     _removal_targets BIGINT[], _removers BIGINT[], _pending_targets BIGINT[], _payloads TEXT[]
 ) RETURNS SETOF INT LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off
@@ -268,8 +268,10 @@ BEGIN
         END LOOP;
     END IF;
     IF _names IS NOT NULL THEN
-        INSERT INTO thumbup_target SELECT unnest(_names), unnest(_numbers), unnest(_counts)
-        ON CONFLICT (name) DO UPDATE SET counts = excluded.counts;
+        -- A join on the name might read the whole index, if the table was small at the last ANALYZE.
+        UPDATE thumbup_target SET counts = c FROM (SELECT unnest(_names), unnest(_counts)) AS new (n, c),
+            LATERAL (SELECT ctid FROM thumbup_target WHERE name = n LIMIT 1) t
+        WHERE thumbup_target.ctid = t.ctid;
     END IF;
     IF _unused IS NOT NULL THEN
         DELETE FROM thumbup_target WHERE id = ANY (_unused)

@@ -3,8 +3,6 @@
 
 use std::fmt::{Display, Write as _};
 
-use itertools::Itertools;
-
 use crate::batch::{Keys, Lock, Mask, Read, Write};
 use crate::engine::placeholders;
 use crate::model::Table;
@@ -37,12 +35,7 @@ pub(super) fn lock(Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
 pub(super) fn write(write: &Write) -> Vec<Sql> {
     let Write { new_likes, new_reactions, post_steps, counts, unused, removals, pending, .. } =
         write;
-    // No shards divide this table, so targets can share a row, which costs as much as a line.
-    let pending = pending.iter().cloned().coalesce(|row, next| match row.1.len() + next.1.len() {
-        ..MAX_PENDING_BYTES => Ok((row.0, row.1 + "\n" + &next.1)),
-        _ => Err((row, next)),
-    });
-    let pending = pending.collect_vec();
+    let pending = shared_rows(pending);
     let arrays = [
         array(new_likes.iter().map(|it| it.0)),
         array(new_likes.iter().map(|it| it.1)),
@@ -57,7 +50,6 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
         array(post_steps.iter().map(|it| it.0)),
         array(post_steps.iter().map(|it| it.1)),
         array(counts.iter().map(|it| it.0)),
-        array(counts.iter().map(|it| it.1)),
         array(counts.iter().map(|it| &it.2)),
         array(unused),
         array(removals.iter().map(|it| it.0)),
@@ -66,6 +58,18 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
         array(pending.iter().map(|it| &it.1)),
     ];
     vec![call("thumbup_write", arrays)]
+}
+
+/// No shards divide the table of pending rows, so targets can share one.
+fn shared_rows(lines: &[(i64, String)]) -> Vec<(i64, String)> {
+    let mut rows = Vec::<(i64, String)>::new();
+    for (target, line) in lines {
+        match rows.last_mut().filter(|row| row.1.len() + line.len() < MAX_PENDING_BYTES) {
+            Some((_, row)) => row.extend(["\n", line]),
+            None => rows.push((*target, line.clone())),
+        }
+    }
+    rows
 }
 
 fn arrays_of(Keys { posts, names, likes, post_pairs, named_pairs }: &Keys) -> [Value; 8] {
