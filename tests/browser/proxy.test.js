@@ -9,32 +9,37 @@ import { Redis } from "./support/redis.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
-/** Keeps sending ten commands: six that can be cached, three that must not be, and a write. */
+/** Keeps sending six reads that can be cached, and then three that must not be and a write. */
 function sendTraffic(t, proxy) {
   const port = Number(/redis:\/\/127\.0\.0\.1:(\d+)/.exec(proxy.output)[1]);
   const socket = connect(port, "127.0.0.1").on("error", () => {});
-  const reads = [...Array(5).fill("GET hot"), `GET "${MARKUP}"`, ...Array(3).fill("GET lock:1")];
+  const reads = [...Array(5).fill("GET hot"), `GET "${MARKUP}"`];
   t.after(() => socket.destroy());
   proxy.keep(t, async () => {
-    socket.write(`${reads.join("\n")}\nINCR visits\n`);
-    await once(socket, "data", { signal: AbortSignal.timeout(1000) });
+    for (const commands of [reads, [...Array(3).fill("GET lock:1"), "INCR visits"]]) {
+      socket.write(`${commands.join("\n")}\n`);
+      await once(socket, "data", { signal: AbortSignal.timeout(1000) });
+    }
   });
 }
 
-pageTest("it shows what Redis is spared, by key, and when tracking stops", {}, async (page, t) => {
+pageTest("it shows what Redis is spared, by key, and when Redis is down", {}, async (page, t) => {
   const redis = await Redis.launch(t);
   await redis.send(`SET hot ${"secret".repeat(100)}`);
-  const proxy = await Host.proxy(t, redis.url, "--never=lock:*", "--min-rate=5");
+  const proxy = await Host.proxy(t, redis.url, "--never=lock:*", "--min-rate=2");
   await page.goto(proxy.link);
   await verdict(page, "proxy-spared", "No traffic");
-  await verdict(page, "proxy-freshness", "Tracking");
+  await verdict(page, "proxy-freshness", "Never stale");
   sendTraffic(t, proxy);
-  await page.getByText(/^(5[6-9]\.\d|60\.0|60)% of commands$/).waitFor();
+  // Six hits in ten, less one confirmation, and the refreshes.
+  await page.getByText(/^(4\d\.\d|50\.0|50)% of commands$/).waitFor();
   await row(page, "hot")
-    .getByText(/^(9[89]\.\d|100)%$/)
+    .getByText(/^(9\d\.\d|100)%$/)
     .waitFor();
-  await row(page, "hot").getByText("127.0.0.1").waitFor();
-  await row(page, "lock:1").getByText("never").waitFor();
+  const clients = (key) => row(page, key).locator(".clients").allInnerTexts();
+  assert.deepEqual(await clients("hot"), ["127.0.0.1", ""]);
+  assert.deepEqual(await clients("visits"), ["", "127.0.0.1"]);
+  await row(page, "lock:1").getByText("Left out by --only or --never").waitFor();
   await row(page, "visits").getByText("100%").waitFor();
   await row(page, MARKUP).waitFor();
   assert.doesNotMatch(await page.locator("body").innerText(), /secret|Buckets/);
@@ -46,7 +51,8 @@ pageTest("it shows what Redis is spared, by key, and when tracking stops", {}, a
   await page.getByLabel("Filter the keys").fill("IMG");
   await row(page, "hot").waitFor({ state: "detached" });
   await redis.kill();
-  await verdict(page, "proxy-freshness", "Up to 1 s stale");
+  await verdict(page, "proxy-freshness", "Redis is down");
+  await page.locator("#status").getByText("Redis is down").waitFor();
 });
 
 pageTest("with --observe it claims no saving", {}, async (page, t) => {

@@ -10,8 +10,8 @@ use futures_util::StreamExt;
 use futures_util::future::{join, join_all};
 use serde_json::{Value, json};
 use thumbup_tests::{
-    Answer, Host, Kind, MAX_STALENESS, Proxy, RedisGroup, Stack, Topology, Trap, eventually,
-    right_by,
+    Answer, Host, Kind, MAX_STALENESS, Proxy, RedisGroup, RedisServer, Stack, Topology, Trap,
+    eventually, right_by,
 };
 
 use crate::starting::assert_refused;
@@ -150,6 +150,24 @@ async fn hosts_hear_each_other_under_sentinel_and_on_a_cluster() {
         eventually("the hosts see each other", hosts).await;
         edits_are_heard(&writer, &reader).await;
     }
+}
+
+#[tokio::test]
+async fn a_host_subscribes_elsewhere_when_the_node_in_its_url_has_died() {
+    let (stack, mut group) =
+        (Stack::start(Kind::Sqlite).await, RedisGroup::start(Topology::Cluster).await);
+    // A replica, so that no failover is needed.
+    let _host = stack.host_with(&[&format!("--redis={}", group.nodes[5].url())]).await;
+    let is_heard = async |nodes: &[RedisServer]| {
+        let channels = join_all(nodes.iter().map(|it| it.info("pubsub_channels"))).await;
+        channels.iter().any(|count| count != "0")
+    };
+    eventually("it subscribes", async || is_heard(&group.nodes).await).await;
+    group.nodes[5].process.kill();
+    for node in &group.nodes[..5] {
+        node.run::<()>("CLIENT KILL TYPE pubsub").await;
+    }
+    eventually("it subscribes again", async || is_heard(&group.nodes[..5]).await).await;
 }
 
 /// The reader's load has the old row, and is paused on its way to Redis.

@@ -109,7 +109,8 @@ function poll(host: Api, name: keyof typeof pages): void {
       return pages[name].read(host, setup);
     },
     onResult(draw) {
-      connection.show({ state: name === "overview" && overview.isPaused ? "paused" : "live" });
+      if (tool === "proxy" && tools.proxy.isRedisDown) connection.show({ state: "down" });
+      else connection.show({ state: name === "overview" && overview.isPaused ? "paused" : "live" });
       draw();
       drawnMs.set(name, Date.now());
     },

@@ -50,16 +50,6 @@ pub(crate) enum Channels {
 }
 
 const KINDS: &[(Kind, &str)] = &[
-    (
-        Cacheable,
-        "bf.exists bf.mexists bitcount bitfield_ro bitpos exists expiretime geodist geohash geopos \
-         georadius_ro georadiusbymember_ro geosearch get getbit getrange hexists hget hgetall hkeys \
-         hlen hmget hstrlen hvals json.arrindex json.arrlen json.get json.mget json.objkeys \
-         json.objlen json.strlen json.type lcs lindex llen lpos lrange mget pexpiretime scard sdiff \
-         sinter sintercard sismember smembers smismember strlen substr sunion type xlen xrange \
-         xrevrange zcard zcount zdiff zinter zintercard zlexcount zmscore zrange zrangebylex \
-         zrangebyscore zrank zrevrange zrevrangebylex zrevrangebyscore zrevrank zscore zunion",
-    ),
     // It keeps its result in the key's string.
     (Mutating, "pfcount"),
     (
@@ -184,21 +174,9 @@ fn named(name: &[u8]) -> Named {
     KNOWN.get(&*lower).copied().unwrap_or_else(|| {
         let command = Command::named(lower);
         let may_write_anything = command.is_none_or(Command::is_script) && !lower.ends_with(b"_ro");
-        (if may_write_anything { Unknown } else { Plain }, command)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cacheable_command_only_reads_and_its_keys_are_known() {
-        for name in KINDS[0].1.split(' ') {
-            let mut uses = Vec::new();
-            let args = [name.as_bytes(), b"1", b"key"];
-            Command::named(args[0]).unwrap().keys(&args, |_, usage| uses.push(usage));
-            assert!(!uses.is_empty() && uses.iter().all(|&it| it == Use::Read), "{name}");
+        match command {
+            Some(it) if it.is_cacheable() => (Cacheable, command),
+            _ => (if may_write_anything { Unknown } else { Plain }, command),
         }
-    }
+    })
 }

@@ -7,8 +7,10 @@
 
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
 
+mod budget;
 mod cache;
 mod command;
+mod reason;
 mod report;
 mod resp;
 mod server;

@@ -10,6 +10,7 @@ use tokio::sync::watch::Sender;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
+use crate::budget::Budget;
 use crate::cache::ReplyCache;
 use crate::report::{Reporter, Traffic};
 use crate::session;
@@ -34,10 +35,12 @@ impl Proxy {
     /// Fails if Redis cannot be reached. Keys are counted by name only if something `shows_keys`.
     pub async fn open(settings: Settings, shows_keys: bool) -> anyhow::Result<Self> {
         let (settings, versions) = (Arc::new(settings), Arc::new(Versions::new()));
+        let budget = Arc::new(Budget::new(settings.min_rate > 0));
         let shared = Shared {
-            upstream: Upstream::open(&settings, versions.clone()).await?,
-            cache: ReplyCache::new(settings.clone(), versions.clone()),
-            traffic: Traffic::new(shows_keys),
+            upstream: Upstream::open(&settings, versions.clone(), budget.clone()).await?,
+            cache: ReplyCache::new(settings.clone(), versions.clone(), budget.clone()),
+            traffic: Traffic::new(shows_keys, budget.clone()),
+            budget,
             is_draining: false.into(),
             settings,
             versions,

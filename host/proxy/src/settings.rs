@@ -1,22 +1,32 @@
 //! The flags.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use itertools::Itertools;
 use thumbup_terminal as terminal;
 use wildcard::Wildcard;
+
+/// What Redis tells nobody of, such as `SWAPDB`, shows when a reply has lived so long.
+pub(crate) const LIFETIME: Duration = Duration::from_secs(1);
+
+type Patterns = Arc<[Wildcard<'static>]>;
 
 #[derive(clap::Args)]
 pub struct Settings {
     /// host:port, redis://, redis+cluster:// or redis+sentinel://, the same with rediss, or unix://.
     /// Its login serves only tracking and topology. Other users can see a password here, but not in
     /// the variable
-    #[arg(env = "THUMBUP_PROXY_URL", hide_env_values = true)]
-    pub(crate) url: String,
-    /// The longest that a cached reply is served, whatever fails
-    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = terminal::duration)]
-    pub(crate) max_stale: Duration,
+    #[arg(id = "proxy_url", value_name = "URL")]
+    pub(crate) url: Option<String>,
+    /// Answer hits without asking Redis whether they are current, and let them be this old at most
+    #[arg(long, value_name = "TIME", value_parser = terminal::duration)]
+    max_stale: Option<Duration>,
+    /// Do that only for keys that match one of these patterns; alone, it allows 1s
+    #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
+    stale_ok: Vec<Patterns>,
     /// The most memory for cached replies
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = memory)]
     pub(crate) memory: usize,
@@ -24,12 +34,12 @@ pub struct Settings {
     /// With 0, every read is cached
     #[arg(long, value_name = "N", default_value_t = 50)]
     pub(crate) min_rate: u32,
-    /// Cache only keys that match this pattern, with * and ?; can be repeated
-    #[arg(long, value_name = "PATTERN", value_parser = pattern)]
-    pub(crate) only: Vec<Wildcard<'static>>,
-    /// Never cache keys that match, such as locks and counters; can be repeated
-    #[arg(long, value_name = "PATTERN", value_parser = pattern)]
-    pub(crate) never: Vec<Wildcard<'static>>,
+    /// Cache only keys that match one of these patterns, with * and ?, separated by commas
+    #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
+    only: Vec<Patterns>,
+    /// Never cache keys that match one of these
+    #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
+    never: Vec<Patterns>,
     /// Send every command to Redis, and report what caching would save
     #[arg(long)]
     pub(crate) observe: bool,
@@ -47,9 +57,28 @@ pub struct Settings {
 
 impl Settings {
     pub(crate) fn may_cache(&self, key: &[u8]) -> bool {
-        let matches = |patterns: &[Wildcard]| patterns.iter().any(|it| it.is_match(key));
-        (self.only.is_empty() || matches(&self.only)) && !matches(&self.never)
+        (self.only.is_empty() || matches(&self.only, key)) && !matches(&self.never, key)
     }
+
+    /// The age that some keys' replies may have.
+    pub(crate) fn max_stale(&self) -> Option<Duration> {
+        self.max_stale.or((!self.stale_ok.is_empty()).then_some(LIFETIME))
+    }
+
+    pub(crate) fn is_all_stale_ok(&self) -> bool {
+        self.max_stale.is_some() && self.stale_ok.is_empty()
+    }
+
+    /// The age that a read of these keys may have. `None` if its hits must be confirmed.
+    pub(crate) fn staleness(&self, keys: &[&[u8]]) -> Option<Duration> {
+        let is_ok =
+            || self.stale_ok.is_empty() || keys.iter().all(|it| matches(&self.stale_ok, it));
+        self.max_stale().filter(|_| is_ok())
+    }
+}
+
+fn matches(lists: &[Patterns], key: &[u8]) -> bool {
+    lists.iter().flat_map(|list| list.iter()).any(|pattern| pattern.is_match(key))
 }
 
 fn memory(text: &str) -> Result<usize, &'static str> {
@@ -57,9 +86,22 @@ fn memory(text: &str) -> Result<usize, &'static str> {
     size.and_then(|it| it.as_u64().try_into().ok()).ok_or("give a size from 1MB up, such as 64MB")
 }
 
-/// Redis's own patterns have `[abc]`. Taken as plain text here, one would leave a lock cached.
-fn pattern(text: &str) -> Result<Wildcard<'static>, &'static str> {
+/// Redis's own patterns have `[abc]`. Taken as plain text here, one would match nothing.
+fn patterns(text: &str) -> Result<Patterns, &'static str> {
     const RULE: &str = "a pattern has * for any text and ? for one byte, and no [sets]; \
-                        put \\ before a *, ? or \\ that stands for itself";
-    Wildcard::from_owned(text.into()).ok().filter(|_| !text.contains('[')).ok_or(RULE)
+                        put \\ before a *, ?, comma or \\ that stands for itself";
+    let (mut all, mut characters) = (vec![String::new()], text.chars());
+    while let Some(character) = characters.next() {
+        let last = all.last_mut().expect("it begins with one");
+        match (character, (character == '\\').then(|| characters.next()).flatten()) {
+            ('[', _) => return Err(RULE),
+            (',', _) => all.push(String::new()),
+            (_, Some(',')) => last.push(','),
+            (_, escaped) => last.extend([character].into_iter().chain(escaped)),
+        }
+    }
+    let all = all.iter().map(|it| it.trim()).filter(|it| !it.is_empty());
+    let all: Patterns =
+        all.map(|it| Wildcard::from_owned(it.into()).or(Err(RULE))).try_collect()?;
+    if all.is_empty() { Err(RULE) } else { Ok(all) }
 }

@@ -35,6 +35,15 @@ enum KeySpec {
 
 const SCRIPTS: &str = "eval eval_ro evalsha evalsha_ro fcall fcall_ro";
 
+/// The reads whose replies depend on nothing but their keys' values.
+const CACHEABLE: &str = "bf.exists bf.mexists bitcount bitfield_ro bitpos exists expiretime geodist geohash geopos \
+     georadius_ro georadiusbymember_ro geosearch get getbit getrange hexists hget hgetall hkeys \
+     hlen hmget hstrlen hvals json.arrindex json.arrlen json.get json.mget json.objkeys \
+     json.objlen json.strlen json.type lcs lindex llen lpos lrange mget pexpiretime scard sdiff \
+     sinter sintercard sismember smembers smismember strlen substr sunion type xlen xrange \
+     xrevrange zcard zcount zdiff zinter zintercard zlexcount zmscore zrange zrangebylex \
+     zrangebyscore zrank zrevrange zrevrangebylex zrevrangebyscore zrevrank zscore zunion";
+
 const TABLE: &[(&[(KeySpec, Use)], &str)] = &[
     (
         &[(At(1), Read)],
@@ -122,6 +131,7 @@ const TABLE: &[(&[(KeySpec, Use)], &str)] = &[
 pub struct Command {
     keys: &'static [(KeySpec, Use)],
     is_script: bool,
+    is_cacheable: bool,
 }
 
 impl Command {
@@ -129,8 +139,10 @@ impl Command {
     pub fn named(name: &[u8]) -> Option<Self> {
         static COMMANDS: LazyLock<HashMap<&[u8], Command>> = LazyLock::new(|| {
             let commands = TABLE.iter().flat_map(|&(keys, names)| {
-                let command = Command { keys, is_script: names == SCRIPTS };
-                names.split(' ').map(move |name| (name.as_bytes(), command))
+                names.split(' ').map(move |name| {
+                    let is_cacheable = CACHEABLE.split(' ').any(|it| it == name);
+                    (name.as_bytes(), Command { keys, is_script: names == SCRIPTS, is_cacheable })
+                })
             });
             commands.collect()
         });
@@ -143,6 +155,11 @@ impl Command {
 
     pub fn is_script(self) -> bool {
         self.is_script
+    }
+
+    /// Whether it only reads, and its reply depends on nothing but its keys' values.
+    pub fn is_cacheable(self) -> bool {
+        self.is_cacheable
     }
 
     /// Whether it can name any.
@@ -176,6 +193,21 @@ impl Command {
                 Streams(first) => (after("streams", first), 1, after("streams", first).len() / 2),
             };
             candidates.iter().step_by(step).take(most).for_each(|key| each(key, kind));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cacheable_command_only_reads_and_its_keys_are_known() {
+        for name in CACHEABLE.split(' ') {
+            let mut uses = Vec::new();
+            let args = [name.as_bytes(), b"1", b"key"];
+            Command::named(args[0]).unwrap().keys(&args, |_, usage| uses.push(usage));
+            assert!(!uses.is_empty() && uses.iter().all(|&it| it == Read), "{name}");
         }
     }
 }

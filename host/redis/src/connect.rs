@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
@@ -33,6 +35,8 @@ pub struct Endpoint {
     sentinel_login: Login,
     /// For each reply on a connection to one node.
     timeout: Duration,
+    /// A cluster's nodes, as the first of them last listed them.
+    pub(crate) members: Arc<Mutex<Vec<Address>>>,
 }
 
 impl Endpoint {
@@ -47,7 +51,8 @@ impl Endpoint {
             std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
         };
         let sentinel_login = sentinel_login.map(Login::parse).unwrap_or_default();
-        Ok(Self { url, ca_pem: ca.map(read).transpose()?, sentinel_login, timeout: TIMEOUT })
+        let ca_pem = ca.map(read).transpose()?;
+        Ok(Self { url, ca_pem, sentinel_login, timeout: TIMEOUT, members: Arc::default() })
     }
 
     pub fn with_timeout(self, timeout: Duration) -> Self {
@@ -61,7 +66,7 @@ impl Endpoint {
     pub(crate) async fn connect(&self) -> RedisResult<Connection> {
         let RedisUrl { nodes, login, db, .. } = &self.url;
         match &self.url.topology {
-            Topology::Standalone => {
+            Topology::Standalone if self.members().is_empty() => {
                 let mut connection = self.open(&nodes[0], login, *db).await?;
                 // Providers print a plain URL for a cluster too.
                 match hello(&mut connection, "mode").await?.as_deref() {
@@ -69,21 +74,17 @@ impl Endpoint {
                     _ => Ok(Connection::Single(connection)),
                 }
             }
-            Topology::Cluster => self.open_cluster().await.map(Connection::Cluster),
+            Topology::Standalone | Topology::Cluster => {
+                self.open_cluster().await.map(Connection::Cluster)
+            }
             Topology::Sentinel(name) => Ok(Connection::Single(self.find_master(name).await?.1)),
         }
     }
 
     /// Any node of a cluster hears every message.
     pub(crate) async fn connect_subscriber(&self) -> RedisResult<PubSub> {
-        let RedisUrl { nodes, login, db, .. } = &self.url;
-        let node = match &self.url.topology {
-            Topology::Sentinel(name) => self.find_master(name).await?.0,
-            Topology::Standalone | Topology::Cluster => {
-                nodes[fastrand::usize(..nodes.len())].clone()
-            }
-        };
-        self.client(&node, login, *db)?.get_async_pubsub().await
+        let node = fastrand::choice(self.primaries().await?.into_keys()).expect("at least one");
+        self.client(&node, &self.url.login, self.url.db)?.get_async_pubsub().await
     }
 
     /// Asks all Sentinels at once, so that a dead one delays nothing.
@@ -152,8 +153,8 @@ impl Endpoint {
     }
 
     async fn open_cluster(&self) -> RedisResult<ClusterConnection<ClusterNode>> {
-        let RedisUrl { nodes, login, db, .. } = &self.url;
-        let nodes = nodes.iter().map(|node| self.info(node, login, *db));
+        let RedisUrl { login, db, .. } = &self.url;
+        let nodes = self.seeds().into_iter().map(|node| self.info(&node, login, *db));
         let mut builder = ClusterClient::builder(nodes.collect::<RedisResult<Vec<_>>>()?)
             .username(ClusterNode::user(&self.names(), login.user.as_deref()))
             .tcp_settings(TcpSettings::default().set_nodelay(true))

@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
+use itertools::Itertools;
 use redis::aio::{Monitor, MultiplexedConnection};
-use redis::{FromRedisValue, RedisResult, Value};
+use redis::{ErrorKind, FromRedisValue, RedisResult, Value};
 
 use crate::connect::{Endpoint, hello};
 use crate::tls;
 use crate::url::{Address, Topology};
+
+/// How long the node that answered last has, before others are asked too.
+const HEAD_START: Duration = Duration::from_millis(200);
+const MAX_OTHER_SEEDS: usize = 8;
 
 /// Each primary's slots, of which there are none outside a cluster.
 pub type Primaries = BTreeMap<Address, Vec<RangeInclusive<u16>>>;
@@ -20,36 +26,57 @@ impl Endpoint {
         if let Topology::Sentinel(name) = &self.url.topology {
             return Ok([(self.find_master(name).await?.0, Vec::new())].into());
         }
-        let asked = self.url.nodes.iter().map(|node| Box::pin(self.ask_for_primaries(node)));
+        let (seeds, is_known) = (self.seeds(), !self.members().is_empty());
+        let asked = seeds.iter().enumerate().map(|(index, node)| {
+            Box::pin(async move {
+                if is_known && index > 0 {
+                    tokio::time::sleep(HEAD_START).await;
+                }
+                self.ask_for_primaries(node).await
+            })
+        });
         Ok(futures_util::future::select_ok(asked).await?.0)
+    }
+
+    /// A cluster's primaries and replicas, as of the last call of [`Self::primaries`].
+    pub fn members(&self) -> Vec<Address> {
+        self.members.lock().clone()
+    }
+
+    /// Whom to ask about a cluster. The nodes in the URL may all have gone.
+    pub(crate) fn seeds(&self) -> Vec<Address> {
+        let members = self.members();
+        let others = fastrand::choose_multiple(&members, MAX_OTHER_SEEDS);
+        members.first().into_iter().chain(&self.url.nodes).chain(others).unique().cloned().collect()
     }
 
     async fn ask_for_primaries(&self, node: &Address) -> RedisResult<Primaries> {
         let mut connection = self.open_node(node).await?;
         let mode = hello(&mut connection, "mode").await?;
         let is_cluster = mode.map_or(self.url.topology == Topology::Cluster, |it| it == "cluster");
-        if !is_cluster {
-            return Ok([(node.clone(), Vec::new())].into());
-        }
-
-        let ranges: Vec<Vec<Value>> =
-            redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut connection).await?;
-        let mut primaries = Primaries::new();
+        let ranges: Vec<Vec<Value>> = match is_cluster {
+            true => redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut connection).await?,
+            false => Vec::new(),
+        };
+        let (mut primaries, mut members) = (Primaries::new(), Vec::new());
         for range in &ranges {
-            let [first, last, Value::Array(primary), ..] = &range[..] else { continue };
-            let [host, port, ..] = &primary[..] else { continue };
-            // A node that does not know its own address leaves it out.
-            let host =
-                Option::<String>::from_redis_value_ref(host)?.filter(|host| !host.is_empty());
-            let address =
-                (host.unwrap_or_else(|| node.0.clone()), u16::from_redis_value_ref(port)?);
+            let [first, last, holders @ ..] = &range[..] else { continue };
+            let holders: Vec<_> = holders.iter().filter_map(|it| address(it, node)).collect();
+            let Some(primary) = holders.first().cloned() else { continue };
             let slots = u16::from_redis_value_ref(first)?..=u16::from_redis_value_ref(last)?;
-            primaries.entry(address).or_default().push(slots);
+            primaries.entry(primary).or_default().push(slots);
+            members.extend(holders);
         }
-        if primaries.is_empty() {
-            primaries.insert(node.clone(), Vec::new());
+        let mut known = self.members.lock();
+        if !primaries.is_empty() {
+            members.sort_by_key(|it| it != node);
+            *known = members.into_iter().unique().collect();
+            Ok(primaries)
+        } else if known.is_empty() {
+            Ok([(node.clone(), Vec::new())].into())
+        } else {
+            Err((ErrorKind::Client, "the node has left the cluster").into())
         }
-        Ok(primaries)
     }
 
     pub async fn open_node(&self, node: &Address) -> RedisResult<MultiplexedConnection> {
@@ -90,4 +117,11 @@ impl Endpoint {
     pub fn user(&self) -> &str {
         self.url.login.user.as_deref().unwrap_or("default")
     }
+}
+
+/// A node that does not know its own address leaves it out.
+fn address(holder: &Value, asked: &Address) -> Option<Address> {
+    let [host, port, ..] = holder.as_sequence()? else { return None };
+    let host = Option::<String>::from_redis_value_ref(host).ok()?.filter(|it| !it.is_empty());
+    Some((host.unwrap_or_else(|| asked.0.clone()), u16::from_redis_value_ref(port).ok()?))
 }

@@ -81,10 +81,10 @@ enum Command {
 }
 
 pub(crate) fn run() -> anyhow::Result<ExitCode> {
-    let (matches, unknown) = config_file::matches(Cli::command())?;
+    let (matches, warnings) = config_file::matches(Cli::command())?;
     let cli = Cli::from_arg_matches(&matches)?;
     logging::start(cli.log, cli.log_format);
-    unknown.iter().for_each(|name| tracing::warn!("{name} is not a setting, and is ignored"));
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if matches!(cli.command, Command::Import(_)) {
         // It runs one statement at a time, and the C allocator keeps SQLite's peak for each thread.

@@ -4,11 +4,13 @@ use std::io::Write;
 
 use futures_util::FutureExt;
 use thumbup_proxy::{Proxy, Settings};
+use thumbup_server::settings::Switch;
 use thumbup_server::{ApiKey, serve_tool_metrics, serve_tool_page};
 
 use super::listen::{bind, dashboard};
 use super::signals::{Stop, stop_signal};
 
+const DASHBOARD: &str = "127.0.0.1:9199";
 const DANGER: &str = "clients reach Redis from the proxy's address, past its firewall and its \
                       protected mode, and without TLS";
 
@@ -17,14 +19,15 @@ const DANGER: &str = "clients reach Redis from the proxy's address, past its fir
 #[command(after_help = "Examples:
   thumbup proxy cache:6379
   thumbup proxy redis://cache --observe --dashboard
-  thumbup proxy redis+cluster://a:6379,b:6379 --never 'lock:*' --metrics 127.0.0.1:9198")]
+  thumbup proxy redis+cluster://a:6379,b:6379 --stale-ok 'feed:*' --metrics 127.0.0.1:9198")]
+#[command(mut_arg("observe", |flag| flag.switch(false)))]
 pub(super) struct Args {
     /// The address that clients connect to
     #[arg(id = "proxy_listen", long = "listen", value_name = "ADDR")]
     #[arg(default_value = "127.0.0.1:6380")]
     listen: String,
     /// Listen beyond loopback, though clients then reach Redis from the proxy's address
-    #[arg(id = "proxy_allow_remote", long = "allow-remote")]
+    #[arg(id = "proxy_allow_remote", long = "allow-remote", switch = false)]
     allow_remote: bool,
     /// How many threads serve clients [default: half of the cores, and at most 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
@@ -33,7 +36,7 @@ pub(super) struct Args {
     settings: Settings,
     /// Show the hot keys in a browser [default: 127.0.0.1:9199]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "127.0.0.1:9199")]
+    #[arg(default_missing_value = DASHBOARD)]
     dashboard: Option<String>,
     /// Serve /metrics for Prometheus on this address, to anyone who can reach it
     #[arg(long, value_name = "ADDR")]
@@ -51,8 +54,12 @@ impl Args {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let listener = bind(&args.listen, (!args.allow_remote).then_some(DANGER)).await?;
-    let proxy =
-        Proxy::open(args.settings, args.dashboard.is_some() || args.metrics.is_some()).await?;
+    // In a variable or the file, the flag without an address is `true`.
+    let page = match args.dashboard.as_deref() {
+        Some("true") => Some(DASHBOARD),
+        address => address.filter(|&it| it != "false"),
+    };
+    let proxy = Proxy::open(args.settings, page.is_some() || args.metrics.is_some()).await?;
     let mut outlets = vec![std::future::pending().boxed()];
     if let Some(address) = &args.metrics {
         outlets.push(
@@ -60,7 +67,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         );
     }
     let stop = stop_signal(Stop::Asked)?;
-    if let Some(address) = &args.dashboard {
+    if let Some(address) = page {
         let (listener, key) = (bind(address, None).await?, ApiKey::generate()?);
         let _ = writeln!(std::io::stdout(), "{}", dashboard(listener.local_addr()?, Some(&key)));
         let (page, never) = (proxy.page.subscribe(), std::future::pending());

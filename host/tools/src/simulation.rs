@@ -34,6 +34,8 @@ pub(crate) struct Trace {
     ttl_ms: Option<i64>,
     /// With a lifetime: each event's Unix milliseconds, which never fall.
     times: Vec<i64>,
+    /// In a capture of Redis: what the proxy would do with each read.
+    proxied: Vec<Read>,
 }
 
 #[derive(Default, Serialize)]
@@ -52,6 +54,7 @@ impl Trace {
     }
 
     pub(crate) fn extend(&mut self, batch: &Batch) -> anyhow::Result<()> {
+        self.proxied.extend(&batch.proxied);
         for event in batch.events() {
             let next = self.numbers.len() as u32;
             let number = *self.numbers.entry(xxh3_128(event.key)).or_insert(next);
@@ -115,6 +118,11 @@ impl Trace {
     }
 
     fn ours(&self, capacity: NonZeroUsize, progress: &ProgressBar) -> Score {
+        if !self.proxied.is_empty() {
+            let mut reads = self.proxied.iter().copied();
+            let next = |_, _, kind| (kind == Use::Read).then(|| reads.next()).flatten();
+            return self.play("thumbup", progress, next);
+        }
         let config = Config::new(capacity.get().min(Config::MAX_K)).min_count(MIN_COUNT);
         let width = (2 * capacity.get()).next_power_of_two().clamp(2_048, 1 << 20);
         let top = TopK::new(config.width(width)).expect("within the limits");

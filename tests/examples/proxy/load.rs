@@ -50,7 +50,7 @@ impl Load {
 }
 
 /// Commands, and seconds of processor time.
-async fn usage(redis: &RedisServer) -> (f64, f64) {
+pub async fn usage(redis: &RedisServer) -> (f64, f64) {
     let info: String = redis.run("INFO stats cpu").await;
     let field = |name: &str| {
         let value = info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));

@@ -3,6 +3,7 @@
 //!
 //! `cargo run --release -p thumbup-tests --example proxy`
 
+mod costs;
 mod load;
 mod memory;
 mod routes;
@@ -93,5 +94,6 @@ async fn main() {
         let p99 = |it: &Vec<Outcome>| format!("{:.2}", median(it.iter().map(|it| it.p99_ms)));
         println!("| {pipeline} | {} |", outcomes.await.iter().map(p99).join(" | "));
     }
+    costs::run(&redis).await;
     memory::run(&redis).await;
 }

@@ -83,7 +83,7 @@ async fn find_and_fix_a_hot_key() {
     let printed =
         beside_a_hot_key(Reader::of("docs/hot-keys.md").with_file("access.log", &log)).await;
     let spared =
-        printed.lines().find_map(|it| it.strip_prefix("thumbup_proxy_spared_commands_total "));
+        printed.lines().find_map(|it| it.strip_prefix("thumbup_proxy_net_spared_commands "));
     assert!(spared.unwrap().parse::<f64>().unwrap() > 0.0, "{printed}");
 }
 

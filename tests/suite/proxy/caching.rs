@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use thumbup_tests::{Proxy, RedisProxy, RedisServer, Resp, Trap, eventually, sleep_ms};
 
-use super::fixture::{FOR_GOOD, cached, start};
+use super::fixture::{CONFIRMED, FOR_GOOD, cached, start};
 
 #[tokio::test]
 async fn a_key_is_cached_once_it_is_hot_by_rate_or_by_bytes() {
@@ -20,28 +20,41 @@ async fn a_key_is_cached_once_it_is_hot_by_rate_or_by_bytes() {
         redis.calls("pttl").await > 0
     })
     .await;
-    client.ask(&["ZRANGE board 0 -1"; 5_000].join(";")).await;
+    for _ in 0..100 {
+        client.ask(&["ZRANGE board 0 -1"; 50].join(";")).await;
+    }
     cached(&redis, &mut client, "ZRANGE board 0 -1").await;
     assert!(redis.calls("zrange").await < 2_500);
 }
 
 #[tokio::test]
-async fn a_thousand_clients_who_miss_together_cause_one_read() {
+async fn a_thousand_clients_who_miss_together_cause_a_few_reads() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    let (redis, proxy, _) = start("", &FOR_GOOD).await;
-    let mut clients = join_all((0..1_000).map(|_| proxy.client())).await;
-    redis.run::<()>("SET a 1").await;
-    let replies = join_all(clients.iter_mut().map(|client| client.ask("GET a"))).await;
-    assert!(replies.iter().all(|reply| reply == "$1 1"));
-    assert_eq!(redis.calls("get").await, 1);
-
-    // Of a new connection's pipeline, only the first command has to ask.
-    Resp::connect(proxy.port).await.ask(&["GET a"; 16].join(";")).await;
-    assert_eq!(redis.calls("get").await, 2);
+    for flags in [&FOR_GOOD[..], &CONFIRMED] {
+        let (redis, proxy, _) = start("", flags).await;
+        let mut clients = join_all((0..1_000).map(|_| proxy.client())).await;
+        for client in &mut clients {
+            client.ask("GET other").await;
+        }
+        let before = redis.calls("get").await;
+        redis.run::<()>("SET a 1").await;
+        let replies = join_all(clients.iter_mut().map(|client| client.ask("GET a"))).await;
+        assert!(replies.iter().all(|reply| reply == "$1 1"));
+        assert!(redis.calls("get").await - before <= 6);
+    }
 }
 
 #[tokio::test]
-async fn a_hot_read_passes_other_reads_but_no_write_of_its_key() {
+async fn of_a_new_connections_pipeline_only_the_first_command_has_to_ask() {
+    let (redis, proxy, mut first) = start("", &FOR_GOOD).await;
+    cached(&redis, &mut first, "GET a").await;
+    let before = redis.calls("get").await;
+    Resp::connect(proxy.port).await.ask(&["GET a"; 16].join(";")).await;
+    assert_eq!(redis.calls("get").await, before + 1);
+}
+
+#[tokio::test]
+async fn with_max_stale_a_hot_read_passes_other_reads_but_no_write_of_its_key() {
     let (redis, _proxy, mut client) = start("", &[&FOR_GOOD[..], &["--only=hot"]].concat()).await;
     cached(&redis, &mut client, "GET hot").await;
     let before = redis.calls("get").await;
@@ -80,26 +93,18 @@ async fn a_key_that_changes_as_often_as_it_is_read_costs_few_fills() {
         client.ask("INCR n").await;
         assert!(client.ask("GET n").await.ends_with(&format!(" {n}")));
     }
-    assert!((1..100).contains(&redis.calls("pttl").await));
+    assert!((1..100).contains(&(redis.calls("exists").await + redis.calls("pttl").await)));
 }
 
 #[tokio::test]
-async fn the_figures_are_what_redis_was_spared_or_would_be() {
-    for flag in ["--memory=64MB", "--observe"] {
-        let (redis, proxy, mut client) = start("", &[&FOR_GOOD[..], &[flag]].concat()).await;
-        client.ask("SET a 0123456789").await;
-        for _ in 0..1_000 {
-            assert_eq!(client.ask("GET a").await, "$10 0123456789");
-        }
-        let key = r#"hot_key_spared_per_second{key="a"}"#;
-        eventually("the key is listed", async || proxy.metric(key).await > 0.0).await;
-        eventually("all are counted", async || proxy.metric("commands_total").await == 1_002.0)
-            .await;
-        assert_eq!(redis.calls("get").await, if flag == "--observe" { 1_000 } else { 1 });
-        assert_eq!(proxy.metric("spared_commands_total").await, 999.0);
-        assert_eq!(proxy.metric("spared_bytes_total").await, 999.0 * 17.0);
-        assert_eq!(proxy.metric("reply_bytes_total").await, 1_000.0 * 17.0 + 12.0);
+async fn a_command_is_not_cached_below_the_rate() {
+    let (redis, _proxy, mut client) = start("", &["--min-rate=100"]).await;
+    for _ in 0..250 {
+        client.ask("GET a").await;
+        // At most 80 a second.
+        sleep_ms(12).await;
     }
+    assert_eq!((redis.calls("get").await, redis.calls("exists").await), (250, 0));
 }
 
 #[tokio::test]

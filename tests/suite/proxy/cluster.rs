@@ -26,7 +26,7 @@ async fn commands_find_their_nodes_and_some_span_them() {
         ("MULTI; INCR {b}1; INCR {b}2; EXEC; MULTI; EXEC", "+OK +QUEUED +QUEUED *2 :1 :1 +OK *0"),
         ("WATCH c; GET a; SET c 1; MULTI; SET c 2; EXEC", "+OK $1 2 +OK +OK +QUEUED *-1"),
         ("MULTI; SET c 5; SET a 5; EXEC; GET c", "+OK +QUEUED -TRYAGAIN | -EXECABORT | $1 1"),
-        ("MULTI; SET c 5; KEYS *; EXEC; GET c", "+OK +QUEUED -ERR | SCAN -EXECABORT | $1 1"),
+        ("MULTI; SET c 5; KEYS *; EXEC; GET c", "+OK +QUEUED -ERR | runs on one -EXECABORT | $1 1"),
         ("MULTI; PUBLISH x m; SET a 1; EXEC", "+OK +QUEUED +QUEUED *2 :0 +OK"),
         ("MULTI; PING; SET b 1; EXEC; DEL b", "+OK +QUEUED +QUEUED *2 +PONG +OK :1"),
         ("MULTI x; GET a; GET c", "-ERR | $1 1 $1 1"),

@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use thumbup_tests::{RedisServer, Resp, eventually};
 
-use super::fixture::{FOR_GOOD, NO_TRACKING, start};
+use super::fixture::{CONFIRMED, FOR_GOOD, NO_TRACKING, start};
 
 const CLIENTS: usize = 4;
 const ROUNDS: usize = 2_500;
@@ -32,10 +32,10 @@ fn command(rng: &mut Rng, list: &str) -> String {
     Vec::from_iter(template.split_whitespace().map(word)).join(" ")
 }
 
-async fn compare(seed: u64, config: &str) {
+async fn compare(seed: u64, config: &str, flags: &[&str]) {
     let config = format!("{config}\n{USERS}");
     let (direct, (_redis, proxy, _)) =
-        (RedisServer::start(&config).await, start(&config, &FOR_GOOD).await);
+        (RedisServer::start(&config).await, start(&config, flags).await);
     let (mut rng, mut pairs, mut total) = (Rng::with_seed(seed), Vec::new(), 0);
     for _ in 0..CLIENTS {
         pairs.push([Resp::connect(direct.port).await, Resp::connect(proxy.port).await]);
@@ -43,7 +43,7 @@ async fn compare(seed: u64, config: &str) {
     // A few reads at a time are hot, so that each write meets cached replies.
     let mut hot = [(); 4].map(|()| command(&mut rng, READS));
     for round in 0..ROUNDS {
-        if round % 10 == 0 {
+        if round % if flags == CONFIRMED { 40 } else { 10 } == 0 {
             hot[rng.usize(..4)] = command(&mut rng, READS);
         }
         let pair = &mut pairs[rng.usize(..CLIENTS)];
@@ -59,8 +59,10 @@ async fn compare(seed: u64, config: &str) {
             }
             _ => {}
         }
-        for _ in 0..rng.usize(1..=12) {
-            let is_read = rng.u8(..10) > 0;
+        // Hits are confirmed only in a pipeline that has nothing else.
+        let (longest, odds) = if flags == CONFIRMED { (2, 40) } else { (12, 10) };
+        for _ in 0..rng.usize(1..=longest) {
+            let is_read = rng.u8(..odds) > 0;
             commands.push(if is_read {
                 hot[rng.usize(..4)].clone()
             } else {
@@ -86,10 +88,15 @@ async fn compare(seed: u64, config: &str) {
 
 #[tokio::test]
 async fn the_replies_are_those_of_redis_with_tracking() {
-    compare(1, "").await;
+    compare(1, "", &FOR_GOOD).await;
+}
+
+#[tokio::test]
+async fn the_replies_are_those_of_redis_with_confirmed_hits() {
+    compare(3, "", &CONFIRMED).await;
 }
 
 #[tokio::test]
 async fn the_replies_are_those_of_redis_without_tracking() {
-    compare(2, NO_TRACKING).await;
+    compare(2, NO_TRACKING, &FOR_GOOD).await;
 }

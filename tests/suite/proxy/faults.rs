@@ -105,7 +105,10 @@ async fn a_failover_is_followed_and_what_it_lost_is_not_served() {
         // Frozen, it closes no connection.
         group.nodes[master].process.freeze();
         client.send("INCR a").await;
-        assert_eq!(client.rest().await, b"");
+        match topology {
+            Topology::Cluster => assert!(client.hear(1).await.starts_with("-ERR the proxy lost")),
+            _ => assert_eq!(client.rest().await, b""),
+        }
         let mut client = None;
         eventually("the new primary answers", async || {
             ask(&mut client, proxy.port, "GET a").await.is_some()

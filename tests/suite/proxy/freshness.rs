@@ -1,17 +1,10 @@
-//! A change shows, whoever makes it and whatever fails.
+//! With `--max-stale`, a change shows, whoever makes it and whatever fails.
 
 use std::time::Duration;
 
-use thumbup_tests::{Proxy, RedisProxy, RedisServer, Resp, Trap, eventually, sleep_ms};
+use thumbup_tests::{Resp, Trap, eventually, sleep_ms};
 
-use super::fixture::{FOR_GOOD, NO_TRACKING, cached, shows, start};
-
-async fn behind_a_link(config: &str, flags: &[&str]) -> (RedisServer, Proxy, RedisProxy) {
-    let redis = RedisServer::start(config).await;
-    let link = Proxy::start(redis.port).await;
-    let proxy = RedisProxy::start(&format!("127.0.0.1:{}", link.port), flags).await;
-    (redis, link, proxy)
-}
+use super::fixture::{FOR_GOOD, NO_TRACKING, behind_a_link, cached, shows, start};
 
 #[tokio::test]
 async fn tracking_tells_of_outside_writes_and_flushes() {
@@ -94,9 +87,14 @@ async fn a_fill_that_races_a_write_serves_no_later_reader() {
         let (redis, link, proxy) = behind_a_link(config, &FOR_GOOD).await;
         let (mut filler, mut writer) = (proxy.client().await, proxy.client().await);
         writer.ask("SET a old").await;
+        // With tracking, only the second read is kept.
+        if config.is_empty() {
+            filler.ask("GET a").await;
+        }
+        let before = redis.calls("get").await;
         link.set_trap("GET", Trap::HoldReply);
         filler.send("GET a").await;
-        eventually("the fill has read", async || redis.calls("get").await == 1).await;
+        eventually("the fill has read", async || redis.calls("get").await > before).await;
         writer.ask(write).await;
         writer.send("GET a").await;
         // So that this read waits for the fill.

@@ -32,9 +32,10 @@ fn nothing_beats_the_optimum_and_ours_inserts_least() {
 fn a_write_only_heats_a_key_and_a_delete_evicts_it() {
     let line = |command| format!("1.5 [0 a] \"{command}\" \"a\"\n");
     let trace = line("INCR").repeat(5) + &line("GET").repeat(3);
-    assert_eq!(replay("--format monitor", &trace), [(1, 1); 4]);
+    // Too few reads for the proxy.
+    assert_eq!(replay("--format monitor", &trace), [(3, 0), (1, 1), (1, 1), (1, 1)]);
     let deleted = (line("GET").repeat(2) + &line("DEL")).repeat(5);
-    assert_eq!(replay("--format monitor", &deleted), [(6, 4), (5, 5), (5, 5), (5, 5)]);
+    assert_eq!(replay("--format monitor", &deleted), [(10, 0), (5, 5), (5, 5), (5, 5)]);
     run("replay --format monitor", line("INCR")).fails_with("no reads");
 }
 

@@ -133,7 +133,9 @@ async fn monitor_needs_its_flag_and_ends_by_itself() {
 #[tokio::test]
 async fn monitor_covers_a_cluster_through_a_failover() {
     let mut group = RedisGroup::start(Topology::Cluster).await;
-    let watch = spawn(&format!("watch {} --monitor --json --seconds 200", group.url()));
+    // The one node in the URL is the one that dies.
+    let url = group.nodes[group.owner("a").await].url();
+    let watch = spawn(&format!("watch {url} --monitor --json --seconds 200"));
     let (mut owners, keys) = (Vec::new(), ["a", "b", "c"]);
     for key in keys {
         owners.push(group.owner(key).await);
@@ -144,8 +146,8 @@ async fn monitor_covers_a_cluster_through_a_failover() {
     }
     let replica = group.lag_replica(owners[0]).await;
     group.nodes[owners[0]].process.kill();
-    group.finish_failover(owners[0], replica).await;
     until_monitored(&group.nodes[replica]).await;
+    group.finish_failover(owners[0], replica).await;
     group.nodes[replica].run::<()>("GET {a}1").await;
 
     let ran = interrupt_after_reading(watch).await;

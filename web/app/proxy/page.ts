@@ -5,7 +5,7 @@ import { byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
 import * as format from "../ui/format";
 import { FilteredTable, ShareCell } from "../ui/key-table";
 import { keyCell } from "../ui/long-keys";
-import { clients, freshness, type Row, spared, traffic, type View } from "./view";
+import { clients, freshness, REASONS, type Row, spared, traffic, type View } from "./view";
 
 export class ProxyPage {
   readonly #table = new FilteredTable(
@@ -15,8 +15,12 @@ export class ProxyPage {
   );
   #view: View | undefined;
 
+  /** As of the last reading. */
+  isRedisDown = false;
+
   async read(api: Api): Promise<() => void> {
     const view = await api.json<View>("dashboard/proxy");
+    this.isRedisDown = view.nodes.some((node) => node.down);
     return () => this.#draw(view);
   }
 
@@ -45,25 +49,29 @@ export class ProxyPage {
 class RowView {
   readonly root: HTMLTableRowElement;
   readonly #rank = element("td", "rank");
-  readonly #clients = element("td", "clients");
+  readonly #reason = element("p", "reason");
+  readonly #readers = element("td", "clients");
+  readonly #writers = element("td", "clients");
   readonly #writes = element("td", "writes");
   readonly #rate = element("td", "rate");
   readonly #bytes = element("td", "bytes");
   readonly #spared = new ShareCell();
 
   constructor(label: string) {
-    const figures = [this.#clients, this.#writes, this.#rate, this.#bytes];
-    this.root = element("tr", "", this.#rank, keyCell(label), ...figures, this.#spared.root);
+    const figures = [this.#readers, this.#writers, this.#writes, this.#rate, this.#bytes];
+    const key = keyCell(label);
+    key.append(this.#reason);
+    this.root = element("tr", "", this.#rank, key, ...figures, this.#spared.root);
   }
 
   show(row: Row, rank: number): void {
     setText(this.#rank, String(rank));
-    setText(this.#clients, clients(row));
-    const shares = row.clients.map((it) => `${it.address}: ${format.percent(it.share, 1)}`);
-    this.#clients.title = shares.join("\n");
+    setText(this.#reason, row.reason ? REASONS[row.reason] : "");
+    setText(this.#readers, clients(row.readers));
+    setText(this.#writers, clients(row.writers));
     setText(this.#writes, format.percent(row.writes, 1));
     setText(this.#rate, format.rate(row.rate));
     setText(this.#bytes, format.bytes(row.bytes));
-    this.#spared.show(row.excluded ? "never" : format.percent(row.spared, 1), row.spared);
+    this.#spared.show(format.percent(row.spared, 1), row.spared);
   }
 }

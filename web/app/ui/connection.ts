@@ -8,6 +8,8 @@ export type Connection =
   | { state: "signed-out"; refused: boolean }
   | { state: "loading" }
   | { state: "live" }
+  /** The proxy answers, and its Redis does not. */
+  | { state: "down" }
   /** The viewer holds a past moment. */
   | { state: "paused" }
   /** The page in view needs no host. */
@@ -21,6 +23,7 @@ const LABELS: Record<Connection["state"], string> = {
   "signed-out": "Signed out",
   loading: "Connecting",
   live: "Live",
+  down: "Redis is down",
   paused: "Paused",
   local: "In this browser",
   old: "Reconnecting",

@@ -1,39 +1,38 @@
 //! Decides a read: from memory, from Redis, or from Redis for everyone.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use thumbup_cache::HotCache;
-use thumbup_cache::internal::{Fill, Id};
+use thumbup_cache::internal::Id;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::capture::Capture;
 use super::entry::{Entry, Key, Reader};
 use super::filling::Filling;
+use super::miss::Miss;
+use crate::budget::{BYTES_PER_READ, Budget};
+use crate::reason::Reason;
 use crate::settings::Settings;
-use crate::upstream::Node;
-use crate::versions::{Stripes, Versions};
+use crate::upstream::{Checks, Node};
+use crate::versions::Versions;
 
 const HOT_COMMANDS: usize = 4_096;
-/// A reply of this size costs Redis about as much again as the command did.
-const BYTES_PER_READ: usize = 4 << 10;
 const MAX_WEIGHT: usize = 256;
 /// What the cache spends on an entry, beside its key and its reply.
 const ENTRY_BYTES: usize = 512;
-const MAX_WASTED_FILLS: u8 = 3;
-/// The first fill that a reader meets may be too old for it, and the next may be given up.
-const MAX_WAITS: usize = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct ReplyCache {
-    hot: HotCache<Key, Arc<Entry>>,
-    budget: Arc<Semaphore>,
-    settings: Arc<Settings>,
+    pub(super) hot: HotCache<Key, Arc<Entry>>,
+    memory: Arc<Semaphore>,
+    pub(super) settings: Arc<Settings>,
     versions: Arc<Versions>,
+    pub(super) budget: Arc<Budget>,
 }
 
 pub(crate) struct Read<'a> {
@@ -41,14 +40,24 @@ pub(crate) struct Read<'a> {
     pub(crate) keys: &'a [&'a [u8]],
     pub(crate) stripes: &'a [u32],
     pub(crate) node: &'a Arc<Node>,
+    pub(crate) checks: Checks,
+    /// How old its reply may be. `None` if a hit must be confirmed.
+    pub(crate) staleness: Option<Duration>,
     /// False for a client that is behind, since others would wait for it.
     pub(crate) may_fill: bool,
+    /// It may wait for another client's fill. One that is sent after this time is as good as its own.
+    pub(crate) waits_since: Option<Instant>,
 }
 
 pub(crate) enum Decision {
-    Hit(Bytes),
-    Forward,
+    /// It may have changed a moment ago.
+    Hit(Arc<Entry>),
+    /// It was what Redis had at some time after the read arrived.
+    Current(Arc<Entry>),
+    Forward(Reason),
     Fill(Box<Filling>),
+    /// The hits that were gathered have been confirmed, if they are still valid.
+    Confirmed,
 }
 
 pub(crate) enum Lookup {
@@ -56,43 +65,33 @@ pub(crate) enum Lookup {
     Later(BoxFuture<'static, Decision>),
 }
 
-/// A hot read that cannot be answered at once.
-struct Miss {
-    cache: Arc<ReplyCache>,
-    key: Key,
-    stripes: Stripes,
-    /// A read for the tracking connection, which makes Redis track the keys.
-    registration: redis::Cmd,
-    node: Arc<Node>,
-    reader: Reader,
-}
-
 impl ReplyCache {
-    pub(crate) fn new(settings: Arc<Settings>, versions: Arc<Versions>) -> Arc<Self> {
+    pub(crate) fn new(
+        settings: Arc<Settings>,
+        versions: Arc<Versions>,
+        budget: Arc<Budget>,
+    ) -> Arc<Self> {
         let size = |key: &Key, entry: &Arc<Entry>| {
             key.len() + entry.reply.as_ref().map_or(0, Bytes::len) + ENTRY_BYTES
         };
-        // The last quarter is for the replies that are being filled, or still being sent.
         let hot = HotCache::builder()
+            // The last quarter is for the replies that are being filled, or still being sent.
             .max_bytes(settings.memory as u64 / 4 * 3, size)
             .top_k(HOT_COMMANDS)
-            .min_count(settings.min_rate.max(1).into())
+            // A count that halves each second rises to twice the rate.
+            .min_count((2 * u64::from(settings.min_rate)).max(1))
             .half_life(Duration::from_secs(1))
             .build();
-        Arc::new(Self {
-            hot,
-            budget: Arc::new(Semaphore::new(settings.memory)),
-            settings,
-            versions,
-        })
+        let memory = Arc::new(Semaphore::new(settings.memory));
+        Arc::new(Self { hot, memory, settings, versions, budget })
     }
 
     pub(crate) fn capture(&self) -> Capture {
-        Capture::new(&self.budget, self.settings.memory / 8)
+        Capture::new(&self.memory, self.settings.memory / 8)
     }
 
     pub(crate) fn used_bytes(&self) -> usize {
-        self.settings.memory - self.budget.available_permits()
+        self.settings.memory - self.memory.available_permits()
     }
 
     pub(crate) fn entries(&self) -> u64 {
@@ -108,91 +107,79 @@ impl ReplyCache {
         self.hot.id(cache_key)
     }
 
+    /// Counts a read that needs no lookup.
+    pub(crate) fn count(&self, id: Id) {
+        self.hot.count_later(id);
+    }
+
+    /// Whether its keys have neither changed nor expired, as far as Redis has told.
+    pub(crate) fn is_valid(&self, entry: &Entry, stripes: &[u32]) -> bool {
+        entry.reply.is_ok() && entry.suits(self.reader(stripes))
+    }
+
+    /// For a read further back in a pipeline. One caller gets none when it is time for a refresh.
+    pub(crate) fn peek(&self, cache_key: &[u8], stripes: &[u32]) -> Option<Arc<Entry>> {
+        let entry = self.last(cache_key).filter(|entry| self.is_valid(entry, stripes))?;
+        let is_left_alone =
+            Instant::now() < entry.refresh_at || entry.is_claimed.swap(true, Relaxed);
+        is_left_alone.then_some(entry)
+    }
+
     pub(crate) fn lookup(self: &Arc<Self>, id: Id, read: &Read<'_>) -> Lookup {
-        let found = self.hot.table().get(read.cache_key).map(|(entry, _)| entry);
-        let found = found.map(|entry| (entry, self.reader(read.stripes)));
-        let found = found.filter(|(entry, reader)| entry.suits(*reader));
-        if let Some((entry, reader)) = &found
+        let last = self.last(read.cache_key).map(|entry| (entry, self.reader(read.stripes)));
+        let found = last.as_ref().filter(|(entry, reader)| entry.suits(*reader));
+        if let Some((entry, reader)) = found
             && reader.at < entry.refresh_at
         {
             self.hot.count_later(id);
-            return Lookup::Now(answer(entry));
+            return Lookup::Now(answer(entry, read.waits_since));
         }
-        let is_wanted = (self.settings.min_rate == 0 || self.hot.count_now(id))
-            && read.may_fill
-            && read.keys.iter().all(|key| self.settings.may_cache(key));
-        match found {
-            None if is_wanted => Lookup::Later(self.miss(read).resolve().boxed()),
-            None => Lookup::Now(Decision::Forward),
-            // One reader refreshes it before its time is up, while the others go on hitting.
-            Some((entry, _)) => {
-                match is_wanted.then(|| self.hot.table().join(read.cache_key.into()).fill) {
-                    Some(Some(fill)) => Lookup::Later(self.miss(read).begin(fill, 0).boxed()),
-                    _ => Lookup::Now(answer(&entry)),
-                }
+        // Just after a count has halved, it is too low to show a rate near the limit.
+        let min_rate = self.settings.min_rate;
+        let is_hot = min_rate == 0
+            || self.hot.count_now(id)
+            || last.as_ref().is_some_and(|(entry, reader)| entry.has_rate(min_rate, reader.at));
+        let refusal = if !is_hot {
+            Some(Reason::Cold)
+        } else if !read.keys.iter().all(|key| self.settings.may_cache(key)) {
+            Some(Reason::Excluded)
+        } else {
+            (!read.may_fill).then_some(Reason::Connection)
+        };
+        let try_to_fill = || {
+            let fill = self.hot.table().join(read.cache_key.into()).fill?;
+            Some(Miss::new(self, read).begin(fill))
+        };
+        Lookup::Now(match (found, refusal) {
+            (None, Some(reason)) => Decision::Forward(reason),
+            (None, None) if read.waits_since.is_some() => {
+                return Lookup::Later(Miss::new(self, read).resolve().boxed());
             }
-        }
+            (None, None) => try_to_fill().unwrap_or(Decision::Forward(Reason::Changing)),
+            // One reader refreshes it before its time is up, while the others go on hitting.
+            (Some((entry, _)), refusal) => {
+                let refresh = refusal.is_none().then(try_to_fill).flatten();
+                let refresh = refresh.filter(|it| matches!(it, Decision::Fill(_)));
+                refresh.unwrap_or_else(|| answer(entry, read.waits_since))
+            }
+        })
     }
 
-    fn reader(&self, stripes: &[u32]) -> Reader {
+    pub(super) fn last(&self, cache_key: &[u8]) -> Option<Arc<Entry>> {
+        self.hot.table().get(cache_key).map(|(entry, _)| entry)
+    }
+
+    pub(super) fn reader(&self, stripes: &[u32]) -> Reader {
         Reader { stamp: self.versions.stamp(stripes), at: Instant::now() }
     }
-
-    fn miss(self: &Arc<Self>, read: &Read<'_>) -> Miss {
-        let mut registration = redis::cmd("EXISTS");
-        registration.arg(read.keys);
-        Miss {
-            cache: self.clone(),
-            key: read.cache_key.into(),
-            stripes: read.stripes.into(),
-            registration,
-            node: read.node.clone(),
-            reader: self.reader(read.stripes),
-        }
-    }
 }
 
-impl Miss {
-    async fn resolve(self) -> Decision {
-        let hot = &self.cache.hot;
-        for _ in 0..MAX_WAITS {
-            let mut turn = hot.table().join(self.key.clone());
-            // Looked at after joining, since a fill may have ended just before.
-            let last = hot.table().get(&self.key).map(|(entry, _)| entry);
-            if let Some(entry) = last.as_ref().filter(|entry| entry.suits(self.reader)) {
-                turn.fill.into_iter().for_each(|fill| fill.finish(entry.clone(), None));
-                return answer(entry);
-            }
-            if let Some(fill) = turn.fill.take() {
-                return self.begin(fill, last.map_or(0, |entry| entry.next_wasted())).await;
-            }
-            match timeout(LONGEST_WAIT, turn.outcome()).await {
-                Ok(Ok(entry)) if entry.suits(self.reader) => return answer(&entry),
-                Ok(_) => {}
-                Err(_) => {
-                    // The filler's connection may be dead, and must not hold up the next reader too.
-                    hot.table().abandon(&self.key, &turn);
-                    break;
-                }
-            }
+pub(super) fn answer(entry: &Arc<Entry>, waits_since: Option<Instant>) -> Decision {
+    match entry.reply {
+        Err(reason) => Decision::Forward(reason),
+        Ok(_) if waits_since.is_some_and(|at| at < entry.start.at) => {
+            Decision::Current(entry.clone())
         }
-        Decision::Forward
+        Ok(_) => Decision::Hit(entry.clone()),
     }
-
-    async fn begin(self, fill: Fill<Key, Arc<Entry>>, wasted: u8) -> Decision {
-        let Settings { max_stale, min_rate, .. } = *self.cache.settings;
-        let start = self.cache.reader(&self.stripes);
-        let mut filling = Filling { fill, start, max_stale, is_tracked: false, wasted };
-        if wasted >= MAX_WASTED_FILLS && min_rate > 0 {
-            filling.pass();
-            return Decision::Forward;
-        }
-        // Before the read is sent, or a write between the two would go untold.
-        filling.is_tracked = self.node.register(self.registration, start.at + max_stale).await;
-        Decision::Fill(Box::new(filling))
-    }
-}
-
-fn answer(entry: &Entry) -> Decision {
-    entry.hit().map_or(Decision::Forward, Decision::Hit)
 }

@@ -8,7 +8,9 @@ mod capture;
 mod entry;
 mod filling;
 mod lookup;
+mod miss;
 
 pub(crate) use self::capture::Capture;
+pub(crate) use self::entry::Entry;
 pub(crate) use self::filling::Filling;
 pub(crate) use self::lookup::{Decision, Lookup, Read, ReplyCache};

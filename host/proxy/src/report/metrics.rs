@@ -22,11 +22,7 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
             "Those answered from memory, or that would be",
             totals.spared_commands,
         ),
-        (
-            "own_commands_total",
-            "Commands that the proxy added on clients' connections",
-            totals.own_commands,
-        ),
+        ("own_commands_total", "Commands that the proxy added, or would", totals.own_commands),
         ("reply_bytes_total", "Bytes of replies to clients", totals.bytes),
         ("spared_bytes_total", "Those that came from memory, or that would", totals.spared_bytes),
         (
@@ -57,9 +53,18 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
     ] {
         gauge(name, help, &[]).with_label_values::<&str>(&[]).set(value as f64);
     }
+    gauge(
+        "net_spared_commands",
+        "How many fewer commands Redis has run than clients have sent",
+        &[],
+    )
+    .with_label_values::<&str>(&[])
+    .set(totals.net_spared());
+    let up = gauge("up", "1 while a primary answers", &["node"]);
     let tracking = gauge("tracking", "1 while a primary tells the proxy of changes", &["node"]);
     for node in &view.routes.nodes {
-        tracking.with_label_values(&[node.name()]).set(u8::from(node.is_tracked()).into());
+        up.with_label_values(&[node.name()]).set(u8::from(!node.is_down()).into());
+        tracking.with_label_values(&[node.name()]).set(u8::from(node.tracker().is_some()).into());
     }
     let uses = gauge("hot_key_uses_per_second", "Commands that name a hot key", &["key"]);
     let spared = gauge("hot_key_spared_per_second", "Those answered from memory", &["key"]);

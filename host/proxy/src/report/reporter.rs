@@ -89,11 +89,17 @@ impl<'a> Reporter<'a> {
     pub(crate) fn log_totals(&self) {
         let totals = self.traffic.totals();
         let (commands, bytes) = totals.spared();
+        let (was, got) = match self.settings.observe {
+            true => ("would have been", "would have got"),
+            false => ("was", "got"),
+        };
+        let (sent, share) = (grouped(totals.commands), percent(commands.abs()));
+        let commands = match commands < 0.0 {
+            true => format!("{got} {share} more than the clients' {sent} commands"),
+            false => format!("{was} spared {share} of {sent} commands"),
+        };
         tracing::info!(
-            "since the start, Redis {} spared {} of {} commands, and {} of their replies' bytes",
-            if self.settings.observe { "would have been" } else { "was" },
-            percent(commands),
-            grouped(totals.commands),
+            "since the start, Redis {commands}, and {was} spared {} of their replies' bytes",
             percent(bytes),
         );
     }

@@ -1,11 +1,14 @@
 //! The counters that sessions feed.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use thumbup_cache::internal::{Id, Sampler};
 
 use super::ledger::{Ledger, Rows, Sample};
+use crate::budget::Budget;
+use crate::reason::Reason;
 
 /// A longer key is listed by its start.
 const MAX_KEY_BYTES: usize = 1_024;
@@ -13,22 +16,27 @@ const MAX_KEY_BYTES: usize = 1_024;
 const MAX_KEYS: usize = 128;
 
 /// What is known of a command until its reply has passed.
-#[derive(Default)]
 pub(crate) struct Usage {
     /// For a read that could be cached.
     pub(crate) id: Option<Id>,
-    /// It was answered from memory, or with `--observe` would have been.
-    pub(crate) is_spared: bool,
+    /// Whether it was answered from memory, or with `--observe` would have been.
+    pub(crate) outcome: Result<(), Reason>,
     is_write: bool,
     keys: Box<[Box<[u8]>]>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { id: None, outcome: Err(Reason::Command), is_write: false, keys: Box::default() }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Totals {
     pub(crate) commands: u64,
     pub(crate) spared_commands: u64,
-    /// Those that the proxy has added on clients' connections.
-    pub(crate) own_commands: u64,
+    /// Those that the proxy has added. A session leaves them to the budget.
+    pub(super) own_commands: u64,
     /// Of replies.
     pub(crate) bytes: u64,
     pub(crate) spared_bytes: u64,
@@ -45,10 +53,15 @@ impl Totals {
         self
     }
 
+    /// How many fewer commands Redis has run than the clients have sent.
+    pub(super) fn net_spared(self) -> f64 {
+        self.spared_commands as f64 - self.own_commands as f64
+    }
+
     /// The shares of commands and of bytes. A hit can be counted a moment after its command.
     pub(super) fn spared(self) -> (f64, f64) {
-        let share = |part: u64, whole: u64| part.min(whole) as f64 / whole.max(1) as f64;
-        (share(self.spared_commands, self.commands), share(self.spared_bytes, self.bytes))
+        let share = |part: f64, whole: u64| (part / whole.max(1) as f64).min(1.0);
+        (share(self.net_spared(), self.commands), share(self.spared_bytes as f64, self.bytes))
     }
 }
 
@@ -58,33 +71,34 @@ pub(crate) struct Traffic {
     pub(crate) refused_clients: AtomicU64,
     pub(crate) failed_connections: AtomicU64,
     ledger: Option<Sampler<Ledger>>,
+    budget: Arc<Budget>,
 }
 
 impl Traffic {
-    pub(crate) fn new(shows_keys: bool) -> Self {
+    pub(crate) fn new(shows_keys: bool, budget: Arc<Budget>) -> Self {
         let (totals, clients, refused_clients, failed_connections) = Default::default();
         let ledger = shows_keys.then(|| Sampler::new(Ledger::new()));
-        Self { totals, clients, refused_clients, failed_connections, ledger }
+        Self { totals, clients, refused_clients, failed_connections, ledger, budget }
     }
 
     pub(crate) fn usage(&self, keys: &[&[u8]], is_write: bool) -> Usage {
         let listed = keys.iter().take(if self.ledger.is_some() { MAX_KEYS } else { 0 });
         let keys = listed.map(|key| key[..key.len().min(MAX_KEY_BYTES)].into()).collect();
-        Usage { id: None, is_spared: false, is_write, keys }
+        Usage { is_write, keys, ..Usage::default() }
     }
 
     /// Counts a reply in a session's own totals.
     pub(crate) fn record(&self, totals: &mut Totals, usage: Usage, bytes: usize, client: IpAddr) {
-        let (Usage { is_spared, is_write, keys, .. }, bytes) = (usage, bytes as u64);
+        let (Usage { outcome, is_write, keys, .. }, bytes) = (usage, bytes as u64);
         totals.bytes += bytes;
-        if is_spared {
+        if outcome.is_ok() {
             totals.spared_commands += 1;
             totals.spared_bytes += bytes;
         }
         if let Some(ledger) = &self.ledger {
             let bytes = bytes / keys.len().max(1) as u64;
             keys.into_iter()
-                .for_each(|key| ledger.record(Sample { key, bytes, is_write, is_spared, client }));
+                .for_each(|key| ledger.record(Sample { key, bytes, is_write, outcome, client }));
         }
     }
 
@@ -98,7 +112,7 @@ impl Traffic {
     pub(super) fn totals(&self) -> Totals {
         let mut totals = Totals::default();
         totals.fields().into_iter().zip(&self.totals).for_each(|(to, sum)| *to = sum.load(Relaxed));
-        totals
+        Totals { own_commands: self.budget.own_commands(), ..totals }
     }
 
     /// The keys that were hot since the last call. `None` if keys are not counted.

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::pending::{Pending, Retry, Sink};
-use super::spread::is_broadcast;
+use super::policy::policy;
 use super::state::{HOME, Session};
 use crate::command::{Channels, Effect, Kind, Meaning, is_script};
-use crate::resp::{Request, encode};
+use crate::resp::{Request, encode, number};
 
 /// Each unanswered command is remembered with its node, so their number needs a limit.
 const MAX_UNANSWERED: usize = 65_536;
@@ -55,6 +55,7 @@ impl Session {
             false => self.choose_link(request, kind, owner),
         };
         self.forward(link, request, meaning).then_some(())?;
+        self.cluster.may_close |= kind == Kind::Closing;
         self.cluster.change = is_change.then(|| request.raw.into());
         if !self.mode.is_in_transaction() {
             (self.cluster.pinned, self.cluster.deferred) = (None, None);
@@ -81,17 +82,23 @@ impl Session {
             Some("the proxy cannot pass this command to a cluster")
         } else if kind == Kind::Tracking && ["redirect", "optin", "optout"].into_iter().any(has) {
             Some("on a cluster, the proxy takes CLIENT TRACKING without REDIRECT, OPTIN and OPTOUT")
-        } else if request.has(0, "keys") {
-            Some("the proxy cannot pass KEYS to a cluster; use SCAN")
-        } else if !request.is_whole() && is_broadcast(request) {
+        } else if self.mode.transaction.is_some() && policy(request).is_some() {
+            Some("this command needs every node of the cluster, and a transaction runs on one")
+        } else if !request.is_whole() && policy(request).is_some() {
             Some("the proxy sends at most 1 MiB to every node of a cluster")
         } else {
             None
         }
     }
 
-    /// The link for the command's first key or shard channel.
+    /// The link for the command's first key, shard channel or slot.
     fn owner(&mut self, request: &Request<'_>, meaning: &Meaning<'_>) -> Option<usize> {
+        if request.has(0, "cluster")
+            && (request.has(1, "countkeysinslot") || request.has(1, "getkeysinslot"))
+        {
+            let slot = number(request.args.get(2)?)?.try_into().ok()?;
+            return Some(self.link_to(self.routes.slot_owner(slot).clone()));
+        }
         // A wrong guess at an unknown command's key is put right by MOVED.
         let is_keyed = is_sharded(meaning.kind)
             || request.has(0, "spublish")

@@ -12,7 +12,9 @@ use super::state::{Frame, HOME, Session};
 use super::subscriptions::{confirmed, is_message};
 use crate::cache::Filling;
 use crate::command::{Channels, Effect};
+use crate::reason::Reason;
 use crate::resp::{Scanner, first_word, integer};
+use crate::upstream::Match;
 
 /// For a reply that the proxy reads itself. They are all a line or two.
 const MAX_SCRATCH_BYTES: usize = 64 << 10;
@@ -194,7 +196,8 @@ impl Session {
         let frame = self.frame.as_mut().expect("it has begun");
         let sink = frame.pending.as_ref().map_or(&Sink::Client, |pending| &pending.sink);
         let is_ours =
-            matches!(sink, Sink::Expiry | Sink::Discard | Sink::Setup | Sink::Share { .. });
+            matches!(sink, Sink::Expiry | Sink::Identity(_) | Sink::Discard | Sink::Setup);
+        let is_share = matches!(sink, Sink::Share { .. });
         // Others wait for a fill, so it does not wait for the client.
         if !is_ours && frame.capture.is_none() && self.client.room() == 0 {
             return false;
@@ -209,6 +212,8 @@ impl Session {
         if is_ours {
             self.scratch.extend_from_slice(piece);
             self.is_ending |= self.scratch.len() > MAX_SCRATCH_BYTES;
+        } else if is_share {
+            self.cluster.shares.push(piece);
         } else if frame.pending.is_none() && self.cluster.open_elements > 0 {
             self.cluster.held_pushes.extend_from_slice(piece);
             self.is_ending |= self.cluster.held_pushes.len() > MAX_HELD_PUSH_BYTES;
@@ -216,7 +221,7 @@ impl Session {
             self.client.outbound.extend_from_slice(piece);
         } else if let Some(capture) = frame.capture.take_if(|capture| !capture.push(piece)) {
             self.spool = capture.into_bytes();
-            frame.take_filling().into_iter().for_each(|filling| filling.pass());
+            frame.take_filling().into_iter().for_each(|filling| filling.pass(Reason::Reply));
         }
         inbound.advance(length);
         frame.bytes += length;
@@ -243,6 +248,10 @@ impl Session {
         self.links[link].awaited -= 1;
         match pending.sink {
             Sink::Expiry => self.note_expiry(),
+            Sink::Identity(question) => {
+                self.links[link].identity.learn(question, &self.scratch);
+                self.links[link].is_asking = false;
+            }
             Sink::Setup if self.scratch[0] == b'-' => {
                 self.client.outbound.extend_from_slice(&self.scratch);
                 self.is_ending = true;
@@ -254,9 +263,11 @@ impl Session {
                 self.account(pending.usage, bytes);
                 // Also after a fill that was given up.
                 let expires_in = self.expires_in.replace(Duration::MAX);
-                if let (Sink::Fill(filling), Some(capture)) = (sink, capture) {
+                if let Some(capture) = capture {
                     self.spool = capture.into_bytes();
-                    self.store(*filling, expires_in);
+                    if let Sink::Fill(filling) = sink {
+                        self.store(link, *filling, expires_in);
+                    }
                 }
             }
         }
@@ -273,14 +284,17 @@ impl Session {
         self.expires_in = self.expires_in.zip(left.map(duration)).map(|(a, b)| a.min(b));
     }
 
-    fn store(&self, filling: Filling, expires_in: Option<Duration>) {
+    fn store(&self, link: usize, filling: Filling, expires_in: Option<Duration>) {
+        // Only the tracked server's replies may serve others. The next reader takes the fill over.
+        let is_same = |it| matches!(it, Match::Same | Match::Primary);
+        if !self.server(link).map_or(filling.is_untracked(), is_same) {
+            return;
+        }
         let is_value = !matches!(self.spool[0], b'-' | b'!') && self.spool != "+QUEUED\r\n";
+        let kept = if self.shared.settings.observe { <_>::default() } else { self.spool.clone() };
         match expires_in {
-            Some(left) if is_value && self.shared.settings.observe => {
-                filling.store(Default::default(), left)
-            }
-            Some(left) if is_value => filling.store(self.spool.clone(), left),
-            _ => filling.pass(),
+            Some(left) if is_value => filling.store(kept, self.spool.len(), left),
+            _ => filling.pass(Reason::Reply),
         }
     }
 }
@@ -290,7 +304,7 @@ impl Frame {
         Self { link, scanner: Scanner::new(1), pending, confirms, capture: None, bytes: 0 }
     }
 
-    fn take_filling(&mut self) -> Option<Box<Filling>> {
+    pub(super) fn take_filling(&mut self) -> Option<Box<Filling>> {
         match std::mem::replace(&mut self.pending.as_mut()?.sink, Sink::Client) {
             Sink::Fill(filling) => Some(filling),
             _ => None,

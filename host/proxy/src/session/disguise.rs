@@ -2,10 +2,11 @@
 
 use bytes::Buf;
 
-use super::pending::{Fold, Sink};
+use super::fold::Fold;
+use super::pending::Sink;
 use super::state::{Frame, Session};
 use crate::report::Usage;
-use crate::resp::{Request, first_word, integer, number};
+use crate::resp::{Request, first_word, number};
 
 /// A node's id has 40 hexadecimal digits.
 const ID: &str = "7468756d6275702070726f787920202020202020";
@@ -72,25 +73,10 @@ impl Session {
         }
     }
 
-    /// Folds one node's reply into the others', number by number. The first error wins.
     pub(super) fn add_share(&mut self, fold: Fold, is_last: bool, usage: Usage) {
-        let (all, part) = (&mut self.cluster.shares, &self.scratch);
-        if matches!((all.first(), part[0]), (Some(b':'), b':') | (Some(b'*'), b'*')) {
-            let [ours, theirs] = [&*all, part].map(|it| it.split_inclusive(|&byte| byte == b'\n'));
-            let lines =
-                ours.zip(theirs).map(|(line, other)| match integer(line).zip(integer(other)) {
-                    Some((a, b)) if fold == Fold::Sum => {
-                        format!(":{}\r\n", a.saturating_add(b)).into()
-                    }
-                    Some((a, b)) => format!(":{}\r\n", a.min(b)).into(),
-                    None => line.to_vec(),
-                });
-            *all = lines.flatten().collect();
-        } else if all.is_empty() || part[0] == b'-' && all[0] != b'-' {
-            all.clone_from(part);
-        }
+        self.cluster.shares.fold(fold);
         if is_last {
-            self.spool = std::mem::take(all).into();
+            self.spool = self.cluster.shares.finish().into();
         }
         self.account(usage, self.spool.len());
     }

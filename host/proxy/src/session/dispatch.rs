@@ -9,7 +9,9 @@ use futures_util::FutureExt;
 use super::buffers::FULL;
 use super::pending::{Pending, Sink};
 use super::state::{HOME, Input, Session};
+use crate::cache::Decision;
 use crate::command::{Effect, Kind, Meaning, is_script};
+use crate::reason::Reason;
 use crate::resp::{Parsed, Request, Scanner, parse};
 
 /// A command that is held whole can be split, and sent again to another node.
@@ -35,25 +37,37 @@ impl Session {
 
     /// Says whether anything has moved.
     pub(super) fn dispatch(&mut self, cx: &mut Context<'_>) -> bool {
-        if self.client.inbound.is_empty() || self.is_ending {
+        if self.client.inbound.is_empty() || self.is_ending || self.cluster.is_closing {
             return false;
         }
-        let is_stuck = self.links.iter().any(|link| link.buffers.room() == 0);
+        // A lost link is opened again once its errors have been delivered.
+        let has_room = self.client.room() > 0;
+        let is_stuck =
+            self.links.iter().any(|link| link.buffers.room() == 0 || link.is_lost && has_room);
         if is_stuck || self.links[HOME].buffers.has_ended || !self.follow_routes() {
             // Others would wait for a fill that cannot be sent.
             self.lookup = None;
             return false;
         }
+        self.keep_home();
         let mut input = std::mem::take(&mut self.client.inbound);
         let mut has_moved = false;
         while !input.is_empty() && !self.is_ending {
             if let Some(lookup) = &mut self.lookup {
                 let Poll::Ready(decision) = lookup.poll_unpin(cx) else { break };
-                (self.lookup, self.decision) = (None, Some(decision));
+                self.lookup = None;
+                match decision {
+                    Decision::Confirmed => self.hits.confirm(),
+                    decision => self.decision = Some(decision),
+                }
             }
+
             match self.take(&input) {
                 0 if self.lookup.is_some() => continue,
-                0 => break,
+                0 => match self.hits.first.take() {
+                    Some(first) => self.gather(first, &input),
+                    None => break,
+                },
                 length => input.advance(length),
             }
             has_moved = true;
@@ -70,7 +84,10 @@ impl Session {
             return true;
         }
         self.leave_retired_nodes();
-        if self.is_ending || !self.is_answered() && self.client.room() > 0 {
+        if self.is_ending
+            || self.cluster.is_closing
+            || !self.is_answered() && self.client.room() > 0
+        {
             return false;
         }
         // A client that sends all before it reads any goes on by the old routes.
@@ -78,18 +95,6 @@ impl Session {
             (self.routes, self.lookup) = (Arc::clone(&current), None);
         }
         true
-    }
-
-    /// A node that has lost its place may never answer again.
-    pub(super) fn leave_retired_nodes(&mut self) {
-        for index in 0..self.links.len() {
-            let link = &self.links[index];
-            if link.node.is_retired() && (link.awaited > 0 || self.depends_on(index)) {
-                self.is_ending = true;
-            } else if link.node.is_retired() && self.frame.is_none() {
-                self.links[index].reset();
-            }
-        }
     }
 
     /// Gives how many bytes it has used, which is 0 if it must wait.
@@ -114,18 +119,12 @@ impl Session {
         }
         match parse(input, max_bytes) {
             Parsed::Request(request) => {
-                if self.command(&request) {
-                    request.raw.len()
-                } else {
-                    0
-                }
+                self.is_last_command = request.raw.len() == input.len();
+                if self.command(&request) { request.raw.len() } else { 0 }
             }
             Parsed::Inline(array, length) => {
-                if self.command(&Request::from_encoded(&array)) {
-                    length
-                } else {
-                    0
-                }
+                self.is_last_command = length == input.len();
+                if self.command(&Request::from_encoded(&array)) { length } else { 0 }
             }
             Parsed::Nothing(length) => length,
             Parsed::Incomplete => 0,
@@ -151,7 +150,7 @@ impl Session {
 
     /// Says whether the command has been taken.
     fn command(&mut self, request: &Request<'_>) -> bool {
-        let meaning = Meaning::of(request, &self.shared.versions);
+        let (meaning, hits) = (Meaning::of(request, &self.shared.versions), self.hits.len());
         let link = if self.routes.is_cluster() {
             let Some(link) = self.route(request, meaning) else { return false };
             link
@@ -171,6 +170,11 @@ impl Session {
         } else {
             return false;
         };
+        // The hits that are left belong to the next commands only if this one took its own.
+        if self.hits.len() == hits || self.hits.len() == 0 {
+            self.hits.clear();
+        }
+        self.decision = None;
         self.totals.commands += 1;
         self.has_skipped_home = self.links[HOME].idle_ticks > 0;
         if !request.is_whole() {
@@ -207,6 +211,9 @@ impl Session {
                 Poll::Ready(None) => return true,
                 Poll::Ready(Some(unanswered)) => pending = unanswered,
             }
+        }
+        if self.mode.transaction.is_some() {
+            pending.usage.outcome = Err(Reason::Connection);
         }
         pending.change = self.mode.send(request, kind, &mut effect).map(Box::new);
         pending.is_fence = !matches!(kind, Kind::Cacheable | Kind::Plain | Kind::Mutating)

@@ -10,12 +10,12 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use thumbup_redis::{Dialer, Stream};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::buffers::{Buffers, FULL};
 use super::subscriptions::Subscriptions;
 use crate::resp::Scanner;
-use crate::upstream::Node;
+use crate::upstream::{Identity, Node};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -43,6 +43,16 @@ pub(super) struct Link {
     pub(super) owes_pong: bool,
     pub(super) has_written: bool,
     is_shut: bool,
+    pub(super) opened: Instant,
+    pub(super) identity: Identity,
+    /// A question about its server is unanswered.
+    pub(super) is_asking: bool,
+    /// How many reads have gone to Redis because that question was not worth asking.
+    pub(super) missed_hits: u8,
+    /// Seconds in which it has awaited replies, and nothing has come.
+    pub(super) silent_ticks: u32,
+    /// No more will come, and the commands that it has not answered get errors.
+    pub(super) is_lost: bool,
 }
 
 impl Link {
@@ -60,6 +70,12 @@ impl Link {
             owes_pong: false,
             has_written: false,
             is_shut: false,
+            opened: Instant::now(),
+            identity: Identity::default(),
+            is_asking: false,
+            missed_hits: 0,
+            silent_ticks: 0,
+            is_lost: false,
         }
     }
 
@@ -67,6 +83,14 @@ impl Link {
     pub(super) fn reset(&mut self) {
         let has_written = self.has_written && !self.node.is_retired();
         *self = Self { has_written, ..Self::new(self.node.clone(), self.is_detour) };
+    }
+
+    /// Closes it, and keeps the replies that have come.
+    pub(super) fn lose(&mut self) {
+        (self.socket, self.is_lost) = (Socket::Unopened, true);
+        (self.buffers.has_ended, self.owes_pong) =
+            (false, self.owes_pong && !self.buffers.inbound.is_empty());
+        self.buffers.outbound.clear();
     }
 
     pub(super) fn send(&mut self, command: &[u8]) {
@@ -88,7 +112,7 @@ impl Link {
             Ok(socket)
         };
         let connect = timeout(CONNECT_TIMEOUT, connect).map(|outcome| outcome?);
-        self.socket = Socket::Connecting(connect.boxed());
+        (self.socket, self.opened) = (Socket::Connecting(connect.boxed()), Instant::now());
     }
 
     /// Says whether anything has changed. It fails only in connecting.
@@ -103,7 +127,9 @@ impl Link {
             }
             Socket::Open(socket) => {
                 let has_changed = self.buffers.receive(socket, FULL, cx);
-                self.is_settled &= !has_changed;
+                if has_changed {
+                    (self.is_settled, self.silent_ticks) = (false, 0);
+                }
                 Ok(has_changed)
             }
         }

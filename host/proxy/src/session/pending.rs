@@ -5,11 +5,13 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::fold::Fold;
 use super::mode::Change;
 use super::scan::Cursor;
 use crate::cache::Filling;
 use crate::command::{Channels, Effect};
 use crate::report::Usage;
+use crate::upstream::Question;
 
 /// Where a reply goes.
 pub(super) enum Sink {
@@ -20,6 +22,8 @@ pub(super) enum Sink {
     Fill(Box<Filling>),
     /// A key's `PTTL`, for the fill that follows.
     Expiry,
+    /// What the link says of its server.
+    Identity(Question),
     Discard,
     /// Discarded too, but the client is closed if it is an error.
     Setup,
@@ -40,13 +44,6 @@ pub(super) enum Sink {
     },
     /// A page of `SCAN`, whose cursor is to name the node too.
     Page(Box<Cursor>),
-}
-
-/// What becomes of the numbers in several nodes' replies.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fold {
-    Sum,
-    Least,
 }
 
 /// A command that can be sent again, to another node.

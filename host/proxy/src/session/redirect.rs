@@ -72,9 +72,12 @@ impl Session {
     }
 
     fn resend(&mut self, target: Address, is_asking: bool) {
-        let found = self.links.iter().position(|it| it.is_detour && it.node.address == target);
+        let is_it = |it: &Link| it.is_detour && it.node.address == target && !it.node.is_retired();
+        let found = self.links.iter().position(is_it);
         let link = found.unwrap_or_else(|| {
-            self.links.push(Link::new(Node::new(target, self.shared.versions.clone()), true));
+            let known = self.shared.upstream.routes.load().find(&target).cloned();
+            let node = known.unwrap_or_else(|| Node::new(target, self.shared.versions.clone()));
+            self.links.push(Link::new(node, true));
             self.links.len() - 1
         });
         let mut pending = self.queue.pop().expect("a command asked for it");
@@ -92,7 +95,7 @@ impl Session {
         self.links[link].send(&retry.command);
         self.links[link].has_written |= !matches!(pending.effect, Effect::Nothing);
         self.cluster.is_redirecting = true;
-        self.totals.own_commands += 1 + u64::from(is_asking);
+        self.shared.budget.count(1 + usize::from(is_asking));
         self.queue.push_front(Pending { link, ..pending });
         if is_asking {
             self.queue.push_front(Pending::new(link, Sink::Discard));

@@ -32,6 +32,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, mut socket: TcpStream, peer: IpAd
             session.tick();
         }
         let outcome = session.poll(&mut socket, cx);
+        shared.budget.earn(session.totals.commands, std::mem::take(&mut session.saved));
         shared.traffic.add(&mut session.totals);
         outcome
     })
@@ -46,6 +47,7 @@ impl Session {
             if !self.is_ending {
                 // First, so that a client whose link Redis has closed gets no more hits.
                 has_moved |= self.receive_replies(cx);
+                has_moved |= self.replace_lost_links();
                 has_moved |= self.client.receive(socket, self.max_held_bytes() + FULL / 2, cx);
                 has_moved |= self.dispatch(cx);
                 has_moved |= self.transmit_commands(cx);
@@ -74,15 +76,6 @@ impl Session {
                 self.fail_to_connect(index, &error);
                 true
             });
-            let link = &self.links[index];
-            let is_unused = link.awaited == 0 && link.buffers.inbound.is_empty();
-            if link.buffers.has_ended
-                && is_unused
-                && !self.depends_on(index)
-                && self.frame.is_none()
-            {
-                self.links[index].reset();
-            }
         }
         has_moved
     }
@@ -109,7 +102,9 @@ impl Session {
         let is_over = has_ended && !is_cluster && !self.has_command();
         let mut has_moved = false;
         for (index, link) in self.links.iter_mut().enumerate() {
-            if link.is_unopened() && !link.buffers.outbound.is_empty() {
+            if link.is_lost {
+                link.buffers.outbound.clear();
+            } else if link.is_unopened() && !link.buffers.outbound.is_empty() {
                 link.open(self.shared.upstream.dialer.clone(), self.mode.handshake());
                 has_moved = true;
             }
@@ -129,21 +124,20 @@ impl Session {
         } else if self.pause.is_none() {
             let is_leaving = self.client.has_ended && self.routes.is_cluster();
             let is_lost = |index: usize| {
-                self.links[index].buffers.has_ended
-                    && (self.is_next(index) || !is_leaving && self.depends_on(index))
+                let link = &self.links[index];
+                // A reply that has begun to pass cannot be turned into an error.
+                (link.buffers.has_ended || link.is_lost && self.frame.is_some())
+                    && self.is_next(index)
+                    || link.buffers.has_ended && !self.routes.is_cluster()
             };
             let is_home_lost = self.links[HOME].buffers.has_ended;
             let has_nothing_to_come = self.is_answered() || matches!(self.input, Input::Tail(..));
             self.is_ending = (0..self.links.len()).any(is_lost)
+                || self.cluster.is_closing && self.is_answered()
                 || is_leaving && has_nothing_to_come && (!self.has_command() || is_home_lost)
                 || self.shared.is_draining.load(Relaxed) && self.is_between_commands();
         }
         self.is_ending
-    }
-
-    /// Whether the client's next bytes must come from this link.
-    fn is_next(&self, link: usize) -> bool {
-        self.frame.as_ref().map(|it| it.link).or(self.queue.front().map(|it| it.link)) == Some(link)
     }
 
     fn is_between_commands(&self) -> bool {
@@ -157,10 +151,18 @@ impl Session {
     fn tick(&mut self) {
         let is_waiting = !self.is_answered() || !self.client.outbound.is_empty();
         self.stalled_ticks = if is_waiting { self.stalled_ticks + 1 } else { 0 };
+        // Its link may have died in silence, and others must be able to fill.
+        if self.stalled_ticks >= 2 {
+            self.queue.give_up_fills();
+            self.frame.iter_mut().for_each(|frame| drop(frame.take_filling()));
+        }
         let holds_memory =
             || !self.spool.is_empty() || self.queue.ready_bytes > 0 || self.is_backlogged();
         self.is_ending |=
             self.stalled_ticks >= MAX_STALLED_TICKS && self.client.room() == 0 && holds_memory();
+        for link in &mut self.links {
+            link.silent_ticks = if link.awaited > 0 { link.silent_ticks + 1 } else { 0 };
+        }
         self.leave_retired_nodes();
 
         let home = &mut self.links[HOME];
@@ -168,6 +170,8 @@ impl Session {
         let is_plain = matches!(self.input, Input::Commands) && !self.is_unpaired;
         if home.idle_ticks >= KEEPALIVE_TICKS
             && home.awaited == 0
+            && !home.is_unopened()
+            && !self.shared.settings.observe
             && is_plain
             && self.mode.may_use_cache()
             && !self.is_subscribed()
@@ -175,7 +179,7 @@ impl Session {
         {
             self.links[HOME].send(b"*1\r\n$4\r\nPING\r\n");
             self.links[HOME].owes_pong = true;
-            self.totals.own_commands += 1;
+            self.shared.budget.count(1);
         }
         if !is_waiting {
             self.client.shrink();

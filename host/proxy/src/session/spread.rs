@@ -2,7 +2,9 @@
 
 use thumbup_redis::slot;
 
-use super::pending::{Fold, Pending, Sink};
+use super::fold::Fold;
+use super::pending::{Pending, Sink};
+use super::policy::{Nodes, policy};
 use super::scan::Cursor;
 use super::state::{HOME, Session};
 use crate::command::{Effect, Kind, Meaning};
@@ -11,18 +13,6 @@ use crate::resp::{Request, encode};
 /// Each part is remembered until it is answered.
 const MAX_PARTS: usize = 10_000;
 
-/// What every primary must get. Their replies are summed if they are numbers.
-const BROADCASTS: [(&str, &str); 9] = [
-    ("dbsize", ""),
-    ("flushall", ""),
-    ("flushdb", ""),
-    ("function", "delete"),
-    ("function", "flush"),
-    ("function", "load"),
-    ("function", "restore"),
-    ("script", "flush"),
-    ("script", "load"),
-];
 /// The commands that are split when their keys are in several slots, and the arguments of each part.
 const SPLITS: [(&str, usize); 6] =
     [("del", 1), ("exists", 1), ("mget", 1), ("mset", 2), ("touch", 1), ("unlink", 1)];
@@ -30,7 +20,7 @@ const SPLITS: [(&str, usize); 6] =
 impl Session {
     /// Says whether it has taken the command.
     pub(super) fn spread(&mut self, request: &Request<'_>, meaning: &Meaning<'_>) -> bool {
-        let Meaning { kind, keys, effect } = meaning;
+        let Meaning { kind, keys, .. } = meaning;
         let is_it = |(name, step): &&(&str, usize)| {
             request.has(0, name) && (request.args.len() - 1).is_multiple_of(*step)
         };
@@ -41,19 +31,28 @@ impl Session {
             self.split(name, &request.args[1..], step);
         } else if !keys.is_empty() {
             return false;
-        } else if is_broadcast(request) {
-            let nodes = self.routes.nodes.clone();
+        } else if let Some((among, fold)) = policy(request) {
+            let mut nodes = self.routes.nodes.clone();
+            if among == Nodes::All {
+                nodes.extend_from_slice(&self.shared.upstream.replicas.load());
+            }
+            // The first to answer wins a tie, and `RANDOMKEY` must favour no node.
+            fastrand::shuffle(&mut nodes);
             let links = nodes.into_iter().map(|node| self.link_to(node)).collect();
-            self.share(request, links, Fold::Sum, effect);
+            self.share(request, links, fold, meaning);
         } else if *kind == Kind::Blocking {
             // WAIT holds for a connection's own writes, so each link that has any is asked.
-            let has_written = |&link: &usize| self.links[link].has_written;
+            let replicas = self.shared.upstream.replicas.load();
+            let has_written = |&link: &usize| {
+                let link = &self.links[link];
+                link.has_written && !replicas.iter().any(|it| it.address == link.node.address)
+            };
             let links = Vec::from_iter((0..self.links.len()).filter(has_written));
             self.share(
                 request,
                 if links.is_empty() { vec![HOME] } else { links },
                 Fold::Least,
-                effect,
+                meaning,
             );
         } else if request.has(0, "scan") {
             return self.scan(request).is_some();
@@ -65,11 +64,18 @@ impl Session {
         true
     }
 
-    fn share(&mut self, request: &Request<'_>, links: Vec<usize>, fold: Fold, effect: &Effect) {
+    fn share(
+        &mut self,
+        request: &Request<'_>,
+        links: Vec<usize>,
+        fold: Fold,
+        meaning: &Meaning<'_>,
+    ) {
+        self.shared.budget.count(links.len() - 1);
         for (index, &link) in links.iter().enumerate() {
             let pending =
                 Pending::new(link, Sink::Share { fold, is_last: index + 1 == links.len() });
-            let (effect, may_block) = (effect.clone(), fold == Fold::Least);
+            let (effect, may_block) = (meaning.effect.clone(), meaning.kind == Kind::Blocking);
             self.send(request.raw, Pending { effect, is_fence: true, may_block, ..pending });
         }
     }
@@ -80,6 +86,7 @@ impl Session {
             let refusal = format!("-ERR the proxy takes at most {MAX_PARTS} keys across slots\r\n");
             return self.queue.push(Pending::ready(refusal));
         }
+        self.shared.budget.count(count - 1);
         if name == "mget" {
             self.queue.push(Pending::new(HOME, Sink::Array(count)));
         }
@@ -108,10 +115,4 @@ impl Session {
         self.send(&encode(&args), Pending::new(link, Sink::Page(Box::new(cursor))));
         Some(())
     }
-}
-
-pub(super) fn is_broadcast(request: &Request<'_>) -> bool {
-    BROADCASTS
-        .iter()
-        .any(|(name, second)| request.has(0, name) && (second.is_empty() || request.has(1, second)))
 }

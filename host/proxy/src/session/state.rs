@@ -8,6 +8,8 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use super::buffers::Buffers;
+use super::fold::Shares;
+use super::hits::Hits;
 use super::link::Link;
 use super::mode::Mode;
 use super::pending::{Pending, Queue, Sink};
@@ -59,7 +61,12 @@ pub(super) struct Session {
     /// The next command waits for this, and then finds it in `decision`.
     pub(super) lookup: Option<BoxFuture<'static, Decision>>,
     pub(super) decision: Option<Decision>,
+    pub(super) hits: Hits,
     pub(super) cache_key: Vec<u8>,
+    /// Nothing has come behind the command that is being taken.
+    pub(super) is_last_command: bool,
+    /// The commands that its hits have saved, and that the budget has yet to hear of.
+    pub(super) saved: u64,
     /// The client has sent commands since its home link last had one.
     pub(super) has_skipped_home: bool,
 
@@ -101,13 +108,17 @@ pub(super) struct ClusterState {
     /// Pushes that came meanwhile.
     pub(super) held_pushes: Vec<u8>,
     /// The replies of a `Share` so far, as one.
-    pub(super) shares: Vec<u8>,
+    pub(super) shares: Shares,
+    /// The client has sent a command that may make Redis close its home link.
+    pub(super) may_close: bool,
+    /// It has lost a link that cannot be replaced, and ends once every command is answered.
+    pub(super) is_closing: bool,
 }
 
 impl Session {
     pub(super) fn new(shared: Arc<Shared>, peer: IpAddr, local: SocketAddr) -> Self {
         let routes = shared.upstream.routes.load_full();
-        let mut home = Link::new(routes.any().clone(), false);
+        let mut home = Link::new(routes.home().clone(), false);
         home.open(shared.upstream.dialer.clone(), Vec::new());
         Self {
             shared,
@@ -123,7 +134,10 @@ impl Session {
             is_unpaired: false,
             lookup: None,
             decision: None,
+            hits: Hits::default(),
             cache_key: Vec::new(),
+            is_last_command: false,
+            saved: 0,
             has_skipped_home: false,
             frame: None,
             spool: Bytes::new(),
@@ -154,7 +168,7 @@ impl Session {
 
     /// Sends a command that the client did not.
     pub(super) fn send_own(&mut self, link: usize, command: &[u8], sink: Sink) {
-        self.totals.own_commands += 1;
+        self.shared.budget.count(1);
         self.send(command, Pending::new(link, sink));
     }
 
@@ -171,6 +185,7 @@ impl Session {
     /// Whether the client would notice if this link were replaced.
     pub(super) fn depends_on(&self, link: usize) -> bool {
         link == HOME
+            && (!self.routes.is_cluster() || self.cluster.may_close || self.client.has_ended)
             || self.cluster.pinned == Some(link)
             || self.links[link].subscriptions.any()
             || self.mode.has_own_tracking
@@ -179,6 +194,13 @@ impl Session {
 
     /// Counts a command whose reply has passed.
     pub(super) fn account(&mut self, usage: Usage, bytes: usize) {
+        if let Some((link, sent)) = self.hits.probe.take_if(|_| usage.outcome.is_ok()) {
+            self.links[link]
+                .node
+                .tracker()
+                .iter()
+                .for_each(|it| it.note_round_trip(sent.elapsed()));
+        }
         usage.id.into_iter().for_each(|id| self.shared.cache.weigh(id, bytes));
         self.shared.traffic.record(&mut self.totals, usage, bytes, self.peer);
     }

@@ -1,51 +1,60 @@
-//! One primary, and the tracking connection to it.
+//! One server, and keeping it tracked.
 //!
-//! Redis tracks only the keys that this connection has asked about, which are the hot ones. So a
-//! write to any other key costs it nothing. With `BCAST`, it would send us every one.
+//! Redis tracks only the keys that the tracker has asked about, which are the hot ones. So a write to any
+//! other key costs it nothing. With `BCAST`, it would send us every one.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::{ArcSwapOption, Guard};
 use parking_lot::Mutex;
-use redis::aio::MultiplexedConnection;
-use redis::{Cmd, RedisError, RedisResult};
+use redis::{RedisError, RedisResult};
 use thumbup_redis::{Address, Endpoint, Invalidation};
 use thumbup_terminal::node_label;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::tracker::{Manner, Tracker};
+use crate::budget::Budget;
 use crate::versions::Versions;
 
-/// How long a client's command waits for the tracking connection, before it does without.
+/// How long a script's reply waits for the tracker, before the cache is emptied instead.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// A connection that dies in silence would look like a Redis where nothing changes.
-const PING_PERIOD: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Node {
     pub(crate) address: Address,
     versions: Arc<Versions>,
-    tracking: Mutex<Tracking>,
-    /// Cancelled once it is no longer a primary.
+    tracker: ArcSwapOption<Tracker>,
+    /// Until when the cache may have a reply that is served without a confirmation.
+    stale_until: Mutex<Option<Instant>>,
+    trouble: Mutex<Option<Trouble>>,
+    /// Cancelled once it has lost its place.
     pub(super) retired: CancellationToken,
 }
 
-#[derive(Default)]
-struct Tracking {
-    connection: Option<MultiplexedConnection>,
-    /// Until when the cache may have a reply that relies on the connection.
-    needed_until: Option<Instant>,
-    /// Why there is no connection.
-    trouble: Option<String>,
+/// Why there is no tracker.
+#[derive(Clone)]
+pub(crate) struct Trouble {
+    pub(crate) cause: String,
+    /// It does not answer, where otherwise it refuses.
+    pub(crate) is_down: bool,
+}
+
+/// What it takes to track a node.
+pub(super) struct Tracking {
+    pub(super) endpoint: Endpoint,
+    pub(super) budget: Arc<Budget>,
+    pub(super) manner: Manner,
 }
 
 impl Node {
     /// It is not tracked until [`start_tracking`](Self::start_tracking).
     pub(crate) fn new(address: Address, versions: Arc<Versions>) -> Arc<Self> {
-        let (tracking, retired) = Default::default();
-        Arc::new(Self { address, versions, tracking, retired })
+        let (tracker, stale_until, trouble, retired) = Default::default();
+        Arc::new(Self { address, versions, tracker, stale_until, trouble, retired })
     }
 
     pub(crate) fn name(&self) -> String {
@@ -56,114 +65,109 @@ impl Node {
         self.retired.is_cancelled()
     }
 
-    pub(crate) fn is_tracked(&self) -> bool {
-        self.tracking.lock().connection.is_some()
+    pub(crate) fn tracker(&self) -> Guard<Option<Arc<Tracker>>> {
+        self.tracker.load()
     }
 
-    pub(crate) fn trouble(&self) -> Option<String> {
-        self.tracking.lock().trouble.clone()
+    pub(crate) fn trouble(&self) -> Option<Trouble> {
+        self.trouble.lock().clone()
     }
 
-    /// Sends a read of some keys, and says whether Redis will tell of their next change. That
-    /// matters `until` then.
-    pub(crate) async fn register(&self, read: Cmd, until: Instant) -> bool {
-        let connection = {
-            let mut tracking = self.tracking.lock();
-            tracking.needed_until = tracking.needed_until.max(Some(until));
-            tracking.connection.clone()
-        };
-        let Some(mut connection) = connection else { return false };
-        matches!(timeout(PATIENCE, read.exec_async(&mut connection)).await, Ok(Ok(())))
+    pub(crate) fn is_down(&self) -> bool {
+        self.trouble.lock().as_ref().is_some_and(|it| it.is_down)
     }
 
-    /// Ends when the writes that Redis has already answered have voided their keys' replies. Redis
-    /// sends an invalidation before the reply to any later command, so a `PING` flushes them out.
+    /// Until then, a reply from this node may be served without a confirmation.
+    pub(crate) fn allow_stale(&self, until: Instant) {
+        let mut latest = self.stale_until.lock();
+        *latest = latest.max(Some(until));
+    }
+
+    /// Ends when the writes that Redis has already answered have voided such replies.
     pub(crate) fn barrier(&self) -> Option<impl Future<Output = ()> + use<>> {
         self.versions.invalidate_untracked();
-        let tracking = self.tracking.lock();
-        tracking.needed_until.filter(|&until| until > Instant::now())?;
-        let (mut connection, versions) = (tracking.connection.clone()?, self.versions.clone());
+        self.stale_until.lock().filter(|&until| until > Instant::now())?;
+        let versions = self.versions.clone();
+        let Some(tracker) = self.tracker.load_full() else {
+            // It may have gone a moment ago, and not yet have voided what it tracked.
+            versions.invalidate_all();
+            return None;
+        };
         Some(async move {
-            if !matches!(timeout(PATIENCE, ping(&mut connection)).await, Ok(Ok(()))) {
+            if !matches!(timeout(PATIENCE, tracker.ping()).await, Ok(Ok(()))) {
                 versions.invalidate_all();
             }
         })
     }
 
     /// Returns after the first attempt, and keeps tracking until the node is retired.
-    pub(super) async fn start_tracking(self: Arc<Self>, endpoint: Arc<Endpoint>) {
-        let mut outcome = self.connect(&endpoint).await;
+    pub(super) async fn start_tracking(self: Arc<Self>, how: Arc<Tracking>) {
+        let mut connected = self.connect(&how, true).await;
         tokio::spawn(async move {
             let keep_tracking = async {
                 loop {
-                    let error = match outcome {
-                        Ok((connection, is_lost)) => self.follow(connection, &is_lost).await,
-                        Err(error) => error,
+                    let ended = match connected {
+                        Ok((tracker, is_disconnected)) => tracker.run(&is_disconnected).await,
+                        Err(error) => Err(error),
                     };
-                    let is_refusal =
-                        error.code().is_some_and(|it| !["LOADING", "BUSY"].contains(&it));
-                    sleep(if is_refusal { PAUSE_AFTER_REFUSAL } else { RECONNECT_PAUSE }).await;
-                    outcome = self.connect(&endpoint).await;
+                    self.forget_tracker();
+                    if let Err(error) = &ended {
+                        let is_down = self.report(error);
+                        sleep(if is_down { RECONNECT_PAUSE } else { PAUSE_AFTER_REFUSAL }).await;
+                    }
+                    connected = self.connect(&how, ended.is_err()).await;
                 }
             };
             self.retired.run_until_cancelled(keep_tracking).await;
-            self.forget_connection();
+            self.forget_tracker();
         });
     }
 
     async fn connect(
         &self,
-        endpoint: &Endpoint,
-    ) -> RedisResult<(MultiplexedConnection, Arc<Notify>)> {
-        let (versions, is_lost) = (self.versions.clone(), Arc::new(Notify::new()));
-        let notifier = is_lost.clone();
+        Tracking { endpoint, budget, manner }: &Tracking,
+        is_news: bool,
+    ) -> RedisResult<(Arc<Tracker>, Arc<Notify>)> {
+        let (versions, is_disconnected) = (self.versions.clone(), Arc::new(Notify::new()));
+        let notifier = is_disconnected.clone();
         let hear = move |invalidation: Invalidation<'_>| match invalidation {
             Invalidation::Key(key) => versions.invalidate(versions.stripe(key)),
             Invalidation::Everything => versions.invalidate_all(),
             Invalidation::Disconnected => notifier.notify_one(),
         };
-        let connection = endpoint.track(&self.address, hear).await;
-        let connection = connection.inspect_err(|error| self.report(error))?;
-        let mut tracking = self.tracking.lock();
-        (tracking.connection, tracking.trouble) = (Some(connection.clone()), None);
+        let open = async {
+            Tracker::new(endpoint.track(&self.address, hear).await?, *manner, budget.clone()).await
+        };
+        let tracker = Arc::new(open.await.inspect_err(|error| _ = self.report(error))?);
         // What was filled meanwhile is filled again, and then tracked.
-        self.versions.invalidate_untracked();
-        tracing::info!("{} tells the proxy of changes, by CLIENT TRACKING", self.name());
-        Ok((connection, is_lost))
-    }
-
-    /// Returns why the connection was lost.
-    async fn follow(&self, mut connection: MultiplexedConnection, is_lost: &Notify) -> RedisError {
-        loop {
-            _ = timeout(PING_PERIOD, is_lost.notified()).await;
-            if let Err(error) = ping(&mut connection).await {
-                self.forget_connection();
-                self.report(&error);
-                return error;
-            }
+        self.versions.invalidate_all();
+        self.tracker.store(Some(tracker.clone()));
+        *self.trouble.lock() = None;
+        if is_news {
+            tracing::info!("{} tells the proxy of changes, by CLIENT TRACKING", self.name());
         }
+        Ok((tracker, is_disconnected))
     }
 
-    /// Under one lock, so that a fill that got the connection has a stamp from before.
-    fn forget_connection(&self) {
-        let mut tracking = self.tracking.lock();
-        if tracking.connection.take().is_some() {
+    fn forget_tracker(&self) {
+        if let Some(tracker) = self.tracker.swap(None) {
+            tracker.close();
             self.versions.invalidate_all();
         }
     }
 
-    fn report(&self, error: &RedisError) {
-        if self.tracking.lock().trouble.replace(error.to_string()).is_none() {
+    /// Returns whether the node is down.
+    fn report(&self, error: &RedisError) -> bool {
+        let is_down = match error.code() {
+            Some(code) => ["LOADING", "BUSY"].contains(&code),
+            None => error.is_io_error(),
+        };
+        if self.trouble.lock().replace(Trouble { cause: error.to_string(), is_down }).is_none() {
             tracing::warn!(
-                "no CLIENT TRACKING on {} ({error}); a change that does not pass through this proxy \
-                 can take up to --max-stale to show",
+                "no CLIENT TRACKING on {} ({error}); nothing of it is cached, unless --max-stale allows that",
                 self.name()
             );
         }
+        is_down
     }
-}
-
-/// A refusal is an answer too.
-async fn ping(connection: &mut MultiplexedConnection) -> RedisResult<()> {
-    connection.send_packed_command(&redis::cmd("PING")).await.map(drop)
 }

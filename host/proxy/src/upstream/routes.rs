@@ -34,7 +34,11 @@ impl Routes {
     }
 
     pub(crate) fn owner(&self, key: &[u8]) -> &Arc<Node> {
-        let owner = self.owners.get(usize::from(thumbup_redis::slot(key)));
+        self.slot_owner(thumbup_redis::slot(key))
+    }
+
+    pub(crate) fn slot_owner(&self, slot: u16) -> &Arc<Node> {
+        let owner = self.owners.get(usize::from(slot));
         &self.nodes[owner.map_or(0, |&index| index.into())]
     }
 
@@ -42,10 +46,8 @@ impl Routes {
         self.nodes.iter().find(|node| node.address == *address)
     }
 
-    /// For a client's commands without keys. A node that is tracked is known to be up.
-    pub(crate) fn any(&self) -> &Arc<Node> {
-        let first = fastrand::usize(..self.nodes.len());
-        let mut nodes = self.nodes[first..].iter().chain(&self.nodes[..first]);
-        nodes.find(|node| node.is_tracked()).unwrap_or(&self.nodes[first])
+    /// For commands without keys. With all subscribers on one node, `PUBLISH` counts them.
+    pub(crate) fn home(&self) -> &Arc<Node> {
+        self.nodes.iter().find(|node| !node.is_down()).unwrap_or(&self.nodes[0])
     }
 }

@@ -6,6 +6,7 @@ use thumbup_core::TopK;
 use thumbup_redis::Use;
 
 use crate::amount::Amount;
+use crate::cache_model::Read;
 
 const BATCH_EVENTS: usize = 8_192;
 const BATCH_BYTES: usize = 256 * 1024;
@@ -30,6 +31,9 @@ pub(crate) trait Sink {
 
     /// A line was read, and is not wanted.
     fn leave_out(&mut self) {}
+
+    /// What `thumbup proxy` would do with the next read.
+    fn note_proxied(&mut self, _: Read) {}
 
     #[inline(always)]
     fn read(&mut self, key: &[u8]) -> Result<(), Fault> {
@@ -57,6 +61,8 @@ pub(crate) struct Batch {
     lengths: Vec<u16>,
     /// The weight, kind and time of each event. It ends before the last plain reads.
     details: Vec<(Amount, Use, i64)>,
+    /// One for each read, in a capture of Redis.
+    pub(crate) proxied: Vec<Read>,
 }
 
 impl Batch {
@@ -93,6 +99,7 @@ impl Batch {
         self.keys.clear();
         self.lengths.clear();
         self.details.clear();
+        self.proxied.clear();
     }
 }
 

@@ -35,7 +35,7 @@ impl Parser {
                     .all(|(name, _)| is_alike(name, "line") || is_alike(name, "key")),
                 "--format lines has only the field line; for others, give the log's --format"
             ),
-            Format::Monitor => drop(monitor::Parser::new(&query)?),
+            Format::Monitor => drop(monitor::Parser::new(&query, false)?),
             Format::Jsonl | Format::Access => {
                 ensure!(
                     !query.keys.is_empty(),
@@ -71,7 +71,8 @@ impl Parser {
                 }
             }
             Format::Monitor => {
-                let mut parser = monitor::Parser::new(query)?;
+                let is_for_cache = self.requests != Requests::All && self.options.has_redis_keys();
+                let mut parser = monitor::Parser::new(query, is_for_cache)?;
                 let read = input::each_line(text, out, |line, out| parser.parse(line, out));
                 read.and(parser.finish(out).map_err(|fault| anyhow!("its last script {fault}")))
             }

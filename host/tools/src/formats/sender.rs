@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use super::batch::{Batch, Event, Sink};
 use super::observer::Observer;
 use super::skipped::Skipped;
+use crate::cache_model::Read;
 
 /// The parser's end.
 pub(super) struct BatchSender {
@@ -68,6 +69,10 @@ impl Observer for BatchSender {
 impl Sink for BatchSender {
     fn leave_out(&mut self) {
         self.left_out += 1;
+    }
+
+    fn note_proxied(&mut self, read: Read) {
+        self.batch.proxied.push(read);
     }
 
     #[inline(always)]

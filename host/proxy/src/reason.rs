@@ -1,0 +1,28 @@
+//! Why a read went to Redis.
+
+/// `web/app/proxy/view.ts` puts each into words, by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reason {
+    /// By `--only` or `--never`.
+    Excluded,
+    /// Its reply depends on more than its keys' values, or it is too long.
+    Command,
+    /// Its connection is new, or has a transaction, a subscription or tracking of its own.
+    Connection,
+    /// Its pipeline also has commands for Redis.
+    Pipeline,
+    /// Its whole command is below `--min-rate`.
+    Cold,
+    /// Its key has just changed, or changes about as often as it is read.
+    Changing,
+    /// The reply was an error or too large, or the client may not ask for `PTTL`.
+    Reply,
+    /// Redis does not tell the proxy when the key changes.
+    Untracked,
+    /// Its connection leads to another server than the one that is tracked.
+    OtherServer,
+    /// Redis has hashes whose fields expire.
+    FieldExpiry,
+    /// The [budget](crate::budget) is spent.
+    Cost,
+}

@@ -1,0 +1,125 @@
+//! What `thumbup proxy` would do with each command of a capture, by the rules in `docs/proxy.md`.
+//!
+//! A capture shows neither pipelines nor the size of replies. So every command is taken as sent alone, and
+//! no large value is hot sooner.
+
+use foldhash::{HashMap, HashSet};
+use thumbup_core::{Config, TopK};
+use thumbup_redis::{Command, Use};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use super::call::Call;
+use crate::cache_model::Read;
+
+const HOT_COMMANDS: usize = 4_096;
+/// The proxy's default `--min-rate`. A count that halves each second rises to twice the rate.
+const MIN_COUNT: u64 = 2 * 50;
+const MAX_KEYS: usize = 128;
+const SECOND_US: i64 = 1_000_000;
+const REFRESH_US: i64 = SECOND_US * 4 / 5;
+const WORTHWHILE_HITS: u32 = 2;
+const MAX_WASTED_FILLS: u8 = 3;
+/// Keys share so many counters of their writes.
+const STRIPES: usize = 1 << 18;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Redis has been asked to track its keys, and the next read fills it.
+    Asked,
+    Filled,
+    /// Its keys change too often, and it is left alone for a second.
+    Passing,
+}
+
+struct Entry {
+    stage: Stage,
+    since_us: i64,
+    writes: u64,
+    hits: u32,
+    wasted: u8,
+}
+
+pub(super) struct ProxyModel {
+    top: TopK,
+    second: i64,
+    entries: HashMap<u64, Entry>,
+    writes: Vec<u64>,
+    flushes: u64,
+    /// The clients that are in a transaction, or prepare one.
+    transacting: HashSet<Vec<u8>>,
+}
+
+impl ProxyModel {
+    pub(super) fn new() -> Self {
+        let top = TopK::new(Config::new(HOT_COMMANDS).min_count(MIN_COUNT)).expect("a valid shape");
+        let (second, entries, flushes, transacting) = Default::default();
+        Self { top, second, entries, writes: vec![0; STRIPES], flushes, transacting }
+    }
+
+    pub(super) fn serve(&mut self, call: &Call) -> Read {
+        self.advance(call.unix_us / SECOND_US);
+        let stripe = |key: &[u8]| xxh3_64(key) as usize % STRIPES;
+        match &*call.name() {
+            b"MULTI" | b"WATCH" => _ = self.transacting.insert(call.client.into()),
+            b"EXEC" | b"DISCARD" | b"UNWATCH" | b"RESET" => {
+                _ = self.transacting.remove(call.client)
+            }
+            b"FLUSHALL" | b"FLUSHDB" | b"SWAPDB" => self.flushes += 1,
+            _ => {}
+        }
+        let written = call.keys.iter().filter(|(_, kind)| *kind != Use::Read);
+        written.for_each(|(key, _)| self.writes[stripe(key)] += 1);
+        if !call.command.is_some_and(Command::is_cacheable)
+            || call.keys.len() > MAX_KEYS
+            || self.transacting.contains(call.client)
+        {
+            return Read::Passed;
+        }
+        let mut command = Xxh3Default::new();
+        for part in call.arguments.iter().chain([&call.database]) {
+            command.update(&part.len().to_le_bytes());
+            command.update(part);
+        }
+        let writes = call.keys.iter().map(|(key, _)| self.writes[stripe(key)]).sum::<u64>();
+        self.read(command.digest(), writes + self.flushes, call.unix_us)
+    }
+
+    fn advance(&mut self, second: i64) {
+        if second > self.second {
+            (0..(second - self.second).min(u64::BITS.into())).for_each(|_| self.top.fade());
+            self.second = second;
+            self.entries.retain(|_, entry| entry.since_us / SECOND_US + 2 >= second);
+        }
+    }
+
+    fn read(&mut self, command: u64, writes: u64, now_us: i64) -> Read {
+        let is_hot = self.top.add(&command.to_le_bytes(), 1).is_ok_and(|added| added.hot);
+        let (stage, wasted) = match self.entries.get_mut(&command) {
+            None if is_hot => (Stage::Asked, 0),
+            None => return Read::Passed,
+            Some(entry) => {
+                let (age_us, is_unchanged) = (now_us - entry.since_us, entry.writes == writes);
+                let was_worthwhile = entry.hits >= WORTHWHILE_HITS;
+                let is_busy = was_worthwhile
+                    && i64::from(entry.hits) * 2 * SECOND_US >= MIN_COUNT as i64 * age_us;
+                match entry.stage {
+                    Stage::Passing if age_us < SECOND_US => return Read::Passed,
+                    Stage::Filled if is_unchanged && age_us < REFRESH_US => {
+                        entry.hits += 1;
+                        return Read::Hit;
+                    }
+                    _ if !is_hot && !is_busy => return Read::Passed,
+                    Stage::Passing => (Stage::Asked, entry.wasted - 1),
+                    _ if is_unchanged => {
+                        (Stage::Filled, if was_worthwhile { 0 } else { entry.wasted })
+                    }
+                    _ if was_worthwhile => (Stage::Asked, 0),
+                    _ if entry.wasted + 1 < MAX_WASTED_FILLS => (Stage::Asked, entry.wasted + 1),
+                    _ => (Stage::Passing, MAX_WASTED_FILLS),
+                }
+            }
+        };
+        self.entries.insert(command, Entry { stage, since_us: now_us, writes, hits: 0, wasted });
+        if stage == Stage::Filled { Read::Inserted } else { Read::Passed }
+    }
+}
