@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -23,6 +24,9 @@ use crate::upstream::{Checks, Match, Outcome};
 
 /// A longer pipeline is confirmed in parts.
 const MAX_GATHERED: usize = 1_024;
+/// Large values keep their clients busy, so few of those would share a confirmation by chance. A client that
+/// asks no more often than this loses little by waiting a millisecond for others.
+const UNHURRIED: Duration = Duration::from_millis(4);
 
 #[derive(Default)]
 pub(super) struct Hits {
@@ -33,6 +37,7 @@ pub(super) struct Hits {
     is_confirmed: bool,
     /// When the next command arrived, if it was gathered alone.
     lone_since: Option<Instant>,
+    last_asked: Option<Instant>,
     /// With `--observe`: the link and the time of a read that would have been a hit.
     pub(super) probe: Option<(usize, Instant)>,
 }
@@ -129,6 +134,9 @@ impl Session {
     }
 
     fn ask_for_confirmation(&mut self, mut keys: Keys) -> Result<(), Reason> {
+        let now = Instant::now();
+        let is_unhurried = self.hits.last_asked.replace(now).is_none_or(|at| now - at >= UNHURRIED);
+        let may_wait = is_unhurried && self.hits.entries.iter().any(|entry| entry.weight() > 0);
         keys.sort_by_key(|(link, _)| *link);
         let mut receipts = SmallVec::<[_; 1]>::new();
         for keys in keys.chunk_by(|a, b| a.0 == b.0) {
@@ -145,7 +153,7 @@ impl Session {
                     return Err(Reason::Connection);
                 }
             };
-            let checks = Checks { role, fields: false };
+            let checks = Checks { role, fields: false, may_wait };
             receipts.push(tracker.ask(keys.iter().map(|(_, key)| &key[..]), checks).outcome());
         }
         let versions = self.shared.versions.clone();

@@ -115,6 +115,7 @@ impl Session {
                 checks: Checks {
                     role: server == Some(Match::Primary),
                     fields: is_hash && staleness.is_none(),
+                    may_wait: false,
                 },
                 staleness,
                 may_fill: self.stalled_ticks < 2 && self.client.room() > 0,

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{FromRedisValue, Pipeline, RedisError, RedisResult, Value};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::identity::{self, RunId};
@@ -32,13 +32,15 @@ const MIN_LIFE: Duration = Duration::from_secs(1);
 /// The first release in which a hash's fields can expire.
 const FIELD_EXPIRY: (u32, u32) = (7, 4);
 
-/// What a round must find out, beside its keys.
+/// What is asked of a round, beside its keys.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Checks {
     /// That the server is a primary.
     pub(crate) role: bool,
     /// Whether any hash has fields that expire.
     pub(crate) fields: bool,
+    /// The round may wait for others to join, for up to [`OVERLAP`] after the last.
+    pub(crate) may_wait: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -134,8 +136,11 @@ impl Tracker {
             Rounds::Next(next) => {
                 let round = next.get_or_insert_with(|| {
                     self.has_round.notify_one();
-                    Round::default()
+                    Round { checks: Checks { fields: false, ..checks }, ..Round::default() }
                 });
+                if !checks.may_wait && std::mem::take(&mut round.checks.may_wait) {
+                    self.has_round.notify_one();
+                }
                 for key in keys {
                     if !round.keys.contains(key) {
                         round.keys.insert(key.into());
@@ -148,7 +153,8 @@ impl Tracker {
             Rounds::Imagined(start, end, round_trip) => {
                 let now = Instant::now();
                 if now >= *start {
-                    *start = now.max(*end).min(now + OVERLAP);
+                    let due = if checks.may_wait { *start + OVERLAP } else { now };
+                    *start = now.max(*end).max(due).min(now + OVERLAP);
                     *end = *start + *round_trip;
                     self.budget.spend(1);
                 }
@@ -193,7 +199,7 @@ impl Tracker {
     }
 
     async fn send_rounds(&self) -> RedisError {
-        let mut sent = FuturesUnordered::new();
+        let (mut sent, mut due) = (FuturesUnordered::new(), Instant::now());
         loop {
             let step = if !sent.is_empty() {
                 timeout(OVERLAP, sent.next()).await.ok().flatten().unwrap_or(Ok(()))
@@ -207,12 +213,22 @@ impl Tracker {
             if let Err(error) = step {
                 return error;
             }
+            while sent.is_empty() && self.may_wait() && Instant::now() < due {
+                _ = timeout_at(due, self.has_round.notified()).await;
+            }
             // The sessions that are ready to run join this round.
             tokio::task::yield_now().await;
-            if let Rounds::Next(next) = &mut *self.rounds.lock() {
-                sent.extend(next.take().map(|round| self.send(round)));
+            if let Rounds::Next(next) = &mut *self.rounds.lock()
+                && let Some(round) = next.take()
+            {
+                sent.push(self.send(round));
+                due = Instant::now() + OVERLAP;
             }
         }
+    }
+
+    fn may_wait(&self) -> bool {
+        matches!(&*self.rounds.lock(), Rounds::Next(Some(round)) if round.checks.may_wait)
     }
 
     async fn send(&self, Round { keys, checks, outcome }: Round) -> RedisResult<()> {
