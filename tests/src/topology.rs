@@ -99,12 +99,17 @@ impl RedisGroup {
 
     /// The index of the master that has this key's slot.
     pub async fn owner(&self, key: &str) -> usize {
-        for index in self.masters().await {
-            if self.nodes[index].try_args::<i64>(&["EXISTS", key]).await.is_ok() {
-                return index;
+        let mut owner = None;
+        // A busy machine can make the cluster go down for a moment.
+        eventually(&format!("a master serves {key}"), async || {
+            for index in self.masters().await {
+                let serves = self.nodes[index].try_args::<i64>(&["EXISTS", key]).await.is_ok();
+                owner = owner.or(serves.then_some(index));
             }
-        }
-        panic!("no master serves {key}");
+            owner.is_some()
+        })
+        .await;
+        owner.unwrap()
     }
 
     /// Waits until every replica is in sync, and everyone who decides a failover knows of it.

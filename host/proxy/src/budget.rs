@@ -1,7 +1,7 @@
 //! Keeps the proxy from costing Redis more than it saves.
 //!
 //! Caching takes commands of the proxy's own. Those are paid for by hits, and by a sixteenth of each
-//! command that a client sends. So whatever the traffic, Redis gets at most that much more work.
+//! command that a client sends. So whatever the traffic, Redis gets at most that many more commands.
 
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 

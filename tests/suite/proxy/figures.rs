@@ -35,6 +35,7 @@ async fn the_net_figure_is_what_redis_was_spared_and_redis_gets_at_most_a_tenth_
         (1, "GET a; GET a; GET a; SET a 1", 500, 1.1),
         (1, &wide, 2_000, 1.1),
         (1, &changing, 500, 1.1),
+        (1, "SETRANGE a 20000 x; GET a; GET a; GET a; GET a", 400, 1.1),
         (50, "GET a", 100, 0.6),
     ] {
         let redis = RedisServer::start("").await;
@@ -62,6 +63,20 @@ async fn observing_adds_no_command_and_predicts_the_net_figure() {
         assert_eq!(commands_run(&mut admin).await, sent);
         let share = proxy.metric("net_spared_commands").await / sent;
         assert!(shares.contains(&share), "{commands}: {share}");
+    }
+}
+
+#[tokio::test]
+async fn a_frozen_redis_shows_as_down() {
+    for flag in ["--observe", "--observe=false"] {
+        let (mut redis, proxy, mut client) = start("", &[flag]).await;
+        let up = format!("up{{node=\"127.0.0.1:{}\"}}", redis.port);
+        eventually("it is up", async || proxy.metric(&up).await == 1.0).await;
+        redis.process.freeze();
+        client.send("GET a").await;
+        eventually("it is down", async || proxy.metric(&up).await == 0.0).await;
+        redis.process.thaw();
+        eventually("it is up again", async || proxy.metric(&up).await == 1.0).await;
     }
 }
 

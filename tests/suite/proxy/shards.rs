@@ -45,6 +45,28 @@ async fn a_lost_shard_fails_only_its_own_commands_though_it_is_the_urls_or_the_c
 }
 
 #[tokio::test]
+async fn a_transaction_on_a_dead_shard_loses_no_other_reply_and_wait_tells_of_lost_writes() {
+    let (mut group, proxy) = start().await;
+    let [mut transacting, mut watching, mut waiting] =
+        [proxy.client().await, proxy.client().await, proxy.client().await];
+    transacting.ask("MULTI; GET b; EXEC").await;
+    waiting.ask("SET a precious").await;
+    // For long enough that the cluster does not go down meanwhile.
+    for node in &group.nodes {
+        node.run::<()>("CONFIG SET cluster-node-timeout 60000").await;
+    }
+    group.nodes[2].process.kill();
+    let replies = transacting.ask("MULTI; INCR a; EXEC; INCR b; INCR b").await;
+    assert!(
+        replies.matches("-ERR the proxy").count() == 2 && replies.ends_with(":1 :2"),
+        "{replies}"
+    );
+    assert!(watching.ask("INCR b; WATCH a").await.starts_with(":3 -ERR the proxy cannot reach"));
+    assert_eq!(watching.rest().await, b"");
+    assert!(waiting.ask("WAIT 1 100").await.starts_with("-ERR the proxy has lost"));
+}
+
+#[tokio::test]
 async fn a_key_that_appears_where_its_slot_is_moving_to_is_read() {
     let (group, proxy) = start().await;
     let (from, to) = (&group.nodes[group.owner("a").await], &group.nodes[group.owner("b").await]);
@@ -114,7 +136,7 @@ async fn a_command_goes_to_the_nodes_that_its_policy_names() {
     let mut checked = 0;
     for (name, tips) in commands.iter().flat_map(policies) {
         let is_exempt = tips.contains("special")
-            || ["ping", "wait", "waitaof"].contains(&&*name)
+            || ["ping", "wait", "waitaof", "script|load"].contains(&&*name)
             || name.starts_with("client|");
         let is_known = group.nodes[0].run::<Vec<Value>>(&format!("COMMAND INFO {name}")).await[0]
             != Value::Nil;

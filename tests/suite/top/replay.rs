@@ -39,6 +39,16 @@ fn a_write_only_heats_a_key_and_a_delete_evicts_it() {
     run("replay --format monitor", line("INCR")).fails_with("no reads");
 }
 
+#[test]
+fn the_proxy_has_no_hits_in_a_pipeline_with_other_commands() {
+    for (gap_us, has_hits) in [(3, false), (300, true)] {
+        let line = |us, command| format!("1.{us:06} [0 a] \"{command}\" \"{command}\"\n");
+        let pair = |n| line(900 * n, "GET") + &line(900 * n + gap_us, "INCR");
+        let (asked, _) = replay("--format monitor", &String::from_iter((0..1_000).map(pair)))[0];
+        assert!(if has_hits { asked < 110 } else { asked >= 999 }, "{asked}");
+    }
+}
+
 fn request(second: usize, request: &str, status: u16) -> String {
     let time = format!("01/Mar/2026:10:{:02}:{:02} +0000", second / 60, second % 60);
     format!("::1 - - [{time}] \"{request} HTTP/1.1\" {status} 10\n")

@@ -252,7 +252,8 @@ impl Session {
                 self.links[link].identity.learn(question, &self.scratch);
                 self.links[link].is_asking = false;
             }
-            Sink::Setup if self.scratch[0] == b'-' => {
+            // On a lost link, the client's own commands get the error.
+            Sink::Setup if self.scratch[0] == b'-' && !self.links[link].is_lost() => {
                 self.client.outbound.extend_from_slice(&self.scratch);
                 self.is_ending = true;
             }

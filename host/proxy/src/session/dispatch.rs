@@ -43,7 +43,7 @@ impl Session {
         // A lost link is opened again once its errors have been delivered.
         let has_room = self.client.room() > 0;
         let is_stuck =
-            self.links.iter().any(|link| link.buffers.room() == 0 || link.is_lost && has_room);
+            self.links.iter().any(|link| link.buffers.room() == 0 || link.is_lost() && has_room);
         if is_stuck || self.links[HOME].buffers.has_ended || !self.follow_routes() {
             // Others would wait for a fill that cannot be sent.
             self.lookup = None;

@@ -22,7 +22,7 @@ use crate::reason::Reason;
 use crate::resp::{Parsed, Request, parse};
 use crate::upstream::{Checks, Match, Outcome};
 
-/// A longer pipeline is confirmed in parts.
+/// A longer pipeline goes to Redis, since each part would take a round trip.
 const MAX_GATHERED: usize = 1_024;
 /// Large values keep their clients busy, so few of those would share a confirmation by chance. A client that
 /// asks no more often than this loses little by waiting a millisecond for others.
@@ -94,7 +94,7 @@ impl Session {
         keys: &mut Keys,
     ) -> Result<(), Reason> {
         let (mut first, mut weight) = (Some(first), 0);
-        while self.hits.len() < MAX_GATHERED && weight * BYTES_PER_READ <= self.max_ready_bytes() {
+        loop {
             let (entry, length) = match parse(input, self.max_held_bytes()) {
                 Parsed::Request(it) => (self.gather_one(&it, first.take(), keys), it.raw.len()),
                 Parsed::Inline(array, length) => {
@@ -102,7 +102,9 @@ impl Session {
                 }
                 Parsed::Nothing(_) | Parsed::Incomplete | Parsed::Invalid => break,
             };
-            let entry = entry.ok_or(Reason::Pipeline)?;
+            let has_room =
+                self.hits.len() < MAX_GATHERED && weight * BYTES_PER_READ <= self.max_ready_bytes();
+            let entry = entry.filter(|_| has_room).ok_or(Reason::Pipeline)?;
             if !self.hits.entries.back().is_some_and(|last| Arc::ptr_eq(last, &entry)) {
                 weight += entry.weight();
             }

@@ -33,8 +33,7 @@ pub(super) struct Link {
     pub(super) buffers: Buffers,
     /// How many commands have no reply yet.
     pub(super) awaited: u64,
-    /// How many of those wait for it to connect.
-    unsent: usize,
+
     pub(super) subscriptions: Subscriptions,
     /// Whether a barrier has passed since it was last read.
     pub(super) is_settled: bool,
@@ -51,8 +50,8 @@ pub(super) struct Link {
     pub(super) missed_hits: u8,
     /// Seconds in which it has awaited replies, and nothing has come.
     pub(super) silent_ticks: u32,
-    /// No more will come, and the commands that it has not answered get errors.
-    pub(super) is_lost: bool,
+    /// No more will come, and the commands that it has not answered get this error.
+    pub(super) loss: Option<String>,
 }
 
 impl Link {
@@ -63,7 +62,7 @@ impl Link {
             socket: Socket::Unopened,
             buffers: Buffers::default(),
             awaited: 0,
-            unsent: 0,
+
             subscriptions: Subscriptions::default(),
             is_settled: false,
             idle_ticks: 0,
@@ -75,19 +74,18 @@ impl Link {
             is_asking: false,
             missed_hits: 0,
             silent_ticks: 0,
-            is_lost: false,
+            loss: None,
         }
     }
 
     /// Closes it. The next command opens it again.
     pub(super) fn reset(&mut self) {
-        let has_written = self.has_written && !self.node.is_retired();
-        *self = Self { has_written, ..Self::new(self.node.clone(), self.is_detour) };
+        *self = Self::new(self.node.clone(), self.is_detour);
     }
 
     /// Closes it, and keeps the replies that have come.
-    pub(super) fn lose(&mut self) {
-        (self.socket, self.is_lost) = (Socket::Unopened, true);
+    pub(super) fn lose(&mut self, error: String) {
+        (self.socket, self.loss) = (Socket::Unopened, Some(error));
         (self.buffers.has_ended, self.owes_pong) =
             (false, self.owes_pong && !self.buffers.inbound.is_empty());
         self.buffers.outbound.clear();
@@ -96,7 +94,10 @@ impl Link {
     pub(super) fn send(&mut self, command: &[u8]) {
         self.buffers.outbound.extend_from_slice(command);
         (self.awaited, self.idle_ticks) = (self.awaited + 1, 0);
-        self.unsent += usize::from(!matches!(self.socket, Socket::Open(_)));
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.loss.is_some()
     }
 
     pub(super) fn is_unopened(&self) -> bool {
@@ -122,7 +123,7 @@ impl Link {
             Socket::Connecting(connect) => {
                 let Poll::Ready(outcome) = connect.poll_unpin(cx) else { return Ok(false) };
                 self.socket = Socket::Unopened;
-                (self.socket, self.unsent) = (Socket::Open(outcome?), 0);
+                self.socket = Socket::Open(outcome?);
                 Ok(true)
             }
             Socket::Open(socket) => {
@@ -133,13 +134,6 @@ impl Link {
                 Ok(has_changed)
             }
         }
-    }
-
-    /// Answers the commands that were never sent.
-    pub(super) fn refuse(&mut self, error: &str) {
-        self.buffers.outbound.clear();
-        let replies = error.repeat(std::mem::take(&mut self.unsent));
-        self.buffers.inbound.extend_from_slice(replies.as_bytes());
     }
 
     /// Once the client `has_ended`, Redis is told so, and stops a command that blocks.

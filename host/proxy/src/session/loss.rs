@@ -15,15 +15,16 @@ impl Session {
     pub(super) fn leave_retired_nodes(&mut self) {
         for index in 0..self.links.len() {
             let (link, is_needed) = (&self.links[index], self.depends_on(index));
-            if !link.node.is_retired() || link.is_lost {
+            if !link.node.is_retired() || link.is_lost() {
                 continue;
             }
             if !self.routes.is_cluster() {
                 self.is_ending = true;
             } else if link.awaited == 0 && !is_needed && self.frame.is_none() {
+                self.cluster.has_lost_writes |= link.has_written;
                 self.links[index].reset();
             } else if link.awaited == 0 && is_needed || link.silent_ticks >= MAX_SILENT_TICKS {
-                self.lose(index);
+                self.lose(index, None);
             }
         }
     }
@@ -36,15 +37,16 @@ impl Session {
             let is_passing = self.frame.as_ref().is_some_and(|frame| frame.link == index);
             // Redis closes a link when it hears that the client has finished sending.
             if link.buffers.has_ended && self.routes.is_cluster() && !self.client.has_ended {
-                self.lose(index);
+                self.lose(index, None);
                 has_changed = true;
-            } else if link.is_lost && link.awaited == 0 && !is_passing && !has_frame(link) {
+            } else if link.is_lost() && link.awaited == 0 && !is_passing && !has_frame(link) {
                 self.links[index].reset();
                 has_changed = true;
-            } else if link.is_lost && !is_passing && self.is_next(index) && !has_frame(link) {
-                let name = link.node.name();
-                let error =
-                    format!("-ERR the proxy lost {name}, which may have run the command\r\n");
+            } else if let Some(error) = &link.loss
+                && !is_passing
+                && self.is_next(index)
+                && !has_frame(link)
+            {
                 self.links[index].buffers.inbound = error.as_str().into();
                 self.links[index].owes_pong = false;
                 has_changed = true;
@@ -63,9 +65,14 @@ impl Session {
         }
     }
 
-    fn lose(&mut self, link: usize) {
+    /// `refusal` is the error for a link that could not connect, and so has run nothing.
+    pub(super) fn lose(&mut self, link: usize, refusal: Option<String>) {
         self.cluster.is_closing |= self.depends_on(link);
-        self.links[link].lose();
+        let link = &mut self.links[link];
+        self.cluster.has_lost_writes |= link.has_written && refusal.is_none();
+        link.lose(refusal.unwrap_or_else(|| {
+            format!("-ERR the proxy lost {}, which may have run the command\r\n", link.node.name())
+        }));
         self.shared.upstream.request_refresh();
     }
 

@@ -3,7 +3,8 @@
 //! It follows the `request_policy` and `response_policy` that `COMMAND` gives. Where the latter is `special`,
 //! as for `INFO`, each reply describes its own node, and so one node is asked. So it is for `PING` and
 //! `CLIENT SETNAME`, which must not fail while one shard is down. `PUBSUB` has no policy, but counts only
-//! one node's subscribers.
+//! one node's subscribers. `SCRIPT LOAD` leaves out the replicas, so that it works while one is down: after a
+//! failover, clients load their scripts again.
 
 use super::fold::Fold::{self, *};
 use crate::resp::Request;
@@ -27,7 +28,6 @@ const POLICIES: &[(Nodes, Fold, &[&str])] = &[
             "config rewrite",
             "config set",
             "script flush",
-            "script load",
             "slowlog reset",
         ],
     ),
@@ -44,6 +44,7 @@ const POLICIES: &[(Nodes, Fold, &[&str])] = &[
             "function load",
             "function restore",
             "memory purge",
+            "script load",
         ],
     ),
     (Nodes::Primaries, OneSucceeded, &["function kill", "randomkey", "script kill"]),

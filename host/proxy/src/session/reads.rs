@@ -33,7 +33,7 @@ impl Session {
         match std::task::ready!(self.decide(request, keys, &mut pending)) {
             Decision::Hit(entry) | Decision::Current(entry) => {
                 pending.usage.outcome = Ok(());
-                self.saved += 1 + entry.weight().saturating_sub(keys.len()) as u64;
+
                 let reply = entry.hit();
                 if self.shared.settings.observe {
                     self.hits.probe.get_or_insert((link, Instant::now()));
@@ -132,6 +132,7 @@ impl Session {
                 let is_asked = self.is_worth_asking(link, &entry);
                 if is_asked {
                     self.ask_about_server(link, question);
+                    self.shared.budget.earn(0, u64::from(entry.weight() > 0));
                 }
                 if !is_asked || !is_idle {
                     return forward(Reason::Connection);
@@ -186,8 +187,9 @@ impl Session {
     fn is_worth_asking(&mut self, link: usize, entry: &Arc<Entry>) -> bool {
         let missed = &mut self.links[link].missed_hits;
         *missed = missed.saturating_add(1);
-        (*missed >= HITS_BEFORE_ASKING || entry.weight() > 0 || self.shared.settings.min_rate == 0)
-            && self.shared.budget.allows(1)
+        let is_regular = *missed >= HITS_BEFORE_ASKING || self.shared.settings.min_rate == 0;
+        // One hit of a large value is worth more than the question.
+        entry.weight() > 0 || is_regular && self.shared.budget.allows(1)
     }
 
     pub(super) fn ask_about_server(&mut self, link: usize, question: Question) {

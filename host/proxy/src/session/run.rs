@@ -32,7 +32,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, mut socket: TcpStream, peer: IpAd
             session.tick();
         }
         let outcome = session.poll(&mut socket, cx);
-        shared.budget.earn(session.totals.commands, std::mem::take(&mut session.saved));
+        shared.budget.earn(session.totals.commands, session.totals.spared_commands);
         shared.traffic.add(&mut session.totals);
         outcome
     })
@@ -81,15 +81,16 @@ impl Session {
     }
 
     fn fail_to_connect(&mut self, index: usize, error: &std::io::Error) {
-        self.shared.upstream.request_refresh();
         self.shared.traffic.failed_connections.fetch_add(1, Relaxed);
         let (name, cause) = (self.links[index].node.name(), error.to_string());
         let cause = cause.replace(['\r', '\n'], " ");
         let reply = format!("-ERR the proxy cannot reach Redis at {name}: {cause}\r\n");
-        // A login that no longer works will not mend, so a pool must not keep the connection.
-        if !self.depends_on(index) && error.kind() != std::io::ErrorKind::PermissionDenied {
-            return self.links[index].refuse(&reply);
+        if self.routes.is_cluster() {
+            // A login that no longer works will not mend, so a pool must not keep the connection.
+            self.cluster.is_closing |= error.kind() == std::io::ErrorKind::PermissionDenied;
+            return self.lose(index, Some(reply));
         }
+        self.shared.upstream.request_refresh();
         if self.frame.is_none() && self.spool.is_empty() {
             self.client.outbound.extend_from_slice(reply.as_bytes());
         }
@@ -102,7 +103,7 @@ impl Session {
         let is_over = has_ended && !is_cluster && !self.has_command();
         let mut has_moved = false;
         for (index, link) in self.links.iter_mut().enumerate() {
-            if link.is_lost {
+            if link.is_lost() {
                 link.buffers.outbound.clear();
             } else if link.is_unopened() && !link.buffers.outbound.is_empty() {
                 link.open(self.shared.upstream.dialer.clone(), self.mode.handshake());
@@ -126,7 +127,7 @@ impl Session {
             let is_lost = |index: usize| {
                 let link = &self.links[index];
                 // A reply that has begun to pass cannot be turned into an error.
-                (link.buffers.has_ended || link.is_lost && self.frame.is_some())
+                (link.buffers.has_ended || link.is_lost() && self.frame.is_some())
                     && self.is_next(index)
                     || link.buffers.has_ended && !self.routes.is_cluster()
             };
@@ -160,8 +161,15 @@ impl Session {
             || !self.spool.is_empty() || self.queue.ready_bytes > 0 || self.is_backlogged();
         self.is_ending |=
             self.stalled_ticks >= MAX_STALLED_TICKS && self.client.room() == 0 && holds_memory();
-        for link in &mut self.links {
+        for (index, link) in self.links.iter_mut().enumerate() {
             link.silent_ticks = if link.awaited > 0 { link.silent_ticks + 1 } else { 0 };
+            // Otherwise the tracker's own commands tell.
+            let is_owed = self.shared.settings.observe
+                && link.buffers.inbound.is_empty()
+                && !self.is_unpaired;
+            if is_owed && link.silent_ticks >= 2 && !self.queue.blocks_on(index) {
+                link.node.note_silence(2 * TICK);
+            }
         }
         self.leave_retired_nodes();
 

@@ -40,6 +40,10 @@ impl Session {
             fastrand::shuffle(&mut nodes);
             let links = nodes.into_iter().map(|node| self.link_to(node)).collect();
             self.share(request, links, fold, meaning);
+        } else if *kind == Kind::Blocking && std::mem::take(&mut self.cluster.has_lost_writes) {
+            let error =
+                "-ERR the proxy has lost a connection that this client's writes went on\r\n";
+            self.queue.push(Pending::ready(error));
         } else if *kind == Kind::Blocking {
             // WAIT holds for a connection's own writes, so each link that has any is asked.
             let replicas = self.shared.upstream.replicas.load();

@@ -65,8 +65,7 @@ pub(super) struct Session {
     pub(super) cache_key: Vec<u8>,
     /// Nothing has come behind the command that is being taken.
     pub(super) is_last_command: bool,
-    /// The commands that its hits have saved, and that the budget has yet to hear of.
-    pub(super) saved: u64,
+
     /// The client has sent commands since its home link last had one.
     pub(super) has_skipped_home: bool,
 
@@ -113,6 +112,8 @@ pub(super) struct ClusterState {
     pub(super) may_close: bool,
     /// It has lost a link that cannot be replaced, and ends once every command is answered.
     pub(super) is_closing: bool,
+    /// A link that it has written on has gone, and `WAIT` has yet to tell it.
+    pub(super) has_lost_writes: bool,
 }
 
 impl Session {
@@ -137,7 +138,7 @@ impl Session {
             hits: Hits::default(),
             cache_key: Vec::new(),
             is_last_command: false,
-            saved: 0,
+
             has_skipped_home: false,
             frame: None,
             spool: Bytes::new(),

@@ -31,6 +31,8 @@ pub(crate) struct Node {
     /// Until when the cache may have a reply that is served without a confirmation.
     stale_until: Mutex<Option<Instant>>,
     trouble: Mutex<Option<Trouble>>,
+    /// Until then it counts as down, since it has left a client waiting.
+    silent_until: Mutex<Option<Instant>>,
     /// Cancelled once it has lost its place.
     pub(super) retired: CancellationToken,
 }
@@ -53,8 +55,8 @@ pub(super) struct Tracking {
 impl Node {
     /// It is not tracked until [`start_tracking`](Self::start_tracking).
     pub(crate) fn new(address: Address, versions: Arc<Versions>) -> Arc<Self> {
-        let (tracker, stale_until, trouble, retired) = Default::default();
-        Arc::new(Self { address, versions, tracker, stale_until, trouble, retired })
+        let (tracker, stale_until, trouble, silent_until, retired) = Default::default();
+        Arc::new(Self { address, versions, tracker, stale_until, trouble, silent_until, retired })
     }
 
     pub(crate) fn name(&self) -> String {
@@ -70,11 +72,18 @@ impl Node {
     }
 
     pub(crate) fn trouble(&self) -> Option<Trouble> {
-        self.trouble.lock().clone()
+        let is_silent = self.silent_until.lock().is_some_and(|until| until > Instant::now());
+        let silence =
+            || Trouble { cause: "a client's command is unanswered".into(), is_down: true };
+        self.trouble.lock().clone().or_else(|| is_silent.then(silence))
     }
 
     pub(crate) fn is_down(&self) -> bool {
-        self.trouble.lock().as_ref().is_some_and(|it| it.is_down)
+        self.trouble().is_some_and(|it| it.is_down)
+    }
+
+    pub(crate) fn note_silence(&self, lasting: Duration) {
+        *self.silent_until.lock() = Some(Instant::now() + lasting);
     }
 
     /// Until then, a reply from this node may be served without a confirmation.

@@ -14,6 +14,8 @@ use crate::formats::{Format, Needs, Outcome, Requests, Source, Step};
 use crate::simulation::{Score, Trace};
 
 const MAX_CAPACITIES: usize = 20;
+const CONFIRMATIONS: &str = "thumbup is the proxy. Its hits spare Redis the reply, and also the command \
+                             if many clients read at once; thumbup proxy --observe measures that\n";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -81,6 +83,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     progress.finish_and_clear();
     let Some(runs) = runs else { return Ok(exit_code(true)) };
     print(&runs, sizes, &outcome, args.json)?;
+    if args.source.options.has_redis_keys() && !args.json {
+        terminal::print(CONFIRMATIONS)?;
+    }
     outcome.exit_code()
 }
 

@@ -1,7 +1,6 @@
 //! What `thumbup proxy` would do with each command of a capture, by the rules in `docs/proxy.md`.
 //!
-//! A capture shows neither pipelines nor the size of replies. So every command is taken as sent alone, and
-//! no large value is hot sooner.
+//! A capture does not show the size of replies, so no large value is hot sooner.
 
 use foldhash::{HashMap, HashSet};
 use thumbup_core::{Config, TopK};
@@ -19,6 +18,8 @@ const SECOND_US: i64 = 1_000_000;
 const REFRESH_US: i64 = SECOND_US * 4 / 5;
 const WORTHWHILE_HITS: u32 = 2;
 const MAX_WASTED_FILLS: u8 = 3;
+/// A client's commands that follow each other so soon have come in one pipeline.
+const PIPELINE_GAP_US: i64 = 15;
 /// Keys share so many counters of their writes.
 const STRIPES: usize = 1 << 18;
 
@@ -39,7 +40,19 @@ struct Entry {
     wasted: u8,
 }
 
+#[derive(Default)]
+struct Pipeline {
+    client: u64,
+    last_us: i64,
+    hits: u64,
+    /// It has a command for Redis, and so none is a hit.
+    is_mixed: bool,
+}
+
 pub(super) struct ProxyModel {
+    pipeline: Pipeline,
+    /// Reads that were counted as hits before their pipeline turned out to be mixed.
+    false_hits: u64,
     top: TopK,
     second: i64,
     entries: HashMap<u64, Entry>,
@@ -52,11 +65,42 @@ pub(super) struct ProxyModel {
 impl ProxyModel {
     pub(super) fn new() -> Self {
         let top = TopK::new(Config::new(HOT_COMMANDS).min_count(MIN_COUNT)).expect("a valid shape");
-        let (second, entries, flushes, transacting) = Default::default();
-        Self { top, second, entries, writes: vec![0; STRIPES], flushes, transacting }
+        let (pipeline, false_hits, second, entries, flushes, transacting) = Default::default();
+        Self {
+            pipeline,
+            false_hits,
+            top,
+            second,
+            entries,
+            writes: vec![0; STRIPES],
+            flushes,
+            transacting,
+        }
     }
 
     pub(super) fn serve(&mut self, call: &Call) -> Read {
+        let (read, client) = (self.serve_alone(call), xxh3_64(call.client));
+        let pipeline = &mut self.pipeline;
+        if pipeline.client != client || call.unix_us - pipeline.last_us > PIPELINE_GAP_US {
+            *pipeline = Pipeline { client, ..Pipeline::default() };
+        }
+        pipeline.last_us = call.unix_us;
+        if read != Read::Hit {
+            pipeline.is_mixed = true;
+            self.false_hits += std::mem::take(&mut pipeline.hits);
+            return read;
+        }
+        if pipeline.is_mixed {
+            return Read::Passed;
+        }
+        pipeline.hits += 1;
+        // Only the sum matters, so later hits make up for them.
+        let left = self.false_hits.checked_sub(1);
+        self.false_hits = left.unwrap_or(0);
+        if left.is_some() { Read::Passed } else { Read::Hit }
+    }
+
+    fn serve_alone(&mut self, call: &Call) -> Read {
         self.advance(call.unix_us / SECOND_US);
         let stripe = |key: &[u8]| xxh3_64(key) as usize % STRIPES;
         match &*call.name() {
