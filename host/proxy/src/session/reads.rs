@@ -66,9 +66,11 @@ impl Session {
         pending: &mut Pending,
     ) -> Poll<Decision> {
         let (link, forward) = (pending.link, |reason| Poll::Ready(Decision::Forward(reason)));
-        // Only an answer shows that Redis admits the client, so a first pipeline waits for one.
+        // Only an answer shows that Redis admits the client, so a first pipeline waits for one, if its hits
+        // then take no round trip.
         let is_soon = || !self.queue.blocks_on(link) && self.client.room() > 0;
-        if !self.mode.has_had_reply && !self.queue.is_empty() && is_soon() {
+        let is_first = !self.mode.has_had_reply && !self.queue.is_empty();
+        if is_first && self.shared.settings.staleness(keys).is_some() && is_soon() {
             return Poll::Pending;
         }
         if !self.may_use_cache() {
