@@ -54,7 +54,8 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
     {
         let (queue, waiting) = mpsc::channel(MAX_WAITING);
         let (next, running) = Default::default();
-        let mut lanes = Lanes { shape, waiting, next, weight: 0, running, half: None };
+        let mut lanes =
+            Lanes { shape, waiting, next, weight: 0, running, half: None, is_after_lull: true };
         tasks::service("batcher", poll_fn(move |context| lanes.poll(context, &mut run)));
         Self { queue }
     }
@@ -79,11 +80,13 @@ struct Lanes<Request, Reply, Batch> {
     next: Vec<(Request, Caller<Reply>)>,
     weight: usize,
     running: Vec<Running<Batch, Reply>>,
-    /// Half of all the callers that there were when a batch last ended, unless there has been a lull since.
+    /// Half of all the callers that there were when a batch last ended.
     ///
     /// Callers who come straight back would end up in one batch, and the host would idle while it ran. Two
     /// halves take turns instead. Each batch has a fixed cost, so a second lane waits for a whole half.
     half: Option<usize>,
+    /// No batch has ended since there was nothing to do, so those callers may have gone.
+    is_after_lull: bool,
 }
 
 impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, Reply, Batch> {
@@ -100,13 +103,14 @@ impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, 
             }
             let least = match self.running[..] {
                 [] => 1,
+                _ if self.is_after_lull => self.shape.min_overlap,
                 _ => self.shape.min_overlap.max(self.half.unwrap_or(0)),
             };
             if !self.fill(context) && self.next.len() < least {
                 if !self.running.is_empty() {
                     return Poll::Pending;
                 }
-                self.half = None;
+                self.is_after_lull = true;
                 return if self.waiting.is_closed() { Poll::Ready(()) } else { Poll::Pending };
             }
             // A caller that gave up has been told that it failed, or is gone.
@@ -142,6 +146,7 @@ impl<Request, Reply, Batch: Future<Output = Result<Vec<Reply>>>> Lanes<Request, 
         self.running.retain_mut(|(batch, callers)| {
             let Poll::Ready(replies) = batch.poll_unpin(context) else { return true };
             self.half = Some((in_batches + self.next.len() + self.waiting.len()).div_ceil(2));
+            self.is_after_lull = false;
             let mut replies = replies.map(Vec::into_iter);
             for caller in callers.drain(..) {
                 let _ = caller.send(match &mut replies {

@@ -178,8 +178,11 @@ impl Session {
         let link = &self.links[link];
         let tracker = link.node.tracker();
         let tracker = tracker.as_ref()?;
-        let found =
-            if self.shared.settings.observe { Match::Same } else { link.identity.compare(tracker) };
+        let found = if self.shared.settings.observe {
+            Match::Same
+        } else {
+            tracker.compare(&link.identity)
+        };
         if found == Match::Other {
             tracker.doubt(link.opened);
         }

@@ -6,7 +6,6 @@
 
 use memchr::memmem;
 
-use super::tracker::Tracker;
 use crate::resp::encode;
 
 pub(super) type RunId = Box<[u8]>;
@@ -45,14 +44,15 @@ impl Question {
 }
 
 impl Identity {
-    pub(crate) fn compare(&self, tracker: &Tracker) -> Match {
-        match (&self.run_id, &tracker.run_id, self.role) {
+    /// With the server of the tracker that has this number.
+    pub(super) fn compare(&self, tracker: u64, run_id: Option<&RunId>) -> Match {
+        match (&self.run_id, run_id, self.role) {
             (None, Some(_), _) => Match::Unknown(Question::RunId),
             (Some(Some(ours)), Some(theirs), _) if ours == theirs => Match::Same,
             (Some(Some(_)), Some(_), _) => Match::Other,
-            (.., Some((number, true))) if number == tracker.number => Match::Primary,
-            (.., Some((number, false))) if number == tracker.number => Match::Other,
-            _ => Match::Unknown(Question::Role { tracker: tracker.number }),
+            (.., Some((number, true))) if number == tracker => Match::Primary,
+            (.., Some((number, false))) if number == tracker => Match::Other,
+            _ => Match::Unknown(Question::Role { tracker }),
         }
     }
 

@@ -20,7 +20,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::identity::{self, RunId};
+use super::identity::{self, Identity, Match, RunId};
 use crate::budget::Budget;
 
 /// A connection that dies in silence would look like a Redis where nothing changes.
@@ -75,8 +75,8 @@ pub(super) struct Manner {
 }
 
 pub(crate) struct Tracker {
-    pub(super) number: u64,
-    pub(super) run_id: Option<RunId>,
+    number: u64,
+    run_id: Option<RunId>,
     has_field_expiry: bool,
     connection: MultiplexedConnection,
     opened: Instant,
@@ -128,6 +128,10 @@ impl Tracker {
             manner,
             budget,
         })
+    }
+
+    pub(crate) fn compare(&self, other: &Identity) -> Match {
+        other.compare(self.number, self.run_id.as_ref())
     }
 
     /// Joins the next round.
