@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::entry::{Entry, Key, Watch};
 use super::filling::Filling;
-use super::lookup::{Decision, Read, ReplyCache, answer};
+use super::replies::{Decision, Read, ReplyCache, answer};
 use crate::reason::Reason;
 use crate::settings::LIFETIME;
 use crate::upstream::{Checks, Node, Outcome};

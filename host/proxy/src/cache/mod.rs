@@ -9,8 +9,10 @@ mod entry;
 mod filling;
 mod lookup;
 mod miss;
+mod replies;
 
 pub(crate) use self::capture::Capture;
 pub(crate) use self::entry::Entry;
 pub(crate) use self::filling::Filling;
-pub(crate) use self::lookup::{Decision, Lookup, Read, ReplyCache};
+pub(crate) use self::lookup::Lookup;
+pub(crate) use self::replies::{Decision, Read, ReplyCache};

@@ -6,6 +6,7 @@
 
 mod buffers;
 mod cluster;
+mod confirm;
 mod deliver;
 mod disguise;
 mod dispatch;

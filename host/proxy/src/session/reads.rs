@@ -121,7 +121,7 @@ impl Session {
                 },
                 staleness,
                 may_fill: self.stalled_ticks < 2 && self.client.room() > 0,
-                waits_since: may_wait.then(|| self.hits.lone_since().unwrap_or_else(Instant::now)),
+                waits_since: may_wait.then(|| self.hits.lone_since.unwrap_or_else(Instant::now)),
             };
             self.shared.cache.lookup(id, &read)
         });
