@@ -152,7 +152,7 @@ impl Reader {
             let recent = answers.iter().positions(|answer| answer.is_recent).collect_vec();
             METRICS.user_lookups.inc_by((!recent.is_empty()).into());
             let asked = recent.iter().map(|&index| (targets[index].clone(), owns[index].kinds));
-            let counts = self.counts_with(user, asked.collect()).await;
+            let counts = self.counts_with(user, asked.collect(), COUNT_TIMEOUT).await;
             let is_sure = counts.is_some();
             recent
                 .into_iter()
@@ -176,13 +176,14 @@ impl Reader {
         &self,
         user: &User,
         asked: Vec<(Target, Kinds)>,
+        patience: Duration,
     ) -> Option<Vec<Option<Counts>>> {
         let (targets, kinds): (Vec<_>, Vec<_>) = asked.into_iter().unzip();
         if targets.is_empty() {
             return Some(Vec::new());
         }
         let stored =
-            tokio::time::timeout(COUNT_TIMEOUT, self.stored(user, &targets)).await.ok()?.ok()?;
+            tokio::time::timeout(patience, self.stored(user, &targets)).await.ok()?.ok()?;
         let each =
             stored.into_iter().zip(kinds).map(|(Own { kinds: before, mut counts }, after)| {
                 counts.iter_mut().for_each(|counts| counts.shift(before, after));

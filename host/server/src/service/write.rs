@@ -23,6 +23,10 @@ use crate::tiers::read::Need;
 const MAX_BATCHED: usize = 2_000;
 const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// For the exact counts after a user's second change of a target in a moment. A read gives up sooner, since
+/// its reply can be marked as stale.
+const COUNT_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// Only a post can be absent or deleted.
 type Outcome = Result<Presence<Written>>;
 
@@ -144,8 +148,12 @@ impl Writer {
         let kinds = before.kinds.after(*action, *kind);
         counts.shift(before.kinds, kinds);
         if before.is_recent && needs_counts {
-            let exact =
-                Box::pin(self.reader.counts_with(user, vec![(target.clone(), kinds)])).await;
+            let exact = Box::pin(self.reader.counts_with(
+                user,
+                vec![(target.clone(), kinds)],
+                COUNT_TIMEOUT,
+            ))
+            .await;
             counts = exact.and_then(|mut all| all.remove(0)).unwrap_or(counts);
         }
         Ok(Presence::Live(Written { changed: kinds != before.kinds, kinds, counts }))
