@@ -52,6 +52,21 @@ async fn a_fleet_shares_one_secret_seed() {
 }
 
 #[tokio::test]
+async fn a_journal_write_whose_count_cannot_be_checked_is_marked_stale() {
+    let mut stack = Stack::start(Kind::MysqlJournal).await;
+    let host = stack.host().await;
+    host.create_posts([1]).await;
+    host.heat(1).await;
+    assert_eq!(host.set_like(7, 1, true).await.ok()["like_count"], 1);
+    let exact = host.set_like(7, 1, false).await;
+    assert_eq!((&exact.ok()["like_count"], exact.header("cache-status")), (&json!(0), ""));
+
+    stack.database.server().process.kill();
+    let unsure = host.set_like(7, 1, true).await;
+    assert_eq!((&unsure.ok()["changed"], unsure.tier()), (&json!(true), "stale"));
+}
+
+#[tokio::test]
 async fn with_both_back_ends_down_a_hot_post_is_stale_and_a_cold_one_is_no_404() {
     let mut stack = Stack::start(Kind::MysqlJournal).await;
     let host = stack.host().await;

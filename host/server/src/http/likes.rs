@@ -45,9 +45,9 @@ struct Count {
 }
 
 pub(super) async fn set(app: &App, caller: &Caller, id: PostId, liked: bool) -> Reply {
-    let Written { changed, counts, .. } = write(app, caller, id, liked).await?;
+    let Written { changed, counts, is_stale, .. } = write(app, caller, id, liked).await?;
     let like_count = caller.may_read(app.types.post_readers()).then(|| counts.likes());
-    Ok(reply::json(&Outcome { liked, changed, like_count }))
+    Ok(reply::of_write(&Outcome { liked, changed, like_count }, is_stale))
 }
 
 pub(super) async fn write(

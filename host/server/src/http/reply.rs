@@ -51,6 +51,20 @@ pub(super) fn set(response: &mut Response, name: HeaderName, value: &'static str
 /// Says where a read came from (RFC 9211), and counts it.
 pub(super) fn from_tier(mut response: Response, tier: Tier) -> Response {
     METRICS.reads[tier as usize].inc();
+    set_cache_status(&mut response, tier);
+    response
+}
+
+/// A write's reply has the header only if its counts are stale.
+pub(super) fn of_write(body: &impl Serialize, is_stale: bool) -> Response {
+    let mut response = json(body);
+    if is_stale {
+        set_cache_status(&mut response, Tier::Stale);
+    }
+    response
+}
+
+fn set_cache_status(response: &mut Response, tier: Tier) {
     let status = match tier {
         Tier::L1 => const { HeaderValue::from_static("thumbup; hit; detail=l1") },
         Tier::L2 => const { HeaderValue::from_static("thumbup; hit; detail=l2") },
@@ -58,7 +72,6 @@ pub(super) fn from_tier(mut response: Response, tier: Tier) -> Response {
         Tier::Stale => const { HeaderValue::from_static("thumbup; hit; detail=stale") },
     };
     response.headers_mut().insert(const { HeaderName::from_static("cache-status") }, status);
-    response
 }
 
 /// An RFC 9457 problem.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use itertools::Itertools;
 use thumbup_backends::error::{Error, Result};
-use thumbup_store::{Change, Mode, Presence, Store, Target, User, Written};
+use thumbup_store::{Change, Kinds, Mode, Presence, Store, Target, User, Written};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -18,13 +18,14 @@ use crate::observe::key::Key;
 use crate::observe::metrics::METRICS;
 use crate::tiers::Tiers;
 use crate::tiers::read::Need;
+use crate::tiers::tier::Tier;
 
 /// So many changes of batch requests are on their way at once. A single click waits behind no more.
 const MAX_BATCHED: usize = 2_000;
 const BATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// For the exact counts after a user's second change of a target in a moment. A read gives up sooner, since
-/// its reply can be marked as stale.
+/// For the exact counts after a user's second change of a target in a moment. Past it, the reply is
+/// marked as stale.
 const COUNT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Only a post can be absent or deleted.
@@ -140,30 +141,28 @@ impl Writer {
 
     async fn append(&self, journal: &Journal, change: &Change, needs_counts: bool) -> Outcome {
         let Change { user, target, kind, action, .. } = change;
-        let mut counts = match self.cached(target).await? {
-            Presence::Live(cached) => cached.counts,
+        let Written { mut counts, mut is_stale, .. } = match self.cached(target).await? {
+            Presence::Live(cached) => cached,
             missing => return Ok(missing),
         };
         let before = journal.set(change).await?;
         let kinds = before.kinds.after(*action, *kind);
         counts.shift(before.kinds, kinds);
         if before.is_recent && needs_counts {
-            let exact = Box::pin(self.reader.counts_with(
-                user,
-                vec![(target.clone(), kinds)],
-                COUNT_TIMEOUT,
-            ))
-            .await;
+            let asked = vec![(target.clone(), kinds)];
+            let exact = Box::pin(self.reader.counts_with(user, asked, COUNT_TIMEOUT)).await;
+            is_stale = exact.is_none();
             counts = exact.and_then(|mut all| all.remove(0)).unwrap_or(counts);
         }
-        Ok(Presence::Live(Written { changed: kinds != before.kinds, kinds, counts }))
+        Ok(Presence::Live(Written { changed: kinds != before.kinds, kinds, counts, is_stale }))
     }
 
     /// The outcome of a change that does nothing, from the caches.
     async fn cached(&self, target: &Target) -> Outcome {
         let need = Need { access: Some(Access::Write), ..Need::COUNTS };
-        let (seen, _) = self.reader.read_one(target, None, need).await?;
-        Ok(seen.map(|it| Written { changed: false, kinds: <_>::default(), counts: it.counts }))
+        let (seen, tier) = self.reader.read_one(target, None, need).await?;
+        let (kinds, is_stale) = (Kinds::NONE, tier == Tier::Stale);
+        Ok(seen.map(|it| Written { changed: false, kinds, counts: it.counts, is_stale }))
     }
 }
 

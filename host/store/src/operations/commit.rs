@@ -20,6 +20,8 @@ pub struct Written {
     pub kinds: Kinds,
     /// After the whole batch, but without the later changes of the same user.
     pub counts: Counts,
+    /// The counts come from a cache, and may lack an earlier change of the user. Never after a commit.
+    pub is_stale: bool,
 }
 
 pub struct Committed {
@@ -75,7 +77,8 @@ impl Store {
                 Outcome::Done(before, kinds) => {
                     let mut counts = counts[target].clone();
                     counts.shift(last[&(user, target)], kinds);
-                    Ok(Presence::Live(Written { changed: before != kinds, kinds, counts }))
+                    let changed = before != kinds;
+                    Ok(Presence::Live(Written { changed, kinds, counts, is_stale: false }))
                 }
                 Outcome::NoSuchTarget if target.post().is_some_and(|it| deleted.contains(&it)) => {
                     Ok(Presence::Deleted)
