@@ -1,11 +1,12 @@
-//! The three statements that serve reactions, as data: read, lock and write.
+//! The statements that serve reactions, as data: read, lock, write, and the blind write that does both.
 //!
 //! An engine turns each into SQL that takes one round trip. They decide nothing, so the rules in
 //! `tables::apply` are written once for every engine.
 
 use itertools::Itertools;
 
-use crate::model::Table;
+use crate::kinds::{Counts, Kinds};
+use crate::model::{Change, Table};
 use crate::names::{Target, User};
 
 /// What a row of a read or a lock tells. The columns are
@@ -153,4 +154,31 @@ pub(crate) struct NewReaction<'a> {
     pub(crate) user: &'a User,
     pub(crate) kind: i64,
     pub(crate) unix_ms: i64,
+}
+
+/// Takes the barrier and locks the targets as [`Lock`] does, carries out the steps, leaves a receipt for the
+/// sequencer, and commits. Its one row has the receipt's second half. If the mode or a type is not as it says,
+/// or an erasure began after a change was made, it does nothing, and gives NULL and the types' definitions.
+pub(crate) struct Blind<'a> {
+    /// As the set-up has it: the ack mode, the Redis and the switches.
+    pub(crate) mode: (&'a str, String, i64),
+    pub(crate) types: Vec<&'a str>,
+    pub(crate) definitions: Vec<String>,
+    /// Sorted. Each has a number in case it is new, and what its counts gain if no step finds a row.
+    pub(crate) names: Vec<&'a str>,
+    pub(crate) numbers: Vec<i64>,
+    pub(crate) gains: Vec<Counts>,
+    pub(crate) steps: Vec<Step<'a>>,
+    /// The receipt's first half.
+    pub(crate) asked: String,
+}
+
+/// No two steps add or remove the same row.
+pub(crate) struct Step<'a> {
+    pub(crate) change: &'a Change,
+    /// Its target's index among the names.
+    pub(crate) place: usize,
+    /// Whether it adds the change's kind, unless the user has it.
+    pub(crate) adds: bool,
+    pub(crate) removes: Kinds,
 }

@@ -73,6 +73,11 @@ pub(crate) trait Driver: Send {
 
     /// When awaited, stops the statement that is running then.
     fn canceller(&self) -> BoxFuture<'static, ()>;
+
+    /// Whether the server is known to have closed it.
+    fn is_closed(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Dialect {
@@ -116,6 +121,7 @@ pub(crate) struct Batches {
     pub(crate) read: fn(&batch::Read) -> Sql,
     pub(crate) lock: fn(&batch::Lock) -> Vec<Sql>,
     pub(crate) write: fn(&batch::Write) -> Vec<Sql>,
+    pub(crate) blind: Option<fn(&batch::Blind) -> Sql>,
 }
 
 #[derive(Clone, Copy)]

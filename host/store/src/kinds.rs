@@ -45,6 +45,12 @@ pub struct Kinds(u64);
 
 impl Kinds {
     pub const NONE: Self = Self(0);
+    pub(crate) const ALL: Self = Self((1 << Kind::PLACES) - 1);
+
+    /// A bit for each place, from the lowest.
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
 
     pub fn has(self, kind: Kind) -> bool {
         self.0 >> kind.0 & 1 == 1

@@ -13,11 +13,14 @@ pub(crate) struct Sql {
     pub(crate) rows: Option<usize>,
     /// Whether it calls one of our functions, which bring their own settings.
     pub(crate) is_call: bool,
+    /// Whether it makes writes last. It is then never sent twice.
+    pub(crate) commits: bool,
 }
 
 impl Sql {
     pub(crate) fn new(text: impl Into<String>, params: Vec<Value>) -> Self {
-        Self { text: text.into(), params, rows: None, is_call: false }
+        let text = text.into();
+        Self { commits: text == "COMMIT", text, params, rows: None, is_call: false }
     }
 
     pub(crate) fn changing(self, rows: usize) -> Self {

@@ -8,6 +8,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Fault, Refusal, Result};
 use crate::heavy_users::HeavyUsers;
 use crate::row::Value;
+use crate::types::KnownTypes;
 
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
 pub(crate) const MAX_LIST: usize = 900;
@@ -22,6 +23,7 @@ pub struct Store {
     writers: Arc<Pool>,
     permit: Option<Arc<dyn Permit>>,
     pub(crate) heavy_users: Arc<HeavyUsers>,
+    pub(crate) known_types: Arc<KnownTypes>,
 }
 
 impl Store {
@@ -32,6 +34,7 @@ impl Store {
             writers: Pool::new(server, writers),
             permit: None,
             heavy_users: Arc::default(),
+            known_types: Arc::default(),
         }
     }
 
@@ -57,16 +60,20 @@ impl Store {
         Session::new(&self.readers, self.permit.clone()).await
     }
 
+    pub(crate) async fn writer(&self) -> Result<Session> {
+        Session::new(&self.writers, self.permit.clone()).await
+    }
+
     /// A transaction, which is rolled back if dropped before its commit.
     pub(crate) async fn begin(&self) -> Result<Session> {
-        let mut session = Session::new(&self.writers, self.permit.clone()).await?;
+        let mut session = self.writer().await?;
         session.begin().await?;
         Ok(session)
     }
 
     /// The same, for an import's large ones.
     pub(crate) async fn begin_bulk(&self) -> Result<Session> {
-        let mut session = Session::new(&self.writers, self.permit.clone()).await?;
+        let mut session = self.writer().await?;
         session.be_patient();
         for statement in session.dialect().bulk.tuning {
             session.execute(statement).await?;

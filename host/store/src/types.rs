@@ -51,6 +51,9 @@ impl From<Definition> for Declaration {
     }
 }
 
+/// The types as the database last gave them, each with its stored text.
+pub(crate) type KnownTypes = parking_lot::Mutex<foldhash::HashMap<String, (Type, String)>>;
+
 /// Stored as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Type {

@@ -6,16 +6,17 @@ use futures_util::future::join_all;
 use itertools::{Itertools, iproduct};
 use thumbup_store::Presence::{Absent, Deleted, Live};
 use thumbup_store::{
-    About, Action, Answer, Bookmark, Change, Counts, Error, Extent, Kind, Kinds, MAX_WHOLE, Mode,
-    Question, Reaction, Tally, Target, User,
+    About, Action, Answer, Bookmark, Change, Counts, Declaration, Error, EventKind, Extent, Kind,
+    Kinds, MAX_WHOLE, Mode, Question, Reaction, Tally, Target, User,
 };
 use thumbup_tests::{Database, Engine};
 
-use super::fixture::{Fixture, like, likes, post};
+use super::fixture::{Fixture, like, likes, now_ms, post};
 use super::targets::{change, declare, target};
 
 on_every_engine!(
     seeded_batches_match_a_model,
+    batches_without_posts_give_the_models_replies_events_and_trends,
     a_user_with_many_rows_hides_no_other_users,
     hosts_that_create_the_same_targets_never_deadlock,
     each_of_a_users_changes_in_one_batch_is_counted_in_its_own_reply,
@@ -162,6 +163,63 @@ async fn seeded_batches_match_a_model(it: Fixture) {
     let users = thumbs.iter().map(|like| like.0).dedup().collect_vec();
     assert_eq!(it.store.likes_of(&users).await.unwrap(), thumbs.iter().copied().collect());
     assert_eq!(it.store.likes_after(Some(thumbs[0])).await.unwrap(), thumbs[1..]);
+}
+
+/// On PostgreSQL these are blind writes.
+async fn batches_without_posts_give_the_models_replies_events_and_trends(it: Fixture) {
+    declare_both(&it).await;
+    let with_events = Declaration { events: Some(true), ..Declaration::default() };
+    for name in ["vote", "emoji"] {
+        it.store.put_type(&it.mode, name, &with_events).await.unwrap().unwrap();
+    }
+    let (mut rng, mut model) =
+        (fastrand::Rng::with_seed(3), BTreeMap::<(Target, User), Kinds>::new());
+    let counts_of = |model: &BTreeMap<(Target, User), Kinds>, target: &Target| {
+        let (mut counts, own) = (Counts::default(), model.iter().filter(|it| it.0.0 == *target));
+        own.for_each(|(_, kinds)| counts.shift(Kinds::NONE, *kinds));
+        counts
+    };
+    for size in [1, 2, 3, 10, 40, 600].repeat(6) {
+        let changes = std::iter::repeat_with(|| any_change(&mut rng, 1));
+        let changes = changes.filter(|it| it.target.post().is_none()).take(size);
+        let changes = changes.map(|it| Change { unix_ms: now_ms(), ..it }).collect_vec();
+        let committed = it.store.apply(&it.mode, &changes, &[]).await.unwrap();
+        for (change, outcome) in changes.iter().zip_eq(committed.outcomes) {
+            let held = model.entry((change.target.clone(), change.user.clone())).or_default();
+            let before = std::mem::replace(held, held.after(change.action, change.kind));
+            let written = outcome.unwrap().live().unwrap();
+            assert_eq!((written.changed, written.kinds), (before != *held, *held));
+        }
+        for Change { target, .. } in &changes {
+            assert_eq!(committed.counts[target], counts_of(&model, target), "{target}");
+        }
+    }
+    model.retain(|_, kinds| *kinds != Kinds::NONE);
+    let targets = model.keys().map(|it| &it.0).dedup().collect_vec();
+    let rows = it.database.number("SELECT COUNT(*) FROM thumbup_target").await;
+    assert_eq!((rows, it.database.miscounted().await), (targets.len() as i64, 0));
+    let receipts = "SELECT COUNT(*) FROM thumbup_pending WHERE payload LIKE '[%'";
+    assert_eq!(it.database.number(receipts).await > 25, it.store.engine_name() == "postgres");
+
+    while it.store.fold_trends(&it.mode).await.unwrap() {}
+    let (types, mut replayed) = (it.store.types().await.unwrap(), BTreeMap::<_, Kinds>::new());
+    for event in it.store.events(None, 10_000).await.unwrap().unwrap().events {
+        let EventKind::Reaction { added, target, kind, user, count } = event.what else {
+            panic!("{event:?}")
+        };
+        let of = types.iter().find(|it| it.name == target.type_name()).unwrap();
+        let (kind, action) =
+            (of.kind(&kind).unwrap(), if added { Action::On } else { Action::Off });
+        let held = replayed.entry((target.clone(), user)).or_default();
+        assert_ne!(std::mem::replace(held, held.after(action, kind)).has(kind), added);
+        assert_eq!(count, counts_of(&replayed, &target).get(kind));
+    }
+    replayed.retain(|_, kinds| *kinds != Kinds::NONE);
+    assert_eq!(replayed, model);
+    let trending = it.store.trending("emoji", Kinds::from_iter([Kind::LIKE]), 3_600).await.unwrap();
+    let emoji = targets.into_iter().filter(|it| it.type_name() == "emoji");
+    let likes = emoji.map(|it| (it.clone(), counts_of(&model, it).likes())).filter(|it| it.1 > 0);
+    assert_eq!(BTreeMap::from_iter(trending.leaders), likes.collect());
 }
 
 async fn each_of_a_users_changes_in_one_batch_is_counted_in_its_own_reply(it: Fixture) {

@@ -100,10 +100,11 @@ impl Pool {
         if let Some(max_idle) = self.server.engine.dialect().max_idle {
             let (now, Failover { last_read_only, ended }) =
                 (Instant::now(), *self.server.failover.lock());
-            idle.retain(|(Connection { opened, .. }, since)| {
+            idle.retain(|(Connection { opened, driver }, since)| {
                 let in_doubt = last_read_only.is_some_and(|at| *opened <= at);
                 let max_age = if in_doubt { MAX_AGE_IN_DOUBT } else { MAX_AGE };
-                now - *since < max_idle && now - *opened < max_age && Some(*opened) > ended
+                let is_young = now - *opened < max_age && Some(*opened) > ended;
+                is_young && now - *since < max_idle && !driver.is_closed()
             });
         }
         Ok((permit, idle.pop().map(|(connection, _)| connection)))

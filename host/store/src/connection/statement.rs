@@ -29,8 +29,8 @@ pub(super) struct Statement {
 }
 
 impl Statement {
-    /// A session's first statement commits nothing of value. It connects if there is no connection, and
-    /// is repeated if the server has closed the idle one.
+    /// A session's first statement connects if there is no connection. Unless it commits, it is repeated if
+    /// the server has closed the idle one.
     pub(super) fn new(
         server: Arc<Server>,
         mut connection: Option<Connection>,
@@ -38,13 +38,14 @@ impl Statement {
         script: Arc<[Sql]>,
         time_limit: Duration,
     ) -> Self {
+        let may_repeat = is_first && !script.iter().any(|it| it.commits);
         let cancel = Arc::new(Mutex::new(None));
         let canceller = cancel.clone();
         let finished = async move {
             let run = |connection| run(&server, connection, &canceller, script.clone());
             if let Some(connection) = connection.take() {
                 match run(connection).await {
-                    (None, Err(Error::Database(_))) if is_first => {}
+                    (None, Err(Error::Database(_))) if may_repeat => {}
                     finished => return finished,
                 }
             } else if !is_first {
@@ -97,8 +98,8 @@ async fn run(
 
 /// `output` is only the last statement's. Those that were deferred until a commit are writes.
 fn has_written(script: &[Sql], output: &Output) -> bool {
-    let commits_deferred = matches!(script, [_, .., last] if last.text == "COMMIT");
-    commits_deferred || output.changed > 0 && output.rows.is_empty()
+    let commits_writes = script.iter().any(|it| it.commits && (it.is_call || script.len() > 1));
+    commits_writes || output.changed > 0 && output.rows.is_empty()
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! Stores a batch of changes at once.
 
+use std::collections::HashSet;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::posts;
 use crate::error::{Error, Refusal, Result};
+use crate::ids::PostId;
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Change, Presence};
 use crate::names::Target;
 use crate::store::Store;
-use crate::tables::apply::{self, Attempt, Origin, Outcome};
+use crate::tables::apply::{self, Applied, Attempt, Origin, Outcome, blind};
 use crate::tables::setup::{self, Mode};
 use crate::tables::targets::{self, CountsByTarget};
 
@@ -51,43 +54,65 @@ impl Store {
         changes: &[Change],
         suspects: &[Target],
     ) -> Result<Committed> {
+        let is_plain = attempt == Attempt::Whole && suspects.is_empty() && !changes.is_empty();
+        if let Some(statement) = self.engine().dialect().batches.blind
+            && is_plain
+            && !changes.iter().any(|it| it.target.must_be_created())
+        {
+            let (session, how) = (&mut self.writer().await?, (statement, &*self.known_types));
+            if let Some(applied) = blind::apply(session, how, mode, changes).await? {
+                return Ok(committed(changes, applied, &HashSet::new(), &HashSet::new()));
+            }
+        }
         let mut tx = self.begin().await?;
         if !suspects.is_empty() {
             setup::guard(&mut tx, mode).await?;
         }
         let locked = targets::locked_elsewhere(&mut tx, suspects).await?;
         let free = changes.iter().filter(|it| !locked.contains(&it.target)).cloned().collect_vec();
-        let apply::Applied { outcomes, counts, .. } =
+        let applied =
             apply::changes(&mut tx, (mode, Origin::Requests, attempt), &free, &[]).await?;
-        let missing = free.iter().map(|it| &it.target).filter(|it| !counts.contains_key(it));
+        let missing =
+            free.iter().map(|it| &it.target).filter(|it| !applied.counts.contains_key(it));
         let missing = missing.filter_map(Target::post).collect_vec();
         let deleted = posts::deleted(&mut tx, &missing).await?;
         tx.commit().await?;
 
-        let last = free.iter().zip(&outcomes).filter_map(|(change, outcome)| match outcome {
-            Outcome::Done(_, kinds) => Some(((&change.user, &change.target), *kinds)),
-            _ => None,
-        });
-        let (last, mut outcomes) = (HashMap::from_iter(last), outcomes.into_iter());
-        let outcomes = changes.iter().map(|Change { user, target, .. }| {
-            if locked.contains(target) {
-                return Err(Error::Locked(format!("{target} is locked").into()));
-            }
-            match outcomes.next().expect("an outcome for each change") {
-                Outcome::Done(before, kinds) => {
-                    let mut counts = counts[target].clone();
-                    counts.shift(last[&(user, target)], kinds);
-                    let changed = before != kinds;
-                    Ok(Presence::Live(Written { changed, kinds, counts, is_stale: false }))
-                }
-                Outcome::NoSuchTarget if target.post().is_some_and(|it| deleted.contains(&it)) => {
-                    Ok(Presence::Deleted)
-                }
-                Outcome::NoSuchTarget => Ok(Presence::Absent),
-                Outcome::Erased => Err(Error::Refused(Refusal::Erased, "it came too late".into())),
-                Outcome::Refused(error) => Err(error),
-            }
-        });
-        Ok(Committed { outcomes: outcomes.collect(), counts })
+        Ok(committed(changes, applied, &locked, &deleted))
     }
+}
+
+/// What was applied are the changes whose targets are not `locked`.
+fn committed(
+    changes: &[Change],
+    Applied { outcomes, counts, .. }: Applied,
+    locked: &HashSet<Target>,
+    deleted: &HashSet<PostId>,
+) -> Committed {
+    let free = changes.iter().filter(|it| !locked.contains(&it.target));
+    let last = free.zip(&outcomes).filter_map(|(change, outcome)| match outcome {
+        Outcome::Done(_, kinds) => Some(((&change.user, &change.target), *kinds)),
+        _ => None,
+    });
+    let (last, mut outcomes) = (HashMap::from_iter(last), outcomes.into_iter());
+    let outcomes = changes.iter().map(|Change { user, target, .. }| {
+        if locked.contains(target) {
+            return Err(Error::Locked(format!("{target} is locked").into()));
+        }
+        match outcomes.next().expect("an outcome for each change") {
+            Outcome::Done(before, kinds) => {
+                let mut counts = counts[target].clone();
+                counts.shift(last[&(user, target)], kinds);
+                let changed = before != kinds;
+                Ok(Presence::Live(Written { changed, kinds, counts, is_stale: false }))
+            }
+            Outcome::NoSuchTarget if target.post().is_some_and(|it| deleted.contains(&it)) => {
+                Ok(Presence::Deleted)
+            }
+            Outcome::NoSuchTarget => Ok(Presence::Absent),
+            Outcome::Erased => Err(Error::Refused(Refusal::Erased, "it came too late".into())),
+            Outcome::Refused(error) => Err(error),
+        }
+    });
+    Committed { outcomes: outcomes.collect(), counts }
 }

@@ -5,7 +5,7 @@ use crate::model::now_unix_ms;
 use crate::store::{Store, retry};
 use crate::tables::counters::{Counter, NUMBERS_PER_MS};
 use crate::tables::log::LogEntry;
-use crate::tables::pending;
+use crate::tables::sequencer;
 use crate::tables::setup::{self, Mode};
 
 const ENTRIES_PER_PAGE: usize = 100;
@@ -41,7 +41,7 @@ impl Store {
         let step = || async {
             let mut tx = self.begin().await?;
             setup::guard(&mut tx, mode).await?;
-            let has_more = pending::sequence(&mut tx).await?;
+            let has_more = sequencer::step(&mut tx).await?;
             tx.commit().await.map(|()| has_more)
         };
         while retry(step).await? {}

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::store::{Store, retry};
 use crate::tables::counters::{self, Counter};
 use crate::tables::setup::{Mode, Setup, exclude_writers, expect, select};
-use crate::tables::{cursors, pending, trend_log};
+use crate::tables::{cursors, sequencer, trend_log};
 
 impl Store {
     /// The set-up, unless it has another mode.
@@ -28,7 +28,8 @@ impl Store {
             let values =
                 format!("1, {deployment}, {}, {partitions}, ?, ?, 0, 0, {adoption}", *seed as i64);
             let sql = format!("INSERT INTO thumbup_setup VALUES ({values})");
-            tx.run(&sql, vec![mode.ack().into(), new.recorded_redis().as_str().into()]).await?;
+            tx.run(&sql, vec![mode.ack().into(), new.mode.recorded_redis().as_str().into()])
+                .await?;
             let cursors = (0..*partitions).map(|id| format!("({id})")).join(",");
             tx.execute(&format!("INSERT INTO thumbup_cursor (id) VALUES {cursors}")).await?;
             tx.execute("INSERT INTO thumbup_pulse VALUES (1, 0)").await?;
@@ -53,7 +54,7 @@ impl Store {
             if setup.mode.switches != mode.switches {
                 cursors::skip_all(&mut tx).await?;
             }
-            let redis = setup.recorded_redis();
+            let redis = setup.mode.recorded_redis();
             let Setup { deployment, draining, adoption, mode, .. } = setup;
             let (switches, adopted, draining) =
                 (mode.switches, adoption as i64, i64::from(draining));
@@ -71,7 +72,7 @@ impl Store {
 /// Leaves the original its undelivered events, its logins and its guests.
 async fn disown_original(tx: &mut Session) -> Result<()> {
     tx.be_patient();
-    while pending::sequence(tx).await? {}
+    while sequencer::step(tx).await? {}
     // A new sink starts after the last event that has expired.
     let newest = counters::lock(tx, Counter::Events).await?;
     counters::set(tx, Counter::Expired, newest).await?;

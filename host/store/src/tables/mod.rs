@@ -10,6 +10,7 @@ pub(crate) mod jobs;
 pub(crate) mod log;
 pub(crate) mod pending;
 pub(crate) mod reactions;
+pub(crate) mod sequencer;
 pub(crate) mod setup;
 pub(crate) mod targets;
 pub(crate) mod trend_log;

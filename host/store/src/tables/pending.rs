@@ -1,14 +1,11 @@
 //! What a reaction's transaction leaves for the sequencer: one line for each target, in `thumbup_pending`.
 //!
 //! Events, trends and the change log are shared by all targets, so a writer that touched them
-//! would wait for every other. The sequencer publishes them after the commit instead. A row gets its id
-//! while its target is locked, so one target's rows are in the order of their commits. The sequencer
-//! deletes what it has published, and keeps no position that a late commit could fall behind.
+//! would wait for every other. The sequencer publishes them after the commit instead.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::counters::{self, Counter};
 use super::events::{self, EventRow};
 use super::log::{self, LogEntry};
 use super::trend_log::{self, TrendKey};
@@ -20,10 +17,6 @@ use crate::error::Result;
 use crate::kinds::Kind;
 use crate::model::now_unix_ms;
 use crate::names::{Target, TargetId, User};
-use crate::store::MAX_LIST;
-
-const ROWS_PER_STEP: usize = 2 * MAX_LIST;
-const RUNS_PER_STATEMENT: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pending {
@@ -88,28 +81,6 @@ pub(crate) async fn add_deletion(
     let write = Write { pending: vec![pending.to_row()], ..Write::default() };
     tx.defer_all((tx.dialect().batches.write)(&write));
     Ok(())
-}
-
-/// Makes the transaction the sequencer, and publishes the first rows. Returns whether there may be more.
-pub(crate) async fn sequence(tx: &mut Session) -> Result<bool> {
-    counters::lock(tx, Counter::Events).await?;
-    let sql = format!("SELECT id, payload FROM thumbup_pending ORDER BY id LIMIT {ROWS_PER_STEP}");
-    let (mut ids, mut all) = (Vec::new(), Vec::new());
-    for mut row in tx.rows(&sql).await? {
-        ids.push(row.integer(0)?);
-        // One that no host could have written is passed over.
-        all.extend(row.text(1).lines().filter_map(|line| serde_json::from_str(line).ok()));
-    }
-    // A run of ids without a gap can have no row that was not seen.
-    let runs =
-        ids.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect_vec();
-    for runs in runs.chunks(RUNS_PER_STATEMENT) {
-        let each = runs.iter().map(|(first, last)| format!("id BETWEEN {first} AND {last}"));
-        tx.defer(format!("DELETE FROM thumbup_pending WHERE {}", each.format(" OR ")), Vec::new())
-            .await?;
-    }
-    publish(tx, &all).await?;
-    Ok(ids.len() == ROWS_PER_STEP)
 }
 
 pub(crate) async fn publish(tx: &mut Session, all: &[Pending]) -> Result<()> {

@@ -29,6 +29,10 @@ impl Mode {
         if self.journal { "journal" } else { "database" }
     }
 
+    pub(crate) fn recorded_redis(&self) -> String {
+        [FORMAT_MARK, &self.redis].concat()
+    }
+
     /// The Redis set-up's name and the key prefix.
     pub fn redis(&self) -> Option<(&str, &str)> {
         self.redis.rsplit_once(' ')
@@ -77,10 +81,6 @@ impl Setup {
             draining: false,
             adoption: Adoption::None,
         })
-    }
-
-    pub(crate) fn recorded_redis(&self) -> String {
-        [FORMAT_MARK, &self.mode.redis].concat()
     }
 
     /// Whether a command's settings, which know nothing of switches, are the recorded ones.

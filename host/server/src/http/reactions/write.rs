@@ -114,15 +114,16 @@ pub(super) async fn set(app: &App, request: &Request<'_>, path: [&str; 3]) -> Re
     }
     let (action, unix_ms) = (of.action(on), unix_ms());
     let change = Change { user, target: target.clone(), kind, action, unix_ms };
-    let Written { changed, kinds, counts, is_stale } = live(&target, app.writer.apply_one(change).await?)?;
+    let Written { changed, kinds, counts, is_stale } =
+        live(&target, app.writer.apply_one(change).await?)?;
     let reacted = Reacted {
         r#type: &of.name,
         id: target.id(),
         counts: caller.may_read(of.definition.read).then_some(ByKind(&of, &counts)),
         mine: names_of(&of, kinds),
         changed,
-};
-Ok(reply::of_write(&reacted, is_stale))
+    };
+    Ok(reply::of_write(&reacted, is_stale))
 }
 
 pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply {

@@ -34,6 +34,7 @@ pub(super) static DIALECT: Dialect = Dialect {
         read: |read| PORTABLE.read(read),
         lock: |lock| PORTABLE.lock(lock),
         write: |write| PORTABLE.write(write),
+        blind: None,
     },
     // Any unique key sets this off, so the row may have another `key`, and must keep that.
     on_conflict: |key, columns| {

@@ -3,8 +3,9 @@
 
 use std::fmt::{Display, Write as _};
 
-use crate::batch::{Keys, Lock, Mask, Read, Write};
+use crate::batch::{Blind, Keys, Lock, Mask, Read, Write};
 use crate::engine::placeholders;
+use crate::kinds::Kinds;
 use crate::model::Table;
 use crate::row::{Sql, Value};
 
@@ -58,6 +59,35 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
         array(pending.iter().map(|it| &it.1)),
     ];
     vec![call("thumbup_write", arrays)]
+}
+
+pub(super) fn blind(blind: &Blind) -> Sql {
+    let Blind { mode, types, definitions, names, numbers, gains, steps, asked } = blind;
+    let changes = || steps.iter().map(|it| it.change);
+    let removers = if steps.iter().any(|it| it.removes != Kinds::NONE) { &steps[..] } else { &[] };
+    let params = [
+        mode.0.into(),
+        mode.1.as_str().into(),
+        mode.2.into(),
+        array(types),
+        array(definitions),
+        changes().map(|it| it.unix_ms).min().unwrap_or_default().into(),
+        array(names),
+        array(numbers),
+        array(gains),
+        array(steps.iter().map(|it| it.place + 1)),
+        array(changes().map(|it| it.target.type_name())),
+        array(changes().map(|it| &it.user)),
+        array(steps.iter().map(|it| if it.adds { it.change.kind.place() as i64 } else { -1 })),
+        array(changes().map(|it| it.unix_ms)),
+        array(removers.iter().map(|it| it.removes.bits())),
+        array(removers.iter().map(|it| it.change.user.digest())),
+        asked.as_str().into(),
+    ];
+    let call = call("thumbup_blind_write", params);
+    // The statements of one message are one transaction.
+    let text = format!("SET TRANSACTION ISOLATION LEVEL READ COMMITTED;{}", call.text);
+    Sql { text, commits: true, ..call }
 }
 
 /// No shards divide the table of pending rows, so targets can share one.

@@ -37,7 +37,12 @@ pub(super) static DIALECT: Dialect = Dialect {
     by_index: |_| String::new(),
     join_in_order: "JOIN",
     now: "date_part('epoch', clock_timestamp())::bigint",
-    batches: Batches { read: calls::read, lock: calls::lock, write: calls::write },
+    batches: Batches {
+        read: calls::read,
+        lock: calls::lock,
+        write: calls::write,
+        blind: Some(calls::blind),
+    },
     on_conflict: on_conflict_update,
     bulk: Bulk {
         begin_snapshot: &[

@@ -141,7 +141,7 @@ impl Connection {
         let plain = |text: &str| Message { text: text.into(), params: &[] };
         let mut messages = Vec::from_iter(is_wrapped.then(|| plain(DIALECT.begin)));
         let mut state = if is_wrapped { State::Begun } else { self.state };
-        for Sql { text, params, is_call, .. } in script {
+        for Sql { text, params, is_call, commits, .. } in script {
             state = match (text.as_str(), state) {
                 ("COMMIT" | "ROLLBACK", _) => State::Idle,
                 _ if is_begin(text) => State::Begun,
@@ -154,7 +154,7 @@ impl Connection {
             };
             let text = text.replacen(calls::SCHEMA, &self.schema, 1);
             // So a call shares its message with the `BEGIN` before it, or the `COMMIT` after it.
-            messages.push(match *is_call && state != State::Idle {
+            messages.push(match *is_call && (*commits || state != State::Idle) {
                 true => plain(&filled(&text, params.iter().map(values::literal))),
                 false => Message { text, params },
             });
@@ -218,6 +218,10 @@ impl Driver for Connection {
     fn canceller(&self) -> BoxFuture<'static, ()> {
         let (token, tls) = (self.client.cancel_token(), self.tls.clone());
         async move { _ = token.cancel_query(tls).await }.boxed()
+    }
+
+    fn is_closed(&self) -> bool {
+        self.client.is_closed()
     }
 }
 

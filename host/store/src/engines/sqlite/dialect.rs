@@ -29,6 +29,7 @@ pub(super) static DIALECT: Dialect = Dialect {
         read: |read| PORTABLE.read(read),
         lock: |lock| PORTABLE.lock(lock),
         write: |write| PORTABLE.write(write),
+        blind: None,
     },
     on_conflict: on_conflict_update,
     bulk: Bulk {

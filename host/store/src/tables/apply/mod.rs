@@ -1,20 +1,20 @@
 //! The one function that changes reactions and their counts: it locks, plans and writes.
 
+pub(crate) mod blind;
 mod plan;
 mod stored;
 mod write;
 
 use self::plan::Edit;
-pub(crate) use self::plan::{Origin, Outcome, Plan};
+pub(crate) use self::plan::{Applied, Origin, Outcome, Plan};
 pub(crate) use self::stored::Stored;
 use self::stored::kinds_of;
 use self::write::Writer;
-use super::targets::CountsByTarget;
 use crate::connection::Session;
 use crate::error::{Error, Fault, Result};
 use crate::kinds::Kinds;
 use crate::model::Change;
-use crate::names::{Target, User};
+use crate::names::Target;
 use crate::store::retry;
 use crate::tables::setup::Mode;
 
@@ -43,14 +43,6 @@ where
     }
 }
 
-pub(crate) struct Applied {
-    /// One for each change.
-    pub(crate) outcomes: Vec<Outcome>,
-    /// Of every target that exists.
-    pub(crate) counts: CountsByTarget,
-    pub(crate) users_to_reload: Vec<User>,
-}
-
 /// Applies changes in order, and moves each count by the rows really added or removed.
 ///
 /// The targets are locked, so what is read here stays true until the commit. Should another program
@@ -68,8 +60,7 @@ pub(crate) async fn changes(
     };
     let stored = Stored::lock(tx, mode, (changes, also), since_ms.unwrap_or(i64::MAX)).await?;
     let Plan { mut outcomes, edits, users_to_reload } = Plan::new(origin, changes, &stored);
-    let counts = stored.targets.iter().map(|(target, row)| (target.clone(), row.counts.clone()));
-    let mut writer = Writer { origin, changes, stored: &stored, counts: counts.collect() };
+    let mut writer = Writer { origin, changes, stored: &stored, counts: stored.counts() };
 
     let mut left = &edits[..];
     if attempt == Attempt::Bisecting {

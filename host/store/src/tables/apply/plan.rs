@@ -9,6 +9,7 @@ use crate::error::{Error, Refusal};
 use crate::kinds::{Action, Kinds};
 use crate::model::Change;
 use crate::names::{Target, User};
+use crate::tables::targets::CountsByTarget;
 
 /// Where changes come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +34,14 @@ pub(crate) enum Outcome {
     Erased,
     /// The database does not accept this change. The others are not affected.
     Refused(Error),
+}
+
+pub(crate) struct Applied {
+    /// One for each change.
+    pub(crate) outcomes: Vec<Outcome>,
+    /// Of every target that exists.
+    pub(crate) counts: CountsByTarget,
+    pub(crate) users_to_reload: Vec<User>,
 }
 
 /// All that a batch does to one user and target. It is stored whole or not at all.

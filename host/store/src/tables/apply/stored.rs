@@ -15,7 +15,7 @@ use crate::names::{POST, Target, TargetId, User};
 use crate::row::Row;
 use crate::tables::jobs::UserDigest;
 use crate::tables::setup::{self, FORMAT_MARK, Mode};
-use crate::tables::targets::{self, TargetRow};
+use crate::tables::targets::{self, CountsByTarget, TargetRow};
 use crate::tables::types;
 use crate::types::Type;
 
@@ -56,14 +56,8 @@ impl Stored {
         since_ms: i64,
     ) -> Result<Self> {
         let types = changes.iter().map(|it| it.target.type_name()).dedup().unique().collect();
-        let (keys, first) = (
-            keys(changes, also),
-            now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS),
-        );
-        let number = |(serial, name): (i64, &&str)| {
-            -serial << 8 | i64::from(Target::Named((*name).into()).last_byte())
-        };
-        let numbers = (first..).zip(&keys.names).map(number).collect();
+        let keys = keys(changes, also);
+        let numbers = numbers(first_serial(), &keys.names);
         let lock = batch::Lock { keys, numbers, types, since_ms };
         let (mut stored, mut is_in_mode) = (Self::default(), false);
         for mut row in tx.run_all((tx.dialect().batches.lock)(&lock)).await? {
@@ -111,6 +105,10 @@ impl Stored {
         self.targets.entry(target.clone()).or_insert_with(row);
     }
 
+    pub(super) fn counts(&self) -> CountsByTarget {
+        self.targets.iter().map(|(target, row)| (target.clone(), row.counts.clone())).collect()
+    }
+
     /// When the user's erasure began, if that was lately.
     pub(super) fn cutoff_ms(&self, user: &User) -> Option<i64> {
         let cutoffs = Some(&self.cutoffs).filter(|all| !all.is_empty())?;
@@ -140,6 +138,18 @@ impl Stored {
         }
         Ok(())
     }
+}
+
+pub(super) fn first_serial() -> i64 {
+    now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS)
+}
+
+/// For each name, the number that it gets if it is new.
+pub(super) fn numbers(first_serial: i64, names: &[&str]) -> Vec<i64> {
+    let number = |(serial, name): (i64, &&str)| {
+        -serial << 8 | i64::from(Target::Named((*name).into()).last_byte())
+    };
+    (first_serial..).zip(names).map(number).collect()
 }
 
 fn keys<'a>(changes: &'a [Change], also: &'a [Target]) -> Keys<'a> {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
-
 use super::plan::{Edit, Origin};
 use super::stored::Stored;
 use crate::batch::{NewReaction, Write};
@@ -32,15 +30,35 @@ struct Touched {
     pending: Pending,
 }
 
+/// What some edits come to.
+pub(super) struct Rows<'a> {
+    write: Write<'a>,
+    /// Of the targets that they touch.
+    counts: CountsByTarget,
+    pub(super) pending: Vec<Pending>,
+}
+
 impl<'a> Writer<'a> {
-    /// Defers the edits, and returns their targets' new counts. The last call also sees to the targets
-    /// that the batch has created, or has left without reactions.
+    /// Defers the edits, and returns their targets' new counts.
     pub(super) async fn write(
         &self,
         tx: &mut Session,
         edits: &[Edit<'a>],
         is_last: bool,
     ) -> Result<CountsByTarget> {
+        let Rows { mut write, counts, pending } = self.rows(edits, is_last);
+        // An import has no events, and may run while no host is there to be the sequencer.
+        if matches!(self.origin, Origin::Import { .. }) {
+            pending::publish(tx, &pending).await?;
+        } else {
+            write.pending = pending.iter().map(Pending::to_row).collect();
+        }
+        tx.defer_all((tx.dialect().batches.write)(&write));
+        Ok(counts)
+    }
+
+    /// The last call also sees to the targets that the batch has created, or has left without reactions.
+    pub(super) fn rows(&self, edits: &[Edit<'a>], is_last: bool) -> Rows<'a> {
         let (mut write, mut touched, mut additions) =
             (Write::default(), BTreeMap::new(), Vec::new());
         for edit in edits {
@@ -77,15 +95,7 @@ impl<'a> Writer<'a> {
             .into_iter()
             .map(|(target, it)| ((target.clone(), it.counts), it.pending))
             .unzip();
-        let pending = pending.into_iter().filter(|it| !it.is_empty()).collect_vec();
-        // An import has no events, and may run while no host is there to be the sequencer.
-        if matches!(self.origin, Origin::Import { .. }) {
-            pending::publish(tx, &pending).await?;
-        } else {
-            write.pending = pending.iter().map(Pending::to_row).collect();
-        }
-        tx.defer_all((tx.dialect().batches.write)(&write));
-        Ok(counts)
+        Rows { write, counts, pending: pending.into_iter().filter(|it| !it.is_empty()).collect() }
     }
 
     fn untouched(&self, target: &Target) -> Touched {
