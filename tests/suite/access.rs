@@ -38,6 +38,7 @@ const TABLE: &[(&str, [u16; 10])] = &[
     ("GET /v1/types",                           [401, 200, 200, 401, 403, 403, 401, 401, 403, 403]),
     ("GET /v1/types/{type}",                    [401, 200, 200, 401, 403, 403, 401, 401, 403, 403]),
     ("PUT /v1/types/{type}",                    [401, 200, 200, 401, 403, 403, 401, 401, 403, 403]),
+    ("DELETE /v1/types/{type}",                 [401, 204, 204, 401, 403, 403, 401, 401, 403, 403]),
     ("GET /v1/reactions/{type}",                [200, 200, 200, 200, 200, 200, 401, 200, 200, 200]),
     ("GET /v1/reactions/{type}/{id}",           [200, 200, 200, 200, 200, 200, 401, 200, 200, 200]),
     ("DELETE /v1/reactions/{type}/{id}",        [401, 204, 400, 401, 403, 403, 401, 401, 403, 403]),
@@ -94,7 +95,8 @@ async fn each_credential_opens_its_own_routes_and_no_others() {
                 host.like(7, post).await;
             }
             let path = template.replace("{id}", &post.to_string()).replace("{key}", "post:1");
-            let path = path.replace("{type}", "photo").replace("{kind}", "like");
+            let name = if *route == "DELETE /v1/types/{type}" { "unused" } else { "photo" };
+            let path = path.replace("{type}", name).replace("{kind}", "like");
             let is_strict = ["/reactions", "/types", "/trending", "/events"]
                 .iter()
                 .any(|it| template.contains(it));

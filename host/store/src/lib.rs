@@ -72,4 +72,4 @@ pub use self::tables::jobs::{Invalidation, UserDigest};
 pub use self::tables::log::LogEntry;
 pub use self::tables::setup::{Adoption, Mode, PARTITIONS, Setup};
 pub use self::tables::targets::CountsByTarget;
-pub use self::types::{Declaration, Definition, Readers, Type};
+pub use self::types::{Declaration, Definition, MAX_KINDS, Readers, Type};

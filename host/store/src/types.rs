@@ -1,12 +1,13 @@
 //! A type of target: its kinds of reaction, and its rules.
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::kinds::{Action, Kind, Kinds};
 use crate::names::{BadName, POST, check_segment, check_type_name};
 
-const MAX_KINDS: usize = 32;
-const MAX_KIND_BYTES: usize = 32;
+pub const MAX_KINDS: usize = 32;
+const MAX_KIND_BYTES: usize = 128;
 /// Asks for an emoji's coloured form. Keyboards disagree on when to send it.
 const VARIATION_SELECTOR: char = '\u{fe0f}';
 
@@ -78,8 +79,22 @@ impl Type {
 
     /// Kinds that `old` has or had keep their places.
     pub fn new(name: &str, given: &Declaration, old: Option<&Self>) -> Result<Self, BadName> {
+        let places = old.map(|old| old.places.clone()).unwrap_or_default();
+        Self::with_places(name, given, old.map(|old| &old.definition), places)
+    }
+
+    /// A new type with the name of one that has just been deleted, which a host may still go by.
+    pub(crate) fn succeeding(deleted: Self, given: &Declaration) -> Result<Self, BadName> {
+        Self::with_places(&deleted.name, given, None, deleted.places)
+    }
+
+    fn with_places(
+        name: &str,
+        given: &Declaration,
+        was: Option<&Definition>,
+        mut places: Vec<String>,
+    ) -> Result<Self, BadName> {
         check_type_name(name)?;
-        let was = old.map(|old| &old.definition);
         let definition = Definition {
             kinds: given
                 .kinds
@@ -99,7 +114,9 @@ impl Type {
         if !(1..=MAX_KINDS).contains(&kinds.len()) {
             return Err(BadName(format!("a type has 1 to {MAX_KINDS} kinds, not {}", kinds.len())));
         }
-        let mut places = old.map(|old| old.places.clone()).unwrap_or_default();
+        let stored = places.clone();
+        // An earlier release told normal forms apart, and what it stored stays so.
+        let is_stored = |kind: &str| stored.iter().any(|place| is_same(place, kind));
         for (index, kind) in kinds.iter().enumerate() {
             let plain: String = letters(kind).collect();
             if plain.is_empty() || kind.len() > MAX_KIND_BYTES {
@@ -107,11 +124,17 @@ impl Type {
                 return Err(BadName::new(rule, kind));
             }
             check_segment("a kind", &plain)?;
-            if kinds[..index].iter().any(|earlier| is_same(earlier, kind)) {
+            let is_repeated = |earlier: &String| match is_stored(earlier) && is_stored(kind) {
+                true => is_same(earlier, kind),
+                false => is_equivalent(earlier, kind),
+            };
+            if kinds[..index].iter().any(is_repeated) {
                 return Err(BadName(format!("the kind {kind:?} is listed twice")));
             }
-            if !places.contains(&plain) {
-                places.push(plain);
+            match places.iter_mut().find(|place| is_equivalent(place, kind)) {
+                _ if is_stored(kind) => {}
+                Some(place) => *place = plain,
+                None => places.push(plain),
             }
         }
         if places.len() > Kind::PLACES {
@@ -123,8 +146,9 @@ impl Type {
 
     /// Finds a declared kind.
     pub fn kind(&self, name: &str) -> Option<Kind> {
-        self.definition.kinds.iter().find(|kind| is_same(kind, name))?;
-        self.place_of(name)
+        let kinds = || self.definition.kinds.iter();
+        let same = kinds().find(|kind| is_same(kind, name));
+        self.place_of(same.or_else(|| kinds().find(|kind| is_equivalent(kind, name)))?)
     }
 
     /// In the declared order and spelling.
@@ -169,6 +193,11 @@ fn is_same(a: &str, b: &str) -> bool {
     a == b || letters(a).eq(letters(b))
 }
 
+/// Whether they are the same but for Unicode's normal form, as `é` and `e` with an accent are.
+fn is_equivalent(a: &str, b: &str) -> bool {
+    a.len().max(b.len()) <= 3 * MAX_KIND_BYTES && letters(a).nfd().eq(letters(b).nfd())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -189,13 +218,31 @@ mod tests {
     }
 
     #[test]
+    fn normal_forms_are_one_kind_unless_they_are_stored_apart() {
+        let (composed, decomposed) = ("caf\u{e9}", "cafe\u{301}");
+        let first = with(&["up", composed], None).unwrap();
+        assert_eq!(
+            (first.kind(decomposed), first.name_of(Kind::at(1).unwrap())),
+            (Kind::at(1), Some(composed))
+        );
+        let second = with(&[decomposed], Some(&first)).unwrap();
+        assert_eq!((second.kind(composed), &*second.places[1]), (Kind::at(1), decomposed));
+        assert!(with(&[composed, decomposed], Some(&first)).is_err());
+
+        let mut apart = first;
+        apart.places.push(decomposed.into());
+        let apart = with(&[decomposed, composed], Some(&apart)).unwrap();
+        assert_eq!((apart.kind(composed), apart.kind(decomposed)), (Kind::at(1), Kind::at(2)));
+    }
+
+    #[test]
     fn bad_kinds_are_refused_with_the_reason() {
-        let long = "x".repeat(33);
+        let long = "x".repeat(129);
         let cases: [(&[&str], _); 6] = [
             (&[], "1 to 32 kinds"),
             (&["❤️", "❤"], "twice"),
-            (&["\u{fe0f}"], "1 to 32 bytes"),
-            (&[&long], "1 to 32 bytes"),
+            (&["\u{fe0f}"], "1 to 128 bytes"),
+            (&[&long], "1 to 128 bytes"),
             (&[".."], "other than"),
             (&["a\tb"], "control"),
         ];

@@ -8,6 +8,7 @@ mod guests;
 mod input;
 mod own;
 mod trending;
+mod types;
 mod writes;
 
 use itertools::Itertools;

@@ -27,6 +27,13 @@ fn a_w3c_header_names_the_columns_in_either_format() {
 }
 
 #[test]
+fn a_filter_that_passes_only_unreadable_lines_is_no_empty_result() {
+    let log = "path,status,bytes\n/a,200,1\n/b,500,lots\n";
+    top("--format csv --field path --weight bytes --where status=500", log)
+        .fails_with("no line that is wanted can be read");
+}
+
+#[test]
 fn each_known_format_gives_the_same_fields() {
     let envoy = r#"[2026-03-01T10:00:00.000Z] "GET /a?q HTTP/1.1" 503 UH"#;
     let sizes = r#"7 5120 3 - "192.0.2.1, 10.0.0.1" "UA/1""#;
@@ -39,6 +46,9 @@ fn each_known_format_gives_the_same_fields() {
         format!(r#"{envoy} {sizes} "id" "example.com" "10.0.0.2:80""#),
         format!(
             r#"{envoy} no_healthy_upstream - "-" {sizes} "id" "example.com" "-" outbound|80 - default"#
+        ),
+        format!(
+            r#"{envoy} via_upstream - "-" 7 5120 3 - "-" "UA/1" "id" "example.com" "10.0.0.2:80" inbound|80|| 127.0.0.6:1 10.0.0.2:80 192.0.2.1:4 - default"#
         ),
         format!("https {aws}"),
         aws.into(),

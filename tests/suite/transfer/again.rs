@@ -19,22 +19,30 @@ async fn rows_are_recognised_however_their_file_has_changed() {
         assert_eq!(reply.ok()["changed"], true);
     }
 
-    let known = "Added 0 reactions; 1,499 imported before";
+    let known = "Added 0 reactions; 1,495 imported before; 4 imported before and no longer there";
     import(&stack, "", gzip(&first)).await.says(1, &format!("{known}; 1 refused."));
     import(&stack, "--dry-run", file(""))
         .await
-        .says(0, "Would add 0 reactions; 1,499 imported before.");
+        .says(1, &format!("{}.", known.replace("Added", "Would add")));
     let resaved = file("").replace(',', ";").replace('\n', "\r\n").replace(":07", "");
-    import(&stack, "", resaved).await.says(0, &format!("{known}."));
+    import(&stack, "", resaved).await.says(1, &format!("{known}.")).notes("--again brings");
     let mended = file(&rows([700]));
-    import(&stack, "", &*mended).await.says(0, "Added 1 reaction; 1,499 imported before.");
+    import(&stack, "", &*mended)
+        .await
+        .says(1, &format!("{}.", known.replace("0 reactions", "1 reaction")));
     host.react("u700", "comment/c0/like", false).await.ok();
     let longer = [HEADER, &rows(2_000..2_010), &rows(0..1_520)].concat();
-    import(&stack, "", longer).await.says(0, "Added 30 reactions; 1,500 imported before.");
+    import(&stack, "", longer).await.says(
+        1,
+        "Added 30 reactions; 1,495 imported before; 5 imported before and no longer there.",
+    );
     assert_eq!(stored(&stack).await, 1_530 - 5);
 
     let same_start = [HEADER, &rows(0..700), &rows(3_000..3_100)].concat();
-    import(&stack, "", same_start).await.says(0, "Added 100 reactions; 700 imported before.");
+    import(&stack, "", same_start).await.says(
+        1,
+        "Added 100 reactions; 698 imported before; 2 imported before and no longer there.",
+    );
     for flag in ["--rename-type comment=photo", "--rename-kind like=love"] {
         import(&stack, &format!("--declare {flag}"), &*mended)
             .await
@@ -58,30 +66,29 @@ async fn several_files_are_read_in_order_and_each_is_known_under_any_name() {
 
 async fn an_import_that_is_ended_goes_on_from_its_place(stack: Stack) {
     import(&stack, "--declare", [HEADER, &rows([9_999])].concat()).await;
-    for (signal, end) in [(Signal::KILL, 1_500), (Signal::INT, 2_500)] {
-        let mut child = spawn(&stack, "import");
-        let mut pipe = child.stdin.take().unwrap();
-        pipe.write_all([HEADER, &rows(0..end)].concat().as_bytes()).unwrap();
-        // It holds back the last rows until it sees how the file goes on.
-        let is_committed = async || stored(&stack).await > i64::from(end) - 300;
-        eventually("the first rows are stored", is_committed).await;
+    // Beside a host it commits in small batches, and rests between them.
+    let (host, input) = (stack.host().await, [HEADER, &rows(10_000..22_000)].concat());
+    for signal in [Signal::KILL, Signal::INT] {
+        let (before, mut child) = (stored(&stack).await, spawn(&stack, "import"));
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        eventually("more rows are stored", async || stored(&stack).await > before).await;
         kill_process(Pid::from_child(&child), signal).unwrap();
         let ran = Ran::of(child).await;
         assert_eq!(ran.status, (signal == Signal::INT).then_some(130), "{ran:?}");
     }
-    let (host, before) = (stack.host().await, stored(&stack).await - 1);
-    for user in [0, before - 1] {
+    let before = stored(&stack).await - 1;
+    for user in [10_000, 10_000 + before - 1] {
         let reply =
             host.react(&format!("u{user}"), &format!("comment/c{}/like", user % 7), false).await;
         assert_eq!(reply.ok()["changed"], true);
     }
-    let ran = import(&stack, "", [HEADER, &rows(0..3_000)].concat()).await;
-    ran.says(
-        0,
-        &format!("Added {} reactions; 2,{} imported before.", 3_000 - before, before % 1_000),
+    let ran = import(&stack, "", input).await;
+    let (added, known) = (12_000 - before, before - 2);
+    let expected = format!(
+        "Added {added} reactions; {known} imported before; 2 imported before and no longer there."
     );
-    eventually("the unlikes stand", async || stored(&stack).await == 3_001 - 2).await;
-    assert_eq!(stack.database.miscounted().await, 0);
+    assert_eq!((ran.status, ran.out.replace(',', "").trim_end()), (Some(1), &*expected));
+    assert_eq!((stored(&stack).await, stack.database.miscounted().await), (12_001 - 2, 0));
 }
 
 async fn two_imports_at_once_take_each_row_once(stack: Stack) {
@@ -102,22 +109,14 @@ on_each_engine!(
 );
 
 #[tokio::test]
-async fn a_pipe_that_trickles_is_committed_as_it_comes() {
-    let stack = sqlite().await;
-    import(&stack, "--declare", [HEADER, &rows([0])].concat()).await;
-    let mut child = spawn(&stack, "import");
-    let mut pipe = child.stdin.take().unwrap();
-    for user in 1..=300 {
-        writeln!(pipe, r#"{{"type":"comment","id":1,"user_id":{user}}}"#).unwrap();
-    }
-    // These are left out, so the pipe is never silent, and yet no batch fills.
-    let is_committed = async || {
-        writeln!(pipe, r#"{{"type":"comment","id":1,"user_id":1,"deleted_at":1}}"#).unwrap();
-        stored(&stack).await > 1
-    };
-    eventually("some rows are stored", is_committed).await;
-    drop(pipe);
-    assert_eq!((Ran::of(child).await.status, stored(&stack).await), (Some(0), 301));
+async fn rows_of_a_deleted_target_are_no_success() {
+    let (stack, input) = (sqlite().await, [HEADER, &rows([0, 7, 1])].concat());
+    import(&stack, "--declare", &*input).await.says(0, "Added 3 reactions.");
+    assert_eq!(stack.host().await.call("DELETE", "/v1/reactions/comment/c0").await.status, 204);
+    import(&stack, "", &*input)
+        .await
+        .says(1, "Added 0 reactions; 1 imported before; 2 imported before and no longer there.");
+    import(&stack, "--again", input).await.says(0, "Added 2 reactions; 1 there already.");
 }
 
 #[tokio::test]

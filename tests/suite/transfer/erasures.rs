@@ -22,7 +22,7 @@ async fn an_import_that_is_under_way_drops_a_user_who_is_erased(stack: Stack) {
             .await
             .unwrap()
             .unwrap();
-    eventually("the import has begun", async || stored(&stack).await > 0).await;
+    // That is more than a pipe holds, so the import has begun.
     eventually("she is erased", async || host.call("DELETE", "/v1/users/ann").await.status == 204)
         .await;
     // The second has no time, and so counts as made now.

@@ -76,7 +76,7 @@ id\tuser_id\tlikeable_type\tlikeable_id\tcreated_at\tupdated_at\tdeleted_at
 ";
     import(&stack, "--declare --default-time 2020-01-01", likes)
         .await
-        .says(0, "Added 2 reactions; 1 left out as deleted or another type of user's.")
+        .says(0, "Added 2 reactions; 1 left out as deleted or not wanted.")
         .notes("id from likeable_id, user from user_id, time from created_at; not used: id, updated_at")
         .notes("1 row had no time");
     let expected = ["comment 9 like 7 2020-01-01T00:00:00Z", "post 5 like 7 2021-03-04T05:06:07Z"];
@@ -107,7 +107,7 @@ async fn only_a_time_or_a_truth_marks_a_row_as_deleted() {
     let rows = marks.iter().enumerate().map(|(id, mark)| format!("a,{id},7,{mark}\n")).join("");
     import(&sqlite().await, "--declare", format!("type,id,user_id,deleted_at\n{rows}"))
         .await
-        .says(1, "Added 5 reactions; 2 left out as deleted or another type of user's; 1 refused.")
+        .says(1, "Added 5 reactions; 2 left out as deleted or not wanted; 1 refused.")
         .notes("line 9 has soon in deleted_at");
 }
 
@@ -120,7 +120,7 @@ async fn what_could_be_meant_in_two_ways_stops_the_import_with_a_question() {
     let cases: [(&[u8], _); 13] = [
         (b"id,userid,storyid\n1,2,3\n", "could be in storyid, id"),
         (b"id,user_id,comment_id,type\n1,2,3,like\n", "could be in comment_id, id"),
-        (b"user_id,post_id,value\n1,2,-1\n", "value could tell votes up from votes down"),
+        (b"user_id,post_id,value\n1,2,-1\n", "give --kind-column value"),
         (dates.as_bytes(), "line 3: the order of day and month in \"03/04/2021\" is unclear"),
         (
             b"id,user_id,article_id\n1,2,3\n",

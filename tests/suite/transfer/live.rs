@@ -1,9 +1,8 @@
 //! Beside hosts.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use thumbup_store::{Location, Store};
 use thumbup_tests::{Answer, Host, MAX_STALENESS, Proxy, Trap, eventually, right_by};
@@ -52,7 +51,7 @@ async fn hosts_show_an_import_within_three_seconds(stack: Stack) {
     });
     let ran = import(&stack, "--declare", format!("{post}\n{}", lines.iter().join("\n"))).await;
     let due = Instant::now() + MAX_STALENESS;
-    ran.says(0, "Added 5 reactions, 1 post; 2 there already.");
+    ran.says(0, "Added 5 reactions, 1 post; 2 passed over for a later reaction.");
     for host in &hosts {
         expect(host, due, ("7", "/v1/posts/5"), json!({"like_count": 1, "liked": true})).await;
         let old = json!({"like_count": 1, "author_id": "9", "created_at": "2020-01-01T00:00:00Z"});
@@ -67,6 +66,18 @@ async fn hosts_show_an_import_within_three_seconds(stack: Stack) {
         }
     }
     assert!(reactions(&stack).await.contains(&before[0]));
+    let changed = "type,id,kind,user_id,reacted_at\nvote,a,down,ann,2021-03-05\n";
+    import(&stack, "", changed).await.says(0, "Added 0 reactions; 1 changed from an earlier kind.");
+    import(&stack, "--withdraw", changed.replace(",a,", ",b,"))
+        .await
+        .says(0, "Withdrew 1 reaction.");
+    let due = Instant::now() + MAX_STALENESS;
+    for (host, (id, down, mine)) in
+        hosts.iter().cartesian_product([("a", 2, json!(["down"])), ("b", 0, json!([]))])
+    {
+        let members = json!({"counts": {"up": 0, "down": down}, "mine": mine});
+        expect(host, due, ("ann", &format!("/v1/reactions/vote/{id}")), members).await;
+    }
     assert!(hosts[1].unlike(7, 5).await);
     stack.database.expect_rows(1).await;
     assert!(stack.run("check", &[]).await.status.success());
@@ -125,15 +136,8 @@ async fn a_host_starts_and_takes_likes_while_an_import_runs(stack: Stack) {
     import(&stack, "--declare", [HEADER, &rows([0])].concat()).await;
     let store = Store::open(Location::url(&stack.database.url()), false, 1).await.unwrap();
     assert!(!store.has_hosts().await.unwrap());
-    let (mut child, is_done) = (spawn(&stack, "import"), Arc::new(AtomicBool::new(false)));
-    let (mut pipe, has_to_stop) = (child.stdin.take().unwrap(), is_done.clone());
-    let feeder = std::thread::spawn(move || {
-        pipe.write_all(HEADER.as_bytes()).unwrap();
-        let starts = (1..2_000_000).step_by(100).take_while(|_| !has_to_stop.load(Relaxed));
-        starts
-            .map(|at| pipe.write_all(rows(at..at + 100).as_bytes()).map(|()| 100).unwrap())
-            .sum::<i64>()
-    });
+    let mut child = spawn(&stack, "import");
+    child.stdin.take().unwrap().write_all([HEADER, &rows(1..150_000)].concat().as_bytes()).unwrap();
     eventually("the import is under way", async || stored(&stack).await > 1).await;
 
     let host = stack.host().await;
@@ -144,9 +148,11 @@ async fn a_host_starts_and_takes_likes_while_an_import_runs(stack: Stack) {
         };
         eventually("the like is taken", like).await;
     }
-    is_done.store(true, Relaxed);
-    assert_eq!(Ran::of(child).await.status, Some(0));
-    assert_eq!(stored(&stack).await, 1 + feeder.join().unwrap() + 10);
+    // On a quick machine it has ended.
+    _ = kill_process(Pid::from_child(&child), Signal::INT);
+    let ran = Ran::of(child).await;
+    let added: i64 = ran.out.split(' ').nth(1).unwrap().replace(',', "").parse().unwrap();
+    assert_eq!(stored(&stack).await, 1 + added + 10, "{ran:?}");
     assert_eq!(stack.database.miscounted().await, 0);
 }
 

@@ -18,6 +18,8 @@ mod erasures;
 mod exporting;
 mod formats;
 mod live;
+mod meanings;
+mod moving;
 mod refusals;
 
 use std::io::Write;

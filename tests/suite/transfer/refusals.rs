@@ -17,7 +17,7 @@ async fn each_refused_row_is_named_with_its_line_and_the_others_go_in() {
         (b"post,x,like,7,", "cannot be used: a post id is a whole number"),
         (b"photo,1,like,7,", "has the type photo, which is not declared"),
         (b"vote,1,side\x1b[2J,7,", "has the kind \"side\\u{1b}[2J\", but vote has only up, down"),
-        (b"vote,1,,7,", "has no kind, and vote has up, down"),
+        (b"vote,1,,7,", "has no kind, and others have"),
         (b"vote,1,up,NULL,", "has no user_id"),
         (b"vote,1,up,1.23457E+18,", "has \"1.23457E+18\" in user_id, which looks like a number"),
         (b"vote,a\x07,up,7,", "cannot be used: an id is text without control characters"),
@@ -58,12 +58,13 @@ async fn a_dry_run_foresees_the_import_and_makes_no_database() {
             format!(r#"{{"type":"{name}","id":{id},"kind":"{kind}","user_id":7}}"#)
         });
     let input = format!("{POSTS}{}\nnonsense\n", lines.format("\n"));
-    let rest = "4 reactions, 1 post, 1 deleted post; 1 there already; 2 refused.";
+    let rest = "4 reactions, 1 post, 1 deleted post; 3 refused.";
     import(&stack, "--declare --dry-run", &*input)
         .await
         .says(1, &format!("Would add {rest}"))
         .notes("would declare the type new with a, b")
         .notes("line 5 is of post 2, which has been deleted")
+        .notes("line 7 has no time, and its user has another kind")
         .notes("line 10 is not a JSON object");
     Ran::of(spawn(&stack, "export")).await.fails_with("there is no such file");
     import(&stack, "--declare", input).await.says(1, &format!("Added {rest}"));

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use thumbup_tools::records::{Fault, Field, Record, Value};
+use anyhow::bail;
+use thumbup_tools::records::{DIALECTS, Fault, Field, Record, Value, unwrapped};
 use thumbup_tools::times::is_digits;
 
 /// How MySQL, PostgreSQL and their clients write that there is no value.
@@ -18,7 +19,7 @@ pub(super) fn text<'a>(
     let Some(field) = field else { return Ok(None) };
     let text = match record.get(field)? {
         Some(Value::Cell(cell)) => {
-            Some(cell.trim()).filter(|it| !NULLS.contains(it)).map(Into::into)
+            Some(cell.trim()).filter(|it| !NULLS.contains(it)).map(unwrapped)
         }
         Some(Value::Text(text) | Value::Literal(text)) => Some(text),
         None => None,
@@ -44,9 +45,10 @@ pub(super) fn id<'a>(
                 )
                 .into());
             }
-            cell => cell.into(),
+            cell => unwrapped(cell),
         },
-        Some(Value::Text(text)) => text,
+        Some(Value::Text(text)) if verbatim || !text.ends_with(')') => text,
+        Some(Value::Text(text)) => unwrapped(&text).into_owned().into(),
         Some(Value::Literal(text)) if is_digits(text.trim_start_matches('-')) => text,
         Some(Value::Literal(text)) => match text.parse::<f64>() {
             Ok(number) if number.fract() == 0.0 && number.abs() < EXACT_BELOW => {
@@ -57,6 +59,21 @@ pub(super) fn id<'a>(
         None => "".into(),
     };
     if id.is_empty() { Err(format!("has no {name}").into()) } else { Ok(id) }
+}
+
+/// `CORP\\ann` is `CORP\ann` if MySQL wrote it, and not if a spreadsheet did.
+pub(super) fn refuse_escapes<'a>(
+    record: &Record,
+    fields: impl IntoIterator<Item = &'a Field>,
+) -> anyhow::Result<()> {
+    for field in fields.into_iter().filter(|_| record.may_have_escapes()) {
+        if let Ok(Some(cell)) = text(record, Some(field))
+            && ["\\\\", "\\t", "\\n", "\\r"].iter().any(|escape| cell.contains(escape))
+        {
+            bail!("{cell:.40} in {} may have an escape; {DIALECTS}", field.name);
+        }
+    }
+    Ok(())
 }
 
 /// What MySQL, Go, .NET and Python write for a time that was never set.

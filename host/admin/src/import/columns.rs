@@ -4,9 +4,10 @@ use anyhow::{Context, bail, ensure};
 use heck::ToSnakeCase;
 use itertools::Itertools;
 use thumbup_store::POST;
-use thumbup_tools::records::{Field, Record, is_alike};
+use thumbup_tools::records::{Condition, Field, Record, is_alike};
 
 use super::options::Options;
+use super::unused;
 
 /// In each list an earlier name beats a later one.
 pub(super) const USERS: &[&str] = &[
@@ -27,15 +28,12 @@ const TYPES: &[&str] = &["target_type", "object_type", "item_type", "entity_type
 const POSTS: &[&str] = &["post_id", "blog_id"];
 const TARGETS: &[&str] = &["target_id", "object_id", "item_id", "entity_id", "target"];
 const KINDS: &[&str] = &["kind", "reaction", "reaction_type", "emoji", "vote", "vote_type"];
-const FLAGS: &[&str] = &["vote_flag", "is_like", "liked"];
-/// Such a column may hold a vote's direction, or a weight.
+/// Such a column may hold a vote's direction, or a weight. `--kind` says that it is a weight.
 const SIGNS: &[&str] = &["value", "score", "direction", "rating", "vote_value"];
 /// Names that end in `id` and refer to no other table.
 const NO_REFERENCES: &[&str] = &["id", "type_id", "uuid", "guid", "ulid", "valid", "paid"];
 const TIMES: &[&str] =
     &["reacted_at", "liked_at", "voted_at", "created_at", "create_time", "inserted_at", "created"];
-const TIME_WORDS: &[&str] = &["at", "on", "time", "timestamp", "ts", "date", "datetime", "when"];
-
 pub(super) struct Columns {
     pub(super) user: Field,
     pub(super) id: Field,
@@ -51,18 +49,24 @@ pub(super) struct Columns {
     pub(super) user_type: Option<Field>,
     /// Set in a row that Laravel has deleted softly.
     pub(super) deleted: Option<Field>,
+    /// For each `--where`. JSON may leave a member out.
+    pub(super) conditions: Vec<Option<Field>>,
+    /// Those that have no meaning here, and that no flag names.
+    pub(super) unused: Vec<Field>,
 }
 
 /// A record's names, less those that have been given a meaning.
 struct Names<'a> {
     record: &'a Record<'a>,
     left: Vec<String>,
+    taken: Vec<Field>,
 }
 
 impl Names<'_> {
     fn take(&mut self, name: &str) -> anyhow::Result<Option<Field>> {
         let field = self.record.field(name)?;
         self.left.retain(|it| field.as_ref().is_none_or(|field| !is_alike(it, &field.name)));
+        self.taken.extend(field.clone());
         Ok(field)
     }
 
@@ -82,6 +86,19 @@ impl Names<'_> {
         self.left.iter().filter(|name| test(&name.to_snake_case())).cloned().collect()
     }
 
+    /// Of a path, the member at the top counts as taken.
+    fn rest(&self) -> Vec<Field> {
+        let is_taken = |field: &Field| {
+            self.taken.iter().any(|it| match self.record.is_row() {
+                true => it.column == field.column,
+                false => [&*it.name, it.name.split('.').next().unwrap_or_default()]
+                    .iter()
+                    .any(|name| *name == field.name || is_alike(name, &field.name)),
+            })
+        };
+        self.record.fields().into_iter().filter(|field| !is_taken(field)).collect()
+    }
+
     fn all(&self) -> String {
         listed(self.record.names().filter(|name| !name.is_empty()))
     }
@@ -91,12 +108,15 @@ impl Columns {
     /// Also gives a sentence that says what was found.
     pub(super) fn find(record: &Record, options: &Options) -> anyhow::Result<(Self, String)> {
         let left = record.names().filter(|name| !name.is_empty()).map(Into::into).collect();
-        let (mut names, flags) = (Names { record, left }, &options.columns);
+        let (mut names, flags) = (Names { record, left, taken: Vec::new() }, &options.columns);
         let mut user = names.flagged(&flags.user_column)?;
         let mut id = names.flagged(&flags.id_column)?;
         let mut r#type = names.flagged(&flags.type_column)?;
         let mut kind = names.flagged(&flags.kind_column)?;
         let mut time = names.flagged(&flags.time_column)?;
+        for name in &flags.ignore {
+            names.take(name.trim())?;
+        }
 
         if user.is_none() {
             user = names.first_of(USERS)?;
@@ -136,25 +156,40 @@ impl Columns {
         }
         let (flag, scope) = match kind {
             Some(_) => (None, None),
-            None => (names.first_of(FLAGS)?, names.first_of(&["vote_scope"])?),
+            None => (names.first_of(&["vote_flag"])?, names.first_of(&["vote_scope"])?),
         };
-        if kind.is_none()
-            && flag.is_none()
-            && options.kind.is_none()
-            && let Some(Field { name, .. }) = names.first_of(SIGNS)?
-        {
-            bail!(
-                "{name} could tell votes up from votes down; give --kind-column {name} with \
-                 --rename-kind, or --kind like to take every row as a like"
-            );
+        if options.kind.is_some() || kind.is_some() || flag.is_some() {
+            while names.first_of(SIGNS)?.is_some() {}
         }
-        let (user_type, deleted) = (names.first_of(USER_TYPES)?, names.first_of(&["deleted_at"])?);
+        let (user_type, mut deleted) =
+            (names.first_of(USER_TYPES)?, names.first_of(&["deleted_at"])?);
         if time.is_none() {
             time = reaction_time(&mut names)?;
         }
+        let mut conditions = Vec::new();
+        for Condition { field: name, .. } in &options.conditions {
+            deleted.take_if(|it| is_alike(&it.name, name));
+            conditions.push(match record.is_row() {
+                true => names.flagged(&Some(name.clone()))?,
+                false => names.take(name)?,
+            });
+        }
 
-        let columns =
-            Self { user, id, r#type, default_type, kind, flag, scope, time, user_type, deleted };
+        let unused = names.rest();
+        let columns = Self {
+            user,
+            id,
+            r#type,
+            default_type,
+            kind,
+            flag,
+            scope,
+            time,
+            user_type,
+            deleted,
+            conditions,
+            unused,
+        };
         let sentence = columns.describe(&names.left);
         Ok((columns, sentence))
     }
@@ -207,7 +242,7 @@ fn reaction_time(names: &mut Names) -> anyhow::Result<Option<Field>> {
     if let Some(field) = names.first_of(TIMES)? {
         return Ok(Some(field));
     }
-    match &names.such_that(|name| name.split('_').any(|word| TIME_WORDS.contains(&word)))[..] {
+    match &names.such_that(unused::is_name_of_a_time)[..] {
         [] => Ok(None),
         [only] => names.take(only),
         several => bail!("the time could be in {}; name one with --time-column", listed(several)),

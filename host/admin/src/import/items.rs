@@ -12,9 +12,13 @@ use thumbup_tools::times::BadTime;
 
 use super::cells;
 use super::columns::Columns;
-use super::options::Options;
+use super::options::{Options, Unmapped};
+use super::user_map::UserMap;
 use crate::export_format::{TAG, Tagged};
 
+/// What to do about a row without a kind, among others that have one.
+pub(super) const EMPTY_KIND: &str =
+    "give such rows a kind with --kind, or leave them out with --where";
 /// A wrong zone explains so much of a time that lies ahead.
 const MAX_AHEAD_MS: i64 = 86_400_000;
 /// More distinct types than any database can have.
@@ -33,10 +37,8 @@ pub(super) enum Item {
     NumericUserIds,
     GuestKey(String),
     Refused(Fault),
-    /// Marked as deleted, or of another type of user.
+    /// Marked as deleted, or not wanted.
     LeftOut,
-    /// For the user to read; it is no row.
-    Note(String),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,7 +52,7 @@ pub(super) enum KindName {
 impl KindName {
     /// A cell may be huge, and this much is still too long to be any kind.
     fn cut(text: &str) -> Self {
-        Self::Given(text[..text.floor_char_boundary(256)].into())
+        Self::Given(text[..text.floor_char_boundary(512)].into())
     }
 }
 
@@ -82,10 +84,15 @@ fn is_deleted(record: &Record, columns: &Columns) -> Result<bool, ItemError> {
 /// Or else why the names do not tell.
 type Found = Result<Arc<Columns>, String>;
 
+#[derive(Clone)]
 pub(super) struct Interpreter {
-    options: Options,
+    pub(super) options: Options,
+    user_map: Option<Arc<UserMap>>,
+    /// The time of rows that have none, unless a flag gives one.
+    pub(super) now_ms: i64,
     default_ms: i64,
-    latest_ms: i64,
+    /// Whether the file is one of our exports, whose ids and times are as they were stored.
+    pub(super) is_export: bool,
     /// The last record's names, and what was made of them.
     columns: Option<(Vec<String>, Found)>,
     /// From a type as the file spells it to its name.
@@ -110,9 +117,11 @@ impl Interpreter {
         };
         let (columns, types, classes, user_type, notes) = Default::default();
         Ok(Self {
+            user_map: UserMap::read(&options)?.map(Arc::new),
             options,
+            now_ms,
             default_ms,
-            latest_ms: now_ms + MAX_AHEAD_MS,
+            is_export: false,
             columns,
             types,
             classes,
@@ -124,19 +133,26 @@ impl Interpreter {
     }
 
     pub(super) fn begin_file(&mut self) {
-        (self.columns, self.has_described) = (None, false);
+        (self.columns, self.has_described, self.is_export) = (None, false, false);
     }
 
     pub(super) fn item(&mut self, record: &Record) -> Result<Item, ItemError> {
         if record.has_member(TAG) {
+            self.is_export = true;
             return self.tagged(record.deserialize().map_err(unusable)?);
         }
         let columns = self.columns(record)?;
-        if is_deleted(record, &columns)? || !self.is_of_users(record, &columns)? {
+        if !self.is_wanted(record, &columns)?
+            || is_deleted(record, &columns)?
+            || !self.is_of_users(record, &columns)?
+        {
             return Ok(Item::LeftOut);
         }
-        let verbatim = self.options.verbatim;
+        let names = [&columns.user, &columns.id].into_iter().chain(&columns.kind);
+        cells::refuse_escapes(record, names).map_err(ItemError::File)?;
+        let verbatim = self.options.verbatim || self.is_export;
         let user = cells::id(record, &columns.user, verbatim)?.parse().map_err(unusable)?;
+        let Some(user) = self.mapped(user)? else { return Ok(Item::LeftOut) };
         let id = cells::id(record, &columns.id, verbatim)?;
         let target = match (cells::text(record, columns.r#type.as_ref())?, &columns.default_type) {
             (Some(spelled), _) => Target::new(&self.type_name(&spelled)?, &id),
@@ -146,7 +162,7 @@ impl Interpreter {
         let (target, kind) = (target.map_err(unusable)?, self.kind(record, &columns)?);
         let time = cells::text(record, columns.time.as_ref())?.filter(|it| !cells::is_no_time(it));
         let unix_ms = time.as_deref().map_or(Ok(self.default_ms), |text| self.unix_ms(text))?;
-        if unix_ms > self.latest_ms {
+        if unix_ms > self.now_ms + MAX_AHEAD_MS && !self.is_export {
             let time = time.unwrap_or_default();
             return Err(ItemError::Row(
                 format!("has the time {time:?}, which is in the future").into(),
@@ -165,7 +181,8 @@ impl Interpreter {
             Tagged::Type { name, definition } => {
                 return Ok(Item::Type(Box::new((self.type_name(&name)?.to_string(), definition))));
             }
-            Tagged::Post(Post { id, draft, created_at, updated_at }) => {
+            Tagged::Post(Post { id, mut draft, created_at, updated_at }) => {
+                draft.author_id = draft.author_id.map(|it| self.mapped(it)).transpose()?.flatten();
                 draft.excess().map_or(Ok(()), |excess| Err(unusable(excess)))?;
                 let created_seconds = self.unix_ms(&created_at)? / 1_000;
                 let updated_seconds = self.unix_ms(&updated_at)? / 1_000;
@@ -178,8 +195,33 @@ impl Interpreter {
         Ok(Item::Post(record.into()))
     }
 
+    fn is_wanted(&self, record: &Record, columns: &Columns) -> Result<bool, ItemError> {
+        for (condition, field) in self.options.conditions.iter().zip(&columns.conditions) {
+            let value = cells::text(record, field.as_ref())?.unwrap_or_default();
+            let fault = || Fault::from(format!("has no number in {}", condition.field));
+            if !condition.holds(value.as_bytes(), Some('.')).ok_or_else(fault)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `None` for a user who is to be left out.
+    fn mapped(&self, old: User) -> Result<Option<User>, ItemError> {
+        let Some(map) = &self.user_map else { return Ok(Some(old)) };
+        match (map.get(&old), self.options.unmapped) {
+            (Some(new), _) => Ok(Some(new.clone())),
+            (None, Some(Unmapped::Keep)) => Ok(Some(old)),
+            (None, Some(Unmapped::Skip)) => Ok(None),
+            (None, None) => Err(ItemError::File(anyhow!(
+                "the first column of --user-map lacks the user {old}; add them, or give --unmapped \
+                 skip or keep"
+            ))),
+        }
+    }
+
     /// Where a table's columns are unclear, all its rows are. JSON has names on each line.
-    fn columns(&mut self, record: &Record) -> Result<Arc<Columns>, ItemError> {
+    pub(super) fn columns(&mut self, record: &Record) -> Result<Arc<Columns>, ItemError> {
         let is_same =
             |names: &[String]| record.is_row() || record.names().eq(names.iter().map(|it| &**it));
         if !self.columns.as_ref().is_some_and(|(names, _)| is_same(names)) {
@@ -266,6 +308,9 @@ impl Interpreter {
                 self.note_overruled("--kind", "--rename-kind");
             }
             return Ok(self.renamed(own).unwrap_or_else(|| KindName::cut(own)));
+        }
+        if let (Some(name), None) = (&self.options.columns.kind_column, &self.options.kind) {
+            return Err(ItemError::Row(format!("has no {name}; {EMPTY_KIND}").into()));
         }
         let is_up = match &columns.flag {
             Some(field) => {

@@ -12,28 +12,32 @@ use thumbup_store::{
 };
 use thumbup_tools::records::Fault;
 
-use super::items::{Item, KindName};
-use super::kinds;
+use super::items::{EMPTY_KIND, Item, KindName};
+use super::kinds::{self, Usage};
 use super::pace::Pace;
 use super::summary::Summary;
 
 /// With their text at its longest, these take 35 MB.
 const MAX_POSTS: usize = 500;
-/// A batch that fills more slowly is not waited for, or a slow pipe would keep a transaction open.
-const MAX_GATHERING: Duration = Duration::from_secs(1);
 /// For so long a database that is away or locked is tried again.
 const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub(super) struct Types {
+    pub(super) stored: HashMap<String, Type>,
+    /// Each is stored at the first row that needs it.
+    pub(super) declarations: HashMap<String, Declaration>,
+    pub(super) usage: HashMap<String, Usage>,
+}
 
 pub(super) struct Loader {
     pub(super) summary: Summary,
     deployment: Deployment,
     importer: Importer,
-    dry_run: bool,
-    declare: bool,
+    manner: Manner,
     user_ids: UserIds,
     has_dropped_zeros: bool,
-    types: HashMap<String, Type>,
+    types: Types,
     /// What waits for a batch, and the line of each.
     rows: (Vec<ImportRow>, Vec<u64>),
     posts: (Vec<PostRecord>, Vec<u64>),
@@ -41,32 +45,28 @@ pub(super) struct Loader {
     follows: bool,
     pace: Pace,
     started: Instant,
-    gathering_since: Instant,
 }
 
 impl Loader {
     pub(super) async fn new(
         deployment: Deployment,
-        manner: Manner,
-        declare: bool,
+        (importer, manner): (Importer, Manner),
+        types: Types,
         summary: Summary,
     ) -> anyhow::Result<Self> {
-        let types = deployment.store.types().await?.into_iter();
         Ok(Self {
             summary,
-            importer: deployment.store.importer(&deployment.setup, manner).await?,
+            importer,
             user_ids: deployment.store.settings().await?.user_ids,
             has_dropped_zeros: false,
             deployment,
-            dry_run: manner.dry_run,
-            declare,
-            types: types.map(|it| (it.name.clone(), it)).collect(),
+            manner,
+            types,
             rows: Default::default(),
             posts: Default::default(),
             follows: false,
             pace: Pace::new(),
             started: Instant::now(),
-            gathering_since: Instant::now(),
         })
     }
 
@@ -87,6 +87,8 @@ impl Loader {
                         Err(fault) => self.summary.refuse(line, fault),
                     }
                 }
+                Item::Post(_) | Item::Type(_) | Item::NumericUserIds | Item::GuestKey(_)
+                    if self.manner.withdraw => {}
                 Item::Post(mut record) => {
                     if let Some(draft) = &mut record.draft {
                         draft.author_id = draft.author_id.take().map(|it| self.resolve(it));
@@ -96,17 +98,13 @@ impl Loader {
                 }
                 Item::Type(declared) => self.take_type(line, *declared).await?,
                 Item::NumericUserIds => self.take_numeric_user_ids().await?,
-                Item::GuestKey(_) if self.dry_run => {}
+                Item::GuestKey(_) if self.manner.dry_run => {}
                 Item::GuestKey(key) => {
                     self.commit().await?;
                     self.deployment.store.add_guest_key(&key).await?;
                 }
                 Item::Refused(fault) => self.summary.refuse(line, fault),
                 Item::LeftOut => self.summary.totals.left_out += 1,
-                Item::Note(text) => {
-                    self.summary.note(&text);
-                    self.follows = follows;
-                }
             }
         }
         if self.posts.0.len() >= MAX_POSTS {
@@ -115,23 +113,17 @@ impl Loader {
         while self.rows.0.len() >= self.pace.rows() + LOOKAHEAD {
             self.store_rows(self.pace.rows()).await?;
         }
-        if self.gathering_since.elapsed() >= MAX_GATHERING {
-            self.catch_up().await?;
-        }
-        Ok(())
-    }
-
-    /// Commits all that can be recognised without further rows.
-    pub(super) async fn catch_up(&mut self) -> anyhow::Result<()> {
-        self.store_all_but(LOOKAHEAD).await?;
-        self.commit().await?;
-        self.gathering_since = Instant::now();
         Ok(())
     }
 
     pub(super) async fn end_file(&mut self) -> anyhow::Result<()> {
         self.follows = false;
-        self.store_all_but(0).await
+        self.store_posts().await?;
+        while !self.rows.0.is_empty() {
+            self.store_rows(self.pace.rows().min(self.rows.0.len())).await?;
+        }
+        self.summary.show_progress();
+        Ok(())
     }
 
     /// Rows of a file that has not ended are left for the next run.
@@ -143,33 +135,30 @@ impl Loader {
         Ok(())
     }
 
-    async fn store_all_but(&mut self, kept: usize) -> anyhow::Result<()> {
-        self.store_posts().await?;
-        while self.rows.0.len() > kept {
-            self.store_rows(self.pace.rows().min(self.rows.0.len() - kept)).await?;
-        }
-        self.summary.show_progress();
-        Ok(())
-    }
-
     async fn kind(&mut self, of: &Target, name: &KindName) -> anyhow::Result<Result<Kind, Fault>> {
-        let (type_name, known) = (of.type_name(), self.types.get(of.type_name()));
-        if let Some(kind) = known.and_then(|it| kinds::find(it, name)) {
-            return Ok(Ok(kind));
-        }
-        let fault = kinds::fault(type_name, known, name).into();
-        if !self.declare || kinds::widened(known, name).is_none() {
-            return Ok(Err(fault));
-        }
-        self.reload_type(type_name).await?;
-        let known = self.types.get(type_name);
-        let is_missing = known.and_then(|it| kinds::find(it, name)).is_none();
-        if let Some(definition) = kinds::widened(known, name).filter(|_| is_missing)
-            && let Err(fault) = self.put_type(type_name, definition).await?
+        let type_name = of.type_name();
+        if *name == KindName::Unsaid
+            && self.types.usage.get(type_name).is_some_and(Usage::names_kinds)
         {
-            return Ok(Err(fault));
+            return Ok(Err(format!("has no kind, and others have; {EMPTY_KIND}").into()));
         }
-        Ok(self.types.get(type_name).and_then(|it| kinds::find(it, name)).ok_or(fault))
+        if let Some(mut new) = self.types.declarations.remove(type_name) {
+            let surveyed = self.types.stored.get(type_name).cloned();
+            self.reload_type(type_name).await?;
+            // A back end or another import has declared kinds meanwhile.
+            if let Some(now) =
+                self.types.stored.get(type_name).filter(|&it| Some(it) != surveyed.as_ref())
+            {
+                let more = new.kinds.iter().flatten().filter(|it| now.kind(it).is_none());
+                new.kinds = Some(now.definition.kinds.iter().chain(more).cloned().collect());
+            }
+            if let Err(fault) = self.put_type(type_name, new).await? {
+                return Ok(Err(fault));
+            }
+        }
+        let known = self.types.stored.get(type_name);
+        let kind = known.and_then(|it| kinds::find(it, name));
+        Ok(kind.ok_or_else(|| kinds::fault(type_name, known, name).into()))
     }
 
     fn resolve(&mut self, given: User) -> User {
@@ -185,7 +174,7 @@ impl Loader {
     async fn take_numeric_user_ids(&mut self) -> anyhow::Result<()> {
         if self.user_ids == UserIds::Exact {
             self.commit().await?;
-            match self.deployment.store.make_user_ids_numeric(self.dry_run).await? {
+            match self.deployment.store.make_user_ids_numeric(self.manner.dry_run).await? {
                 true => self.user_ids = UserIds::Numeric,
                 false => self.summary.note("this database is in use, and keeps 007 and 7 apart"),
             }
@@ -200,7 +189,7 @@ impl Loader {
         (name, new): (String, Declaration),
     ) -> anyhow::Result<()> {
         self.reload_type(&name).await?;
-        let known = self.types.get(&name);
+        let known = self.types.stored.get(&name);
         if known.is_some_and(|it| Type::new(&name, &new, known).is_ok_and(|new| new == *it)) {
             return Ok(());
         }
@@ -214,9 +203,11 @@ impl Loader {
 
     /// So that what a back end has declared since the start is not overwritten.
     async fn reload_type(&mut self, name: &str) -> anyhow::Result<()> {
-        if !self.dry_run {
+        if !self.manner.dry_run {
             let stored = self.deployment.store.types().await?.into_iter();
-            self.types.extend(stored.filter(|it| it.name == name).map(|it| (name.into(), it)));
+            self.types
+                .stored
+                .extend(stored.filter(|it| it.name == name).map(|it| (name.into(), it)));
         }
         Ok(())
     }
@@ -226,8 +217,9 @@ impl Loader {
         name: &str,
         new: Declaration,
     ) -> anyhow::Result<Result<(), Fault>> {
-        let mut outcome = Type::new(name, &new, self.types.get(name)).map_err(|it| it.to_string());
-        if outcome.is_ok() && !self.dry_run {
+        let mut outcome =
+            Type::new(name, &new, self.types.stored.get(name)).map_err(|it| it.to_string());
+        if outcome.is_ok() && !self.manner.dry_run {
             self.commit().await?;
             let put = async |it: &mut Self| {
                 let Deployment { store, setup, .. } = &it.deployment;
@@ -239,11 +231,11 @@ impl Loader {
             Ok(stored) => stored,
             Err(cause) => return Ok(Err(format!("cannot be declared: {cause}").into())),
         };
-        self.summary.note_declared(name, &stored.definition.kinds);
-        if self.dry_run {
+        self.summary.note_declared(name, &stored.definition);
+        if self.manner.dry_run {
             self.importer.assume_type(stored.clone());
         }
-        self.types.insert(name.into(), stored);
+        self.types.stored.insert(name.into(), stored);
         Ok(Ok(()))
     }
 
@@ -277,12 +269,20 @@ impl Loader {
             it.importer.add_reactions(rows, count, it.pace.is_alone()).await
         };
         let (fates, took) = self.patiently(add).await?;
-        let has_written = fates.iter().any(|fate| !matches!(fate, Fate::Earlier));
+        let has_written = fates.iter().any(|fate| !matches!(fate, Fate::Earlier | Fate::Gone));
         let rows = self.rows.0.drain(..count).zip(self.rows.1.drain(..count));
         for ((ImportRow { reaction, .. }, line), fate) in rows.zip(fates) {
             let of_post = |why| format!("is of post {}, {why}", reaction.target.id()).into();
             match fate {
-                Fate::Added => self.summary.totals.reactions += 1,
+                Fate::Added | Fate::Withdrawn => self.summary.totals.reactions += 1,
+                Fate::Replaced => self.summary.totals.replaced += 1,
+                Fate::Outdated if reaction.unix_ms == self.manner.undated_ms => {
+                    let fault =
+                        "has no time, and its user has another kind there; see --default-time";
+                    self.summary.refuse(line, fault.into());
+                }
+                Fate::Outdated => self.summary.totals.outdated += 1,
+                Fate::Gone => self.summary.totals.gone += 1,
                 Fate::Present => self.summary.totals.present += 1,
                 Fate::Earlier => self.summary.totals.earlier += 1,
                 Fate::Erased => self.summary.totals.erased += 1,
@@ -302,11 +302,10 @@ impl Loader {
     async fn after_batch(&mut self, rows: usize, took: Duration) {
         self.summary.show_progress();
         let (rest, since) = (self.pace.after(rows, took, self.started.elapsed()), Instant::now());
-        if !self.dry_run && !self.importer.is_holding_back() {
+        if !self.manner.dry_run && !self.importer.is_holding_back() {
             self.try_to_tell_caches().await;
             tokio::time::sleep_until((since + rest).into()).await;
         }
-        self.gathering_since = Instant::now();
     }
 
     async fn commit(&mut self) -> anyhow::Result<()> {
@@ -359,7 +358,7 @@ impl Loader {
         let Deployment { store, l2: Some(l2), journal, .. } = &self.deployment else {
             return Ok(());
         };
-        if self.dry_run {
+        if self.manner.dry_run {
             return Ok(());
         }
         // Counts and users stay in Redis for longer than a second only where a journal has run.

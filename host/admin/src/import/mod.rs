@@ -1,7 +1,8 @@
 //! `thumbup import`
 //!
-//! One thread reads the files (`reading`), and makes items of their rows (`columns`, `cells`,
-//! `items`). `loader` takes those to the store in batches whose size `pace` chooses.
+//! The files are read twice, and each time their rows become items (`columns`, `cells`, `items`). `survey`
+//! looks at them all, and stops the import if they could mean two things. Then one thread reads them again
+//! (`reading`), and `loader` takes them to the store in batches whose size `pace` chooses.
 
 mod cells;
 mod columns;
@@ -12,10 +13,13 @@ mod options;
 mod pace;
 mod reading;
 mod summary;
+mod survey;
+mod unused;
+mod user_map;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Context;
 use tempfile::TempDir;
@@ -27,18 +31,18 @@ use thumbup_store::{Adoption, Location, Manner, Mode, Setup, Store};
 use thumbup_terminal as terminal;
 use thumbup_tools::records::File;
 
+use self::items::Interpreter;
 use self::loader::Loader;
 use self::options::Options;
 use self::reading::Message;
 use self::summary::Summary;
-
-/// When a pipe has been silent for so long, what it has sent is committed.
-const SILENCE: Duration = Duration::from_millis(500);
+use self::survey::Survey;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Give the back ends that `serve` has, or will get. A reaction that is there \
-already stays as it is. Running it again applies only the rows that it has not taken before.
+    after_help = "Give the back ends that `serve` has, or will get. It writes nothing if the rows could mean \
+two things, and names the flag that settles it. Running it again applies only the rows that it has not \
+taken before.
 
 Examples:
   thumbup import --config thumbup.toml likes.csv
@@ -53,9 +57,15 @@ pub struct Args {
     /// Say what would be added and refused, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Declare the types and kinds that are missing, with the default rules
+    /// Declare the types and kinds that are missing
     #[arg(long)]
     declare: bool,
+    /// Whether a user has only one kind on a target, for the types that --declare adds or extends
+    #[arg(long, value_name = "BOOL", requires = "declare")]
+    exclusive: Option<bool>,
+    /// Take the rows' reactions back, except those that were made after the row's time
+    #[arg(long, conflicts_with_all = ["declare", "again"])]
+    withdraw: bool,
     /// Also apply rows that an earlier import took; this brings back what users have unliked since
     #[arg(long)]
     again: bool,
@@ -65,14 +75,28 @@ pub struct Args {
     back_ends: BackEnds,
 }
 
-/// Exits with 1 if any row was refused.
+/// Exits with 1 if any row was refused, or was skipped and is not there.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { files, dry_run, declare, again, options, back_ends } = args;
-    let files = File::list(&files)?;
+    let Args { files, dry_run, declare, exclusive, withdraw, again, options, back_ends } = args;
+    let (files, interpreter) = (File::list(&files)?, Interpreter::new(options)?);
     let (deployment, _scratch) = open(&back_ends, dry_run).await?;
-    let summary = Summary::new(&files, dry_run);
-    let mut messages = reading::start(files, options, summary.bar());
-    let mut loader = Loader::new(deployment, Manner { dry_run, again }, declare, summary).await?;
+    let manner = Manner { dry_run, again, withdraw, undated_ms: interpreter.now_ms };
+    // From here on, a user who is erased is left out.
+    let importer = deployment.store.importer(&deployment.setup, manner).await?;
+    let files: Vec<_> = files.into_iter().map(File::rereadable).collect::<Result<_, _>>()?;
+    let summary = Summary::new(&files, dry_run, withdraw);
+    let surveyed = Survey::of(&files, interpreter.clone(), withdraw, &summary.bar());
+    summary.bar().finish_and_clear();
+    let (mut survey, types) = (surveyed?, deployment.store.types().await?.into_iter());
+    let types: HashMap<_, _> = types.map(|it| (it.name.clone(), it)).collect();
+    let declarations =
+        if declare { survey.declarations(&types, exclusive) } else { HashMap::new() };
+    survey.ask_questions()?;
+
+    summary.bar().reset();
+    let known = loader::Types { stored: types, declarations, usage: survey.types };
+    let mut loader = Loader::new(deployment, (importer, manner), known, summary).await?;
+    let mut messages = reading::start(files, interpreter, loader.summary.bar());
 
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
     // A first Ctrl-C waits for the batch, and for a database that is away. A second ends at once, which
@@ -92,15 +116,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                     was_interrupted = true;
                     break Ok(());
                 }
-                message = tokio::time::timeout(SILENCE, messages.recv()) => message,
+                message = messages.recv() => message,
             };
             match message {
-                Err(_) => loader.catch_up().await?,
-                Ok(None) => break Ok(()),
-                Ok(Some(Message::Begin(name))) => loader.summary.begin(name),
-                Ok(Some(Message::Items(items))) => loader.take(items).await?,
-                Ok(Some(Message::End)) => loader.end_file().await?,
-                Ok(Some(Message::Failed(error))) => break Err(error),
+                None => break Ok(()),
+                Some(Message::Begin(name)) => loader.summary.begin(name),
+                Some(Message::Items(items)) => loader.take(items).await?,
+                Some(Message::End) => loader.end_file().await?,
+                Some(Message::Failed(error)) => break Err(error),
             }
         };
         loader.finish().await.map(|()| read)
@@ -116,7 +139,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         terminal::note("interrupted; run it again to go on from here");
         return Ok(terminal::exit_code(true));
     }
-    Ok(ExitCode::from(u8::from(loader.summary.refused > 0)))
+    Ok(ExitCode::from(u8::from(loader.summary.refused + loader.summary.totals.gone > 0)))
 }
 
 /// Makes the tables if there are none. A dry run looks at an empty database of its own instead.

@@ -1,10 +1,12 @@
 //! The flags that say how to read a row.
 
+use std::path::PathBuf;
+
 use thumbup_store::check_type_name;
-use thumbup_tools::records;
+use thumbup_tools::records::{self, Condition, Dialect, Header};
 use thumbup_tools::times::TimeOptions;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub(super) struct Options {
     /// The type of the rows that name none
@@ -19,10 +21,19 @@ pub(super) struct Options {
     /// The same for a kind, as in 1=up
     #[arg(long, allow_hyphen_values = true, value_name = "FROM=TO", value_parser = rename)]
     pub(super) rename_kind: Vec<(String, String)>,
+    /// Take only the rows for which this holds, such as 'status=like' or 'user_id!=0'; may be repeated
+    #[arg(long = "where", value_name = "EXPR")]
+    pub(super) conditions: Vec<Condition>,
+    /// A table of two columns: each user's id in the files, and their id from now on
+    #[arg(long, value_name = "FILE")]
+    pub(super) user_map: Option<PathBuf>,
+    /// What to do with the rows of users whom that table lacks
+    #[arg(long, value_name = "WHAT", requires = "user_map")]
+    pub(super) unmapped: Option<Unmapped>,
     /// Take only the rows with this voter_type or user_type, where there are several
     #[arg(long, value_name = "NAME")]
     pub(super) user_type: Option<String>,
-    /// Take the ids in a table exactly as they are: with spaces around them, NULL, or like 1.5E+10
+    /// Take ids exactly as they are: with spaces around them, NULL, 0, Total, or like 1.5E+10
     #[arg(long)]
     pub(super) verbatim: bool,
     #[command(flatten)]
@@ -34,7 +45,15 @@ pub(super) struct Options {
     pub(super) columns: ColumnOptions,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Unmapped {
+    /// Store them under their old ids
+    Keep,
+    /// Leave them out
+    Skip,
+}
+
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Columns, by name, by number without a header, or by path in JSONL")]
 pub(super) struct ColumnOptions {
     /// The target's type [default: type, or one like votable_type]
@@ -52,9 +71,24 @@ pub(super) struct ColumnOptions {
     /// The reaction's time [default: reacted_at, created_at or the like]
     #[arg(long, value_name = "NAME")]
     pub(super) time_column: Option<String>,
+    /// Columns that change nothing about what a row means
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub(super) ignore: Vec<String>,
     /// What separates a table's cells, if that cannot be told from the file
     #[arg(long, value_name = "CHARACTER", value_parser = records::separator)]
     pub(super) separator: Option<u8>,
+    /// How a table writes a cell that has a separator or a line break, if that cannot be told
+    #[arg(long, value_name = "DIALECT")]
+    pub(super) dialect: Option<Dialect>,
+}
+
+impl ColumnOptions {
+    /// `names` are those that the user's column may have.
+    pub(super) fn header<'a>(&self, names: &'a [&'a str]) -> Header<'a> {
+        let advice =
+            "name the user's column with --user-column, or give its number if there is no header";
+        Header { names, advice, separator: self.separator, dialect: self.dialect }
+    }
 }
 
 fn type_name(text: &str) -> Result<String, String> {

@@ -4,7 +4,7 @@ use std::io;
 
 use anyhow::Context;
 use indicatif::ProgressBar;
-use thumbup_tools::records::{Consumer, Fault, File, Header, Record};
+use thumbup_tools::records::{Consumer, Fault, File, Record};
 use tokio::sync::mpsc;
 
 use super::columns::USERS;
@@ -28,13 +28,13 @@ pub(super) enum Message {
 
 pub(super) fn start(
     files: Vec<File>,
-    options: Options,
+    interpreter: Interpreter,
     progress: ProgressBar,
 ) -> mpsc::Receiver<Message> {
     let (sender, messages) = mpsc::channel(PACKETS_AHEAD);
     std::thread::spawn(move || {
         // To the other side, a panic would look like the end of the last file.
-        let work = std::panic::AssertUnwindSafe(|| read(&files, options, &progress, &sender));
+        let work = std::panic::AssertUnwindSafe(|| read(&files, interpreter, &progress, &sender));
         let outcome = std::panic::catch_unwind(work);
         if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the reader failed"))) {
             let _ = sender.blocking_send(Message::Failed(error));
@@ -43,28 +43,29 @@ pub(super) fn start(
     messages
 }
 
+pub(super) fn each_row(
+    file: &File,
+    options: &Options,
+    progress: &ProgressBar,
+    consumer: &mut impl Consumer,
+) -> anyhow::Result<()> {
+    let named = options.columns.user_column.as_deref().map(|name| [name]);
+    let header = options.columns.header(named.as_ref().map_or(USERS, |named| named));
+    file.read(&header, progress, consumer)
+}
+
 fn read(
     files: &[File],
-    options: Options,
+    interpreter: Interpreter,
     progress: &ProgressBar,
     sender: &mpsc::Sender<Message>,
 ) -> anyhow::Result<()> {
-    let named = options.columns.user_column.clone();
-    let named = named.as_deref().map(|name| [name]);
-    let header = Header {
-        names: named.as_ref().map_or(USERS, |named| named),
-        advice: "name the user's column with --user-column, or give its number if there is no header",
-        separator: options.columns.separator,
-    };
-    let interpreter = Interpreter::new(options)?;
-    let mut packer = Packer { interpreter, sender, items: Vec::new(), weight: 0, has_rows: false };
+    let options = interpreter.options.clone();
+    let mut packer = Packer { interpreter, sender, items: Vec::new(), weight: 0 };
     for file in files {
         packer.send(Message::Begin(file.name()))?;
         packer.interpreter.begin_file();
-        let outcome = file.read(&header, progress, &mut packer);
-        if outcome.is_ok() && !std::mem::take(&mut packer.has_rows) {
-            packer.items.push((0, Item::Note("there are no rows in it".into())));
-        }
+        let outcome = each_row(file, &options, progress, &mut packer);
         packer.flush()?;
         outcome.with_context(|| file.name())?;
         packer.send(Message::End)?;
@@ -77,15 +78,19 @@ struct Packer<'a> {
     sender: &'a mpsc::Sender<Message>,
     items: Vec<(u64, Item)>,
     weight: usize,
-    has_rows: bool,
 }
 
 impl Packer<'_> {
     fn push(&mut self, line: u64, item: Item) -> io::Result<()> {
-        self.has_rows = true;
         self.weight += if matches!(item, Item::Post(_)) { POST_WEIGHT } else { 1 };
         self.items.push((line, item));
         if self.weight < PACKET_ITEMS { Ok(()) } else { self.flush() }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let items = std::mem::take(&mut self.items);
+        self.weight = 0;
+        if items.is_empty() { Ok(()) } else { self.send(Message::Items(items)) }
     }
 
     /// Fails once the import has ended.
@@ -96,9 +101,7 @@ impl Packer<'_> {
 
 impl Consumer for Packer<'_> {
     fn take(&mut self, line: u64, record: &Record) -> anyhow::Result<Result<(), Fault>> {
-        let item = self.interpreter.item(record);
-        self.items.extend(self.interpreter.notes.drain(..).map(|note| (line, Item::Note(note))));
-        match item {
+        match self.interpreter.item(record) {
             Ok(item) => Ok(Ok(self.push(line, item)?)),
             Err(ItemError::Row(fault)) => Ok(Err(fault)),
             Err(ItemError::File(error)) => Err(error.context(format!("line {line}"))),
@@ -108,11 +111,5 @@ impl Consumer for Packer<'_> {
     fn refuse(&mut self, line: u64, fault: &str) {
         // The flush at the end of the file fails too.
         let _ = self.push(line, Item::Refused(format!("{fault:.500}").into()));
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let items = std::mem::take(&mut self.items);
-        self.weight = 0;
-        if items.is_empty() { Ok(()) } else { self.send(Message::Items(items)) }
     }
 }

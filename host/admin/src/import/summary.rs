@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use thumbup_store::Definition;
 use thumbup_terminal::{self as terminal, grouped};
 use thumbup_tools::records::{Fault, File};
 
@@ -16,11 +17,15 @@ const LOG_PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Totals {
+    /// Added, or withdrawn.
     pub(super) reactions: u64,
     pub(super) posts: u64,
     pub(super) deleted_posts: u64,
     pub(super) present: u64,
+    pub(super) replaced: u64,
+    pub(super) outdated: u64,
     pub(super) earlier: u64,
+    pub(super) gone: u64,
     pub(super) left_out: u64,
     pub(super) erased: u64,
     pub(super) timeless: u64,
@@ -30,6 +35,7 @@ pub(super) struct Summary {
     pub(super) totals: Totals,
     pub(super) refused: u64,
     dry_run: bool,
+    withdraws: bool,
     bar: ProgressBar,
     file: String,
     waiting: Vec<(u64, Fault)>,
@@ -37,13 +43,20 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(files: &[File], dry_run: bool) -> Self {
-        let bar = match files.iter().map(File::bytes).sum() {
-            Some(bytes) => terminal::bar(Some(bytes), "{bar:30} {msg}, {eta} left"),
-            None => terminal::bar(None, "{spinner} {msg}"),
-        };
+    pub(super) fn new(files: &[File], dry_run: bool, withdraws: bool) -> Self {
+        let bytes = files.iter().map(File::bytes).sum();
+        let bar = terminal::bar(Some(bytes), "{bar:30} {msg}, {eta} left").with_message("checking");
         let (totals, file, waiting) = Default::default();
-        Self { totals, refused: 0, dry_run, bar, file, waiting, last_logged: Instant::now() }
+        Self {
+            totals,
+            refused: 0,
+            dry_run,
+            withdraws,
+            bar,
+            file,
+            waiting,
+            last_logged: Instant::now(),
+        }
     }
 
     /// It counts the bytes read.
@@ -59,9 +72,14 @@ impl Summary {
         self.bar.suspend(|| terminal::note(format!("{}: {text}", self.file)));
     }
 
-    pub(super) fn note_declared(&self, name: &str, kinds: &[String]) {
+    pub(super) fn note_declared(
+        &self,
+        name: &str,
+        Definition { kinds, exclusive, .. }: &Definition,
+    ) {
         let verb = if self.dry_run { "would declare" } else { "declared" };
-        self.note(&format!("{verb} the type {name} with {}", kinds.join(", ")));
+        let rule = if *exclusive { ", of which a user has one" } else { "" };
+        self.note(&format!("{verb} the type {name} with {}{rule}", kinds.join(", ")));
     }
 
     pub(super) fn refuse(&mut self, line: u64, fault: Fault) {
@@ -75,16 +93,7 @@ impl Summary {
     /// After each batch.
     pub(super) fn show_progress(&mut self) {
         self.show_refusals();
-        let Totals { reactions, posts, deleted_posts, present, earlier, left_out, erased, .. } =
-            self.totals;
-        let rows = reactions
-            + posts
-            + deleted_posts
-            + present
-            + earlier
-            + left_out
-            + erased
-            + self.refused;
+        let rows = self.added() + self.others().iter().map(|(count, _)| count).sum::<u64>();
         self.bar.set_message(counted(rows, "row"));
         if self.bar.is_hidden() && self.last_logged.elapsed() >= LOG_PERIOD {
             self.last_logged = Instant::now();
@@ -100,38 +109,53 @@ impl Summary {
         self.bar.finish_and_clear();
     }
 
+    fn added(&self) -> u64 {
+        self.totals.reactions + self.totals.posts + self.totals.deleted_posts
+    }
+
     pub(super) fn has_added(&self) -> bool {
-        self.totals.reactions + self.totals.posts + self.totals.deleted_posts > 0
+        self.added() + self.totals.replaced > 0
+    }
+
+    /// What has become of the other rows.
+    fn others(&self) -> [(u64, &'static str); 8] {
+        let totals = &self.totals;
+        [
+            (totals.replaced, "changed from an earlier kind"),
+            (totals.present, if self.withdraws { "not there" } else { "there already" }),
+            (totals.outdated, "passed over for a later reaction"),
+            (totals.earlier, "imported before"),
+            (totals.gone, "imported before and no longer there"),
+            (totals.left_out, "left out as deleted or not wanted"),
+            (totals.erased, "left out since their user has just been erased"),
+            (self.refused, "refused"),
+        ]
     }
 
     pub(super) fn print(&self) {
-        let Totals {
-            reactions,
-            posts,
-            deleted_posts,
-            present,
-            earlier,
-            left_out,
-            erased,
-            timeless,
-        } = self.totals;
+        let Totals { reactions, posts, deleted_posts, gone, timeless, .. } = self.totals;
         let more = [(posts, "post"), (deleted_posts, "deleted post")];
         let more = more.into_iter().filter(|(count, _)| *count > 0);
         let added = [(reactions, "reaction")].into_iter().chain(more);
-        let verb = if self.dry_run { "Would add" } else { "Added" };
+        let verb = match (self.dry_run, self.withdraws) {
+            (false, false) => "Added",
+            (false, true) => "Withdrew",
+            (true, false) => "Would add",
+            (true, true) => "Would withdraw",
+        };
         let mut text =
             format!("{verb} {}", added.map(|(count, noun)| counted(count, noun)).join(", "));
-        let others = [
-            (present, "there already"),
-            (earlier, "imported before"),
-            (left_out, "left out as deleted or another type of user's"),
-            (erased, "left out since their user has just been erased"),
-            (self.refused, "refused"),
-        ];
-        for (count, what) in others.into_iter().filter(|(count, _)| *count > 0) {
+        for (count, what) in self.others().into_iter().filter(|(count, _)| *count > 0) {
             text += &format!("; {} {what}", grouped(count));
         }
         say(text + ".");
+        if gone > 0 {
+            terminal::note(format!(
+                "skipped {} whose reaction has been taken back or deleted since its import; --again \
+                 brings such reactions back",
+                counted(gone, "row")
+            ));
+        }
         if timeless > 0 {
             let rows = counted(timeless, "row");
             terminal::note(format!(

@@ -75,13 +75,20 @@ impl Types {
         name: &str,
         new: &Declaration,
     ) -> Result<Result<Type, Objection>> {
-        let outcome = self.store.put_type(&self.mode, name, new).await?;
+        Ok(self.spread(self.store.put_type(&self.mode, name, new).await?).await)
+    }
+
+    pub(crate) async fn delete(&self, name: &str) -> Result<Result<(), Objection>> {
+        Ok(self.spread(self.store.delete_type(&self.mode, name).await?).await)
+    }
+
+    async fn spread<T>(&self, outcome: Result<T, Objection>) -> Result<T, Objection> {
         if outcome.is_ok() {
             // Whatever fails here, the change log makes up for.
             let _ = self.reload().await;
             self.announcer.announce(Announcement::Log).await;
         }
-        Ok(outcome)
+        outcome
     }
 }
 

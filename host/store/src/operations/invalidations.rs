@@ -1,16 +1,17 @@
 //! The jobs that drop from Redis what a commit has outdated.
 //!
 //! An edit names its targets. An import leaves a range of row ids instead. That stands for those rows'
-//! targets and users, so one short row covers a whole batch and holds nobody's id.
+//! targets and users, so one short row covers a whole batch and holds nobody's id. Only rows that an import
+//! removes have their users named, until the job is done.
 
 use itertools::Itertools;
 
 use crate::connection::Session;
 use crate::error::Result;
-use crate::model::Table;
-use crate::names::{Target, TargetId};
-use crate::store::{Store, retry};
-use crate::tables::jobs::{self, INVALIDATE, INVALIDATE_ROWS, Invalidation};
+use crate::model::{Change, Table};
+use crate::names::{Target, TargetId, User};
+use crate::store::{MAX_LIST, Store, retry};
+use crate::tables::jobs::{self, INVALIDATE, INVALIDATE_PAIRS, INVALIDATE_ROWS, Invalidation};
 
 const ROWS_PER_PAGE: usize = 5_000;
 
@@ -30,6 +31,16 @@ pub(super) async fn add_rows_after(tx: &mut Session, table: Table, after: i64) -
     }
 }
 
+/// Covers the users and targets of these changes.
+pub(super) async fn add_pairs(tx: &mut Session, changes: &[&Change]) -> Result<()> {
+    for changes in changes.chunks(MAX_LIST) {
+        let pairs =
+            changes.iter().map(|it| format!("{} {}", it.user.escaped(), it.target)).join(" ");
+        jobs::add(tx, &jobs::new_id(), INVALIDATE_PAIRS, pairs).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn last_row(session: &mut Session, table: Table) -> Result<i64> {
     session.rows(&format!("SELECT MAX(id) FROM {}", table.name())).await?[0].integer(0)
 }
@@ -39,11 +50,23 @@ impl Store {
     pub async fn next_invalidation(&self) -> Result<Option<Invalidation>> {
         let session = &mut self.reader().await?;
         let sql = format!(
-            "SELECT id, kind, subject FROM thumbup_job WHERE kind IN ({INVALIDATE}, {INVALIDATE_ROWS}) \
-             ORDER BY kind, startedMs LIMIT 1"
+            "SELECT id, kind, subject FROM thumbup_job \
+             WHERE kind IN ({INVALIDATE}, {INVALIDATE_ROWS}, {INVALIDATE_PAIRS}) ORDER BY kind, startedMs LIMIT 1"
         );
         let Some(mut job) = session.rows(&sql).await?.pop() else { return Ok(None) };
         let (id, subject) = (job.text(0), job.text(2));
+        if job.integer(1)? == INVALIDATE_PAIRS {
+            let pairs = subject.split(' ').tuples();
+            let pairs = pairs
+                .filter_map(|(user, target)| User::unescape(user).zip(Target::unescape(target)));
+            let (users, imported) = pairs.unzip();
+            return Ok(Some(Invalidation {
+                edited: Vec::new(),
+                imported,
+                users,
+                job: Some((id, None)),
+            }));
+        }
         let range = subject.split(' ').collect_tuple().and_then(|(table, after, last)| {
             Some((table, after.parse::<i64>().ok()?, last.parse::<i64>().ok()?))
         });

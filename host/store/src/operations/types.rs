@@ -1,18 +1,22 @@
-//! Declares and lists types.
+//! Declares, lists and deletes types.
 
 use itertools::Itertools;
 
 use crate::connection::Session;
 use crate::error::Result;
 use crate::kinds::Kinds;
-use crate::names::BadName;
+use crate::model::now_unix_ms;
+use crate::names::{BadName, POST};
 use crate::store::{Store, retry};
+use crate::tables::jobs::{self, DELETE_TYPE, NEVER, UserDigest};
 use crate::tables::log::{self, LogEntry};
 use crate::tables::setup::{self, Mode};
 use crate::tables::types;
 use crate::types::{Declaration, Type};
 
 const MAX_TYPES: usize = 500;
+/// Far longer than a host goes by a type after its deletion, or the journal holds what it took meanwhile.
+const DELETED_MS: i64 = 60_000;
 
 /// Why a type was left as it was.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +29,12 @@ pub enum Objection {
     KindInUse { kind: String, user: String, id: String },
     #[error("the type cannot become exclusive: the user {user:?} has two kinds on {id:?}")]
     TwoKinds { user: String, id: String },
+    #[error(
+        "the type cannot be deleted while it has reactions, as {id:?} has; delete its targets first"
+    )]
+    HasReactions { id: String },
+    #[error("the type post is built in, and cannot be deleted")]
+    BuiltIn,
 }
 
 enum Attempt {
@@ -68,6 +78,36 @@ impl Store {
         }
     }
 
+    /// It is no fault if there is no such type.
+    pub async fn delete_type(&self, mode: &Mode, name: &str) -> Result<Result<(), Objection>> {
+        if name == POST {
+            return Ok(Err(Objection::BuiltIn));
+        }
+        retry(|| async {
+            let mut tx = self.begin().await?;
+            setup::exclude_writers(&mut tx, mode).await?;
+            let sql =
+                "SELECT name FROM thumbup_target WHERE name > ? AND name < ? ORDER BY name LIMIT 1";
+            if let Some(mut row) = tx.run(sql, types::name_range(name)).await?.rows.pop() {
+                let id = row.text(0).split_off(name.len() + ":".len());
+                return tx.rollback().await.map(|()| Err(Objection::HasReactions { id }));
+            }
+            if let Some(old) = types::select(&mut tx, &[name]).await?.pop() {
+                let (id, json) =
+                    (deletion_id(name), serde_json::to_string(&old).expect("plain data"));
+                jobs::add(&mut tx, &id, DELETE_TYPE, json).await?;
+                let sql = format!(
+                    "UPDATE thumbup_job SET dueMs = {NEVER}, doneMs = startedMs WHERE id = ?"
+                );
+                tx.defer(sql, vec![id.as_str().into()]).await?;
+            }
+            tx.defer("DELETE FROM thumbup_type WHERE name = ?", vec![name.into()]).await?;
+            log::append(&mut tx, &LogEntry::Types).await?;
+            tx.commit().await.map(Ok)
+        })
+        .await
+    }
+
     /// `scanned` is the type as it was, and the row up to which nothing contradicts the change from it.
     async fn try_put(
         &self,
@@ -79,7 +119,11 @@ impl Store {
         let mut tx = self.begin().await?;
         setup::exclude_writers(&mut tx, mode).await?;
         let old = types::select(&mut tx, &[name]).await?.pop();
-        let attempt = match (Type::new(name, given, old.as_ref()), old) {
+        let new = match just_deleted(&mut tx, name).await?.filter(|_| old.is_none()) {
+            Some(deleted) => Type::succeeding(deleted, given),
+            None => Type::new(name, given, old.as_ref()),
+        };
+        let attempt = match (new, old) {
             (Err(error), _) => Attempt::Decided(Err(Objection::Invalid(error))),
             (Ok(new), None) => {
                 let count = tx.rows("SELECT COUNT(*) FROM thumbup_type").await?[0].integer(0)?;
@@ -110,6 +154,18 @@ impl Store {
         tx.commit().await?;
         Ok(attempt)
     }
+}
+
+/// It is as long as other jobs' ids, and no user's.
+fn deletion_id(name: &str) -> String {
+    UserDigest::new(-1, name).0
+}
+
+async fn just_deleted(tx: &mut Session, name: &str) -> Result<Option<Type>> {
+    let since_ms = now_unix_ms() - DELETED_MS;
+    let sql = format!("SELECT subject FROM thumbup_job WHERE id = ? AND startedMs > {since_ms}");
+    let row = tx.run(&sql, vec![deletion_id(name).as_str().into()]).await?.rows.pop();
+    Ok(row.and_then(|mut row| types::parse(name, &row.text(0))))
 }
 
 /// Looks among the type's reactions, or only among those past a row id.

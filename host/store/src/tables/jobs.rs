@@ -16,6 +16,9 @@ pub(crate) const ERASE: i64 = 0;
 pub(crate) const PURGE: i64 = 1;
 pub(crate) const INVALIDATE: i64 = 2;
 pub(crate) const INVALIDATE_ROWS: i64 = 3;
+pub(crate) const INVALIDATE_PAIRS: i64 = 5;
+/// Done from its start. Its subject is the type that was deleted.
+pub(crate) const DELETE_TYPE: i64 = 4;
 
 /// Recognises a user without naming them. It is the id of their erasure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +37,7 @@ impl UserDigest {
 pub struct Invalidation {
     /// They have been created, edited or deleted.
     pub edited: Vec<Target>,
-    /// An import has added reactions to these targets, and of these users.
+    /// An import has changed reactions to these targets, and of these users.
     pub imported: Vec<Target>,
     pub users: Vec<User>,
     /// The job that stands for it, if there is one, and what will then be left of that.

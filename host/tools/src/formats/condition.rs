@@ -9,8 +9,8 @@ use regex::bytes::Regex;
 const OPERATORS: [&str; 9] = [">=", "<=", "!=", "==", "!~", "=", "~", ">", "<"];
 
 #[derive(Clone)]
-pub(super) struct Condition {
-    pub(super) field: String,
+pub struct Condition {
+    pub field: String,
     test: Test,
     /// What the test must give.
     wanted: bool,
@@ -63,7 +63,7 @@ impl FromStr for Condition {
 
 impl Condition {
     /// `None` if it needs a number, and the value is none.
-    pub(super) fn holds(&self, value: &[u8], decimal: Option<char>) -> Option<bool> {
+    pub fn holds(&self, value: &[u8], decimal: Option<char>) -> Option<bool> {
         let outcome = match &self.test {
             // Whole numbers are compared as text, since an id must not be rounded.
             Test::Equals(text)

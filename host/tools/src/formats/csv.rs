@@ -10,8 +10,9 @@ use thumbup_redis::Use;
 use thumbup_terminal as terminal;
 
 use super::batch::{Fault, Sink};
+use super::fields::unescape;
 use super::format::Format;
-use super::header::{Columns, HEAD_ROWS, Layout, filled, reader};
+use super::header::{Columns, Dialect, HEAD_ROWS, Layout, filled, reader};
 use super::input::NOT_TEXT;
 use super::observer::Observer;
 use super::query::{Query, TIME_NAMES};
@@ -21,6 +22,10 @@ use super::skipped;
 const MAX_ROW_BYTES: u64 = 1 << 20;
 /// A last row of our own. An open quote swallows it, which the reader would not report.
 const END: &[u8] = b"\n\0end\0\n";
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {0} opens a quote that never ends")]
+pub(super) struct OpenQuote(u64);
 
 /// `whole` is `--field` as it was typed, which may be one name with commas in it.
 pub(super) fn parse(
@@ -51,7 +56,7 @@ pub(super) fn parse(
             Some(other) => anyhow!("this is not csv; {}", skipped::advice(other)),
         })
     };
-    each_row(text, layout, out, |_, _, row, out| {
+    each_row(text, (layout, Dialect::Csv), out, |_, _, row, out| {
         Ok(read(columns.get().expect("the header comes first"), row, out))
     })
 }
@@ -68,12 +73,12 @@ fn column(layout: &Layout, name: &str) -> anyhow::Result<usize> {
 /// Gives `read` each row of data, with the line that it starts on. Its outer error ends the reading.
 pub(super) fn each_row<O: Observer>(
     text: impl Read,
-    layout: impl FnOnce(&[u8]) -> anyhow::Result<Layout>,
+    (layout, dialect): (impl FnOnce(&[u8]) -> anyhow::Result<Layout>, Dialect),
     out: &mut O,
     mut read: impl FnMut(&Layout, u64, &ByteRecord, &mut O) -> anyhow::Result<Result<(), Fault>>,
 ) -> anyhow::Result<()> {
     let (mut text, mut head) =
-        (BufReader::new(UnixNewlines::new(text)).take(MAX_ROW_BYTES), Vec::new());
+        (BufReader::new(UnixNewlines::new(text, dialect)).take(MAX_ROW_BYTES), Vec::new());
     for _ in 0..HEAD_ROWS {
         text.read_until(b'\n', &mut head)?;
     }
@@ -83,7 +88,7 @@ pub(super) fn each_row<O: Observer>(
     };
 
     let text = Cursor::new(head).chain(text.into_inner()).chain(END).take(MAX_ROW_BYTES);
-    let (mut rows, mut row) = (reader(text, layout.separator), ByteRecord::new());
+    let (mut rows, mut row) = (reader(text, layout.separator, dialect), ByteRecord::new());
     let (above, mut has_warned) = (layout.header.as_ref().map_or(0, |header| header.1), false);
     for index in 0.. {
         ensure!(rows.read_byte_record(&mut row)?, "over 1 MiB of it is blank lines");
@@ -94,11 +99,14 @@ pub(super) fn each_row<O: Observer>(
         // A row's own position is before the blank lines above it.
         let line = rows.position().line() - breaks;
         ensure!(rows.get_ref().limit() > 0, "line {line} is too long: over 1 MiB");
-        ensure!(!row.as_slice().ends_with(END), "line {line} opens a quote that never ends");
+        ensure!(!row.as_slice().ends_with(END), OpenQuote(line));
         let line = line - 1;
         if breaks > 0 && !has_warned && holds_rows(&row, layout.separator) {
             has_warned = true;
             terminal::note(format!("a quote in line {line} takes in what look like further rows"));
+        }
+        if dialect == Dialect::Mysql && row.as_slice().contains(&b'\\') {
+            row = row.iter().map(unescape).collect();
         }
         if index >= above && filled(&row) > 0 {
             let outcome = match is_data(&layout, &row) {
@@ -153,7 +161,7 @@ fn read(query: &Query<usize>, row: &ByteRecord, out: &mut impl Sink) -> Result<(
 }
 
 /// Whether a cell's second line has as many cells as the row, as it has after a stray quote.
-fn holds_rows(row: &ByteRecord, separator: u8) -> bool {
+pub(super) fn holds_rows(row: &ByteRecord, separator: u8) -> bool {
     let mut seconds = row.iter().filter_map(|cell| cell.split(|&byte| byte == b'\n').nth(1));
     row.len() > 1 && seconds.any(|line| line.split(|&byte| byte == separator).count() == row.len())
 }
@@ -161,13 +169,15 @@ fn holds_rows(row: &ByteRecord, separator: u8) -> bool {
 /// Ends lines with `\n` alone, which is all that the reader counts.
 struct UnixNewlines<R> {
     text: R,
+    /// MySQL leaves a `\r` in a cell as it is.
+    keeps_returns: bool,
     follows_return: bool,
     bytes: u64,
 }
 
 impl<R> UnixNewlines<R> {
-    fn new(text: R) -> Self {
-        Self { text, follows_return: false, bytes: 0 }
+    fn new(text: R, dialect: Dialect) -> Self {
+        Self { text, keeps_returns: dialect == Dialect::Mysql, follows_return: false, bytes: 0 }
     }
 }
 
@@ -177,9 +187,10 @@ impl<R: Read> Read for UnixNewlines<R> {
             let (read, mut kept) = (self.text.read(buffer)?, 0);
             for at in 0..read {
                 let byte = buffer[at];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                let is_return = byte == b'\r' && !self.keeps_returns;
+                buffer[kept] = if is_return { b'\n' } else { byte };
                 kept += usize::from(byte != b'\n' || !self.follows_return);
-                self.follows_return = byte == b'\r';
+                self.follows_return = is_return;
             }
             if kept > 0 || read == 0 {
                 self.bytes += kept as u64;

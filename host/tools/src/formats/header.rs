@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use anyhow::{Context, bail, ensure};
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 use itertools::Itertools;
 use thumbup_terminal as terminal;
 
@@ -121,7 +121,10 @@ impl Columns {
 
 impl Table {
     fn new(head: &[u8], separator: u8) -> Self {
-        let rows = reader(head, separator).into_byte_records().map_while(Result::ok).collect_vec();
+        let rows = reader(head, separator, Dialect::Csv)
+            .into_byte_records()
+            .map_while(Result::ok)
+            .collect_vec();
         let widths = rows.iter().map(ByteRecord::len).filter(|&width| width > 1).counts();
         let usual = widths.into_iter().max_by_key(|&(width, rows)| (rows, width));
         Self { separator, rows, width: usual.map_or(1, |(width, _)| width) }
@@ -145,8 +148,22 @@ pub fn separator(text: &str) -> Result<u8, &'static str> {
     }
 }
 
-pub(super) fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
+/// How a table's cells hold separators and line breaks.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Dialect {
+    /// In quotes, as spreadsheets write them
+    Csv,
+    /// After a backslash, as `mysql --batch` and PostgreSQL's plain COPY write them; quotes are text
+    #[value(alias = "postgres")]
+    Mysql,
+}
+
+pub(super) fn reader<R: Read>(text: R, separator: u8, dialect: Dialect) -> Reader<R> {
+    let mut builder = ReaderBuilder::new();
+    if dialect == Dialect::Mysql {
+        builder.quoting(false).terminator(Terminator::Any(b'\n'));
+    }
+    builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
 
 /// The cells of the row that looks most like a header.

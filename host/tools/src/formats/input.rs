@@ -1,7 +1,7 @@
 //! Files and standard input, as lines.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Seek};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -21,7 +21,16 @@ const ENDLESS_BYTES: usize = 256 << 20;
 
 pub(super) enum Input {
     Standard,
-    File { path: PathBuf, bytes: Option<u64> },
+    File {
+        path: PathBuf,
+        bytes: Option<u64>,
+    },
+    /// What a pipe gave, in a temporary file that has no name.
+    Copy {
+        name: String,
+        file: File,
+        bytes: u64,
+    },
 }
 
 impl Input {
@@ -44,24 +53,53 @@ impl Input {
     }
 
     pub(super) fn total_bytes(inputs: &[Self]) -> Option<u64> {
-        let bytes = |input: &Self| if let Self::File { bytes, .. } = input { *bytes } else { None };
-        inputs.iter().map(bytes).sum()
+        inputs.iter().map(Self::bytes).sum()
+    }
+
+    /// Unknown for a pipe.
+    pub(super) fn bytes(&self) -> Option<u64> {
+        match self {
+            Self::Standard => None,
+            Self::File { bytes, .. } => *bytes,
+            Self::Copy { bytes, .. } => Some(*bytes),
+        }
+    }
+
+    /// Reads a pipe to its end, so that it can be opened more than once.
+    pub(super) fn rereadable(self) -> anyhow::Result<Self> {
+        if self.bytes().is_some() {
+            return Ok(self);
+        }
+        let (name, mut raw) = (self.name(), self.raw()?);
+        let copy = tempfile::tempfile().and_then(|mut it| Ok((io::copy(&mut raw, &mut it)?, it)));
+        let (bytes, file) =
+            copy.with_context(|| format!("cannot copy {name} to a temporary file; see TMPDIR"))?;
+        Ok(Self::Copy { name, file, bytes })
+    }
+
+    fn raw(&self) -> io::Result<Box<dyn Read>> {
+        Ok(match self {
+            Self::Standard => Box::new(io::stdin()),
+            Self::File { path, .. } => Box::new(File::open(path)?),
+            Self::Copy { file, .. } => {
+                let mut file = file.try_clone()?;
+                file.rewind()?;
+                Box::new(file)
+            }
+        })
     }
 
     pub(super) fn name(&self) -> String {
         match self {
             Self::Standard => "standard input".into(),
             Self::File { path, .. } => path.display().to_string(),
+            Self::Copy { name, .. } => name.clone(),
         }
     }
 
     /// Unzipped, and without a byte-order mark. UTF-16 that has one becomes UTF-8.
     pub(super) fn open(&self, progress: &ProgressBar) -> anyhow::Result<impl Read + use<>> {
-        let raw: Box<dyn Read> = match self {
-            Self::Standard => Box::new(io::stdin()),
-            Self::File { path, .. } => Box::new(File::open(path)?),
-        };
-        let has_end = matches!(self, Self::File { bytes: Some(_), .. });
+        let (raw, has_end) = (self.raw()?, self.bytes().is_some());
         let most_zeros = if has_end { u64::MAX } else { ENDLESS_BYTES as u64 };
         let plain = unpack(Box::new(progress.wrap_read(raw)), most_zeros)?;
         Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain))

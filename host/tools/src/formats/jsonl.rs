@@ -80,9 +80,33 @@ pub(super) fn text_of<'a>(json: &'a str, path: &str) -> Result<Cow<'a, str>, Fau
             Err(_) => Err(format!("has half of a surrogate pair in {path}").into()),
         },
         b'n' => Err(format!("has null in {path}").into()),
-        b'{' | b'[' => Err(format!("has more than one value in {path}; name one of them").into()),
+        b'{' | b'[' => match wrapped(json) {
+            Some(inner) => text_of(inner.get(), path),
+            None => Err(format!("has more than one value in {path}; name one of them").into()),
+        },
         _ => Ok(json.into()),
     }
+}
+
+/// MongoDB writes an id, a time or a long number as `{"$oid": "…"}` and the like.
+fn wrapped(json: &str) -> Option<&RawValue> {
+    const WRAPPERS: [&str; 5] = ["$oid", "$uuid", "$date", "$numberLong", "$numberInt"];
+    let members = serde_json::from_str::<Object>(json).ok()?;
+    let (name, inner) = members.into_iter().exactly_one().ok()?;
+    // Only a time is wrapped twice.
+    let is_plain = !inner.get().starts_with('{') || name.0 == "$date" && inner.get().len() < 64;
+    (WRAPPERS.contains(&&*name.0) && is_plain).then_some(inner)
+}
+
+/// The id or time in such a wrapper, or in one such as `ObjectId("…")`. Other text stays as it is.
+pub fn unwrapped(text: &str) -> Cow<'_, str> {
+    const WRAPPERS: [&str; 6] = ["ObjectId", "UUID", "ISODate", "NumberLong", "NumberInt", "Long"];
+    if let Some((name, inner)) = text.strip_suffix(')').and_then(|it| it.split_once('('))
+        && WRAPPERS.iter().any(|it| it.eq_ignore_ascii_case(name))
+    {
+        return inner.trim_matches(['"', '\'']).into();
+    }
+    text.starts_with('{').then(|| text_of(text, "").ok()).flatten().unwrap_or(text.into())
 }
 
 /// A name may have dots of its own, as `http.url` has in many logs.

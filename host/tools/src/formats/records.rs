@@ -9,11 +9,13 @@ use csv::ByteRecord;
 use indicatif::ProgressBar;
 
 pub use super::batch::Fault;
+pub use super::condition::Condition;
 pub use super::fields::is_alike;
 use super::format::Format;
-pub use super::header::separator;
 use super::header::{self, Columns};
+pub use super::header::{Dialect, separator};
 use super::input::{self, Input};
+pub use super::jsonl::unwrapped;
 use super::jsonl::{self, Object};
 use super::observer::Observer;
 use super::{csv as table, skipped};
@@ -22,15 +24,16 @@ use super::{csv as table, skipped};
 const HEAD_LINES: usize = 5;
 const HEAD_BYTES: u64 = 1 << 20;
 
+/// What to tell a user whose table could be in either.
+pub const DIALECTS: &str =
+    "give --dialect mysql if it is from mysql --batch or a plain COPY, or else --dialect csv";
+
 /// Takes the rows of one file, in order.
 pub trait Consumer {
     /// The inner error refuses this row, and the outer one ends the reading.
     fn take(&mut self, line: u64, record: &Record) -> anyhow::Result<Result<(), Fault>>;
 
     fn refuse(&mut self, line: u64, fault: &str);
-
-    /// The input may be silent from here on.
-    fn flush(&mut self) -> io::Result<()>;
 }
 
 /// How to recognise a table's header.
@@ -40,6 +43,8 @@ pub struct Header<'a> {
     /// What to tell a user whose table has none of them.
     pub advice: &'a str,
     pub separator: Option<u8>,
+    /// Without one, a row that the dialects would read differently ends the reading.
+    pub dialect: Option<Dialect>,
 }
 
 /// A file, or standard input.
@@ -51,13 +56,17 @@ impl File {
         Ok(Input::list(paths)?.into_iter().map(Self).collect())
     }
 
+    /// Waits for the end of a pipe, and keeps a copy. The result can be read again, though not by two at once.
+    pub fn rereadable(self) -> anyhow::Result<Self> {
+        self.0.rereadable().map(Self)
+    }
+
     pub fn name(&self) -> String {
         self.0.name()
     }
 
-    /// Unknown for a pipe.
-    pub fn bytes(&self) -> Option<u64> {
-        Input::total_bytes(std::slice::from_ref(&self.0))
+    pub fn bytes(&self) -> u64 {
+        self.0.bytes().unwrap_or_default()
     }
 
     /// The first lines tell JSONL from CSV. `progress` counts the bytes as they are stored.
@@ -107,11 +116,26 @@ impl File {
             };
             Columns::new(Some(name), header.separator).layout(head)
         };
-        table::each_row(text, layout, out, |layout, number, cells, out| {
+        let dialect = header.dialect.unwrap_or(Dialect::Csv);
+        let read = table::each_row(text, (layout, dialect), out, |layout, number, cells, out| {
+            let is_clear = header.dialect.is_some() || !has_stray_quote(cells, layout.separator);
+            ensure!(is_clear, "line {number} has a quote that takes in further cells; {DIALECTS}");
+            let may_have_escapes = header.dialect.is_none() && layout.separator == b'\t';
             let header = layout.header.as_ref().map(|(names, _)| names);
-            out.0.take(number, &Record(Form::Row { header, cells }))
+            out.0.take(number, &Record(Form::Row { header, cells, may_have_escapes }))
+        });
+        read.map_err(|error| match error.is::<table::OpenQuote>() && header.dialect.is_none() {
+            true => anyhow!("{error}; if quotes are plain text in this file, give --dialect mysql"),
+            false => error,
         })
     }
+}
+
+/// Programs that write tabs seldom quote anything.
+fn has_stray_quote(cells: &ByteRecord, separator: u8) -> bool {
+    let bytes = cells.as_slice();
+    separator == b'\t' && memchr::memchr2(b'\t', b'\n', bytes).is_some()
+        || bytes.contains(&b'\n') && table::holds_rows(cells, separator)
 }
 
 struct Adapter<'a, C>(&'a mut C);
@@ -122,14 +146,14 @@ impl<C: Consumer> Observer for Adapter<'_, C> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        Ok(())
     }
 }
 
 pub struct Record<'a>(Form<'a>);
 
 enum Form<'a> {
-    Row { header: Option<&'a ByteRecord>, cells: &'a ByteRecord },
+    Row { header: Option<&'a ByteRecord>, cells: &'a ByteRecord, may_have_escapes: bool },
     Object(Object<'a>),
 }
 
@@ -137,7 +161,8 @@ enum Form<'a> {
 #[derive(Clone)]
 pub struct Field {
     pub name: String,
-    column: usize,
+    /// From 0, in a table.
+    pub column: usize,
 }
 
 /// A field's text, and how far the format vouches for it.
@@ -166,6 +191,24 @@ impl Record<'_> {
         columns.chain(object.into_iter().flatten().map(|(name, _)| Cow::from(&*name.0)))
     }
 
+    /// Whether a backslash may stand for an escape that has not been undone.
+    pub fn may_have_escapes(&self) -> bool {
+        matches!(self.0, Form::Row { may_have_escapes: true, .. })
+    }
+
+    /// Every column, or every member at the top. A column without a name is called by its number.
+    pub fn fields(&self) -> Vec<Field> {
+        let names = match &self.0 {
+            Form::Row { header: None, cells, .. } => vec!["".into(); cells.len()],
+            _ => self.names().collect(),
+        };
+        let field = |(name, column): (Cow<str>, usize)| match name.is_empty() && self.is_row() {
+            true => Field { name: format!("column {}", column + 1), column },
+            false => Field { name: name.into(), column },
+        };
+        names.into_iter().zip(0..).map(field).collect()
+    }
+
     /// Finds a column by its name or its number, or a member by its path. Case and punctuation need
     /// not match.
     pub fn field(&self, name: &str) -> anyhow::Result<Option<Field>> {
@@ -188,7 +231,7 @@ impl Record<'_> {
     /// `None` for JSON's `null`, and for what is not there.
     pub fn get(&self, Field { name, column }: &Field) -> Result<Option<Value<'_>>, Fault> {
         match &self.0 {
-            Form::Row { header, cells } => match cells.get(*column).map(str::from_utf8) {
+            Form::Row { header, cells, .. } => match cells.get(*column).map(str::from_utf8) {
                 None if header.is_some() => Err(format!("ends before {name}").into()),
                 None => Ok(None),
                 Some(Ok(text)) => Ok(Some(Value::Cell(text))),
@@ -198,7 +241,7 @@ impl Record<'_> {
             },
             Form::Object(object) => match jsonl::find(object, name).map(|json| json.get()) {
                 None | Some("null") => Ok(None),
-                Some(json) if json.starts_with('"') => {
+                Some(json) if json.starts_with(['"', '{']) => {
                     Ok(Some(Value::Text(jsonl::text_of(json, name)?)))
                 }
                 Some(json) => Ok(Some(Value::Literal(jsonl::text_of(json, name)?))),

@@ -48,12 +48,15 @@ impl Skipped {
         }
     }
 
-    /// Fails if no line could be read.
+    /// Fails if the only lines that might have counted could not be read.
     pub(super) fn report(&self, format: Format) -> anyhow::Result<u64> {
         let other = self.likely.filter(|&likely| likely != format);
         if self.count > 0 && self.readable == 0 {
             let advice = other.map(|other| format!("; {}", advice(other))).unwrap_or_default();
             bail!("no line can be read as {} ({}){advice}", name(format), self.shown[0].fault);
+        }
+        if self.count > 0 && self.readable <= self.left_out {
+            bail!("no line that is wanted can be read ({})", self.shown[0].fault);
         }
         if self.count > 0 {
             let lines = if self.count == 1 { "line" } else { "lines" };

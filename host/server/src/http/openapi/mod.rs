@@ -77,6 +77,9 @@ const OPERATIONS: &[Operation] = operations! {
     "PUT /v1/types/{type}" putType Key ["type"] [200, 408, 409, 413, 422]
         Some(json_of::<Declaration>()), Some(json_of::<TypeBody>()),
         "Declares or changes a type, unless stored reactions contradict the change";
+    "DELETE /v1/types/{type}" deleteType Key ["type"] [204, 409]
+        None, None,
+        "Deletes a type, unless it has reactions; safe to repeat";
     "PUT /v1/reactions/{type}/{id}/{kind}" react Reactor ["type", "target", "kind"] [200, 404, 409, 410, 422]
         None, Some(json_of::<Reacted>()),
         "Gives a reaction, in place of the user's other one if the type is exclusive; safe to repeat";

@@ -81,7 +81,8 @@ pub(super) async fn route(
         (["types"], "GET") => Box::pin(types::list(app, caller)).await,
         (["types", name], "GET") => Box::pin(types::get(app, caller, name)).await,
         (["types", name], "PUT") => Box::pin(types::put(app, caller, name, body)).await,
-        (["types", _], _) => Err(Problem::wrong_method("GET, PUT")),
+        (["types", name], "DELETE") => Box::pin(types::delete(app, caller, name)).await,
+        (["types", _], _) => Err(Problem::wrong_method("GET, PUT, DELETE")),
         (["guests"], "POST") => Box::pin(guests::create(app, &request)).await,
         (["reactions" | "guests"], _) => Err(Problem::wrong_method("POST")),
         (["reactions", _, _], "PUT") => {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use thumbup_store::{Definition, Objection, Readers, Type, check_type_name};
+use warp::Reply as _;
 use warp::http::StatusCode;
 
 use super::names;
@@ -18,7 +19,7 @@ use crate::http::schema::Who;
 pub(in crate::http) struct Declaration {
     /// If it is given, it must be the one in the path.
     r#type: Option<String>,
-    /// 1 to 32 kinds of up to 32 bytes. The default is `like` alone.
+    /// 1 to 32 kinds of up to 128 bytes. The default is `like` alone.
     kinds: Option<Vec<String>>,
     /// Whether a user's new kind replaces the old one.
     exclusive: Option<bool>,
@@ -90,6 +91,15 @@ pub(super) async fn put(app: &App, caller: &Caller, name: &str, body: impl Body)
         app.writer.flushed().await?;
     }
     Ok(reply::json(&TypeBody::from(&app.types.put(&name, &given).await??)))
+}
+
+pub(super) async fn delete(app: &App, caller: &Caller, name: &str) -> Reply {
+    caller.require_key()?;
+    let name = input::segment(name)?;
+    check_type_name(&name)?;
+    app.writer.flushed().await?;
+    app.types.delete(&name).await??;
+    Ok(StatusCode::NO_CONTENT.into_response())
 }
 
 impl From<Objection> for Problem {

@@ -64,6 +64,7 @@ ALTER TABLE thumbup_deleted DROP COLUMN purged;
 DELETE FROM thumbup_target
 WHERE counts = '0' AND NOT EXISTS (SELECT 1 FROM thumbup_reaction WHERE target = thumbup_target.id);
 
+ALTER TABLE thumbup_event MODIFY kind VARBINARY(128) NOT NULL;
 DROP INDEX thumbup_of_user ON thumbup_reaction;
 -- unless thumbup_reaction.type
 ALTER TABLE thumbup_reaction ADD COLUMN type VARBINARY(32) NOT NULL DEFAULT '';

@@ -6,10 +6,17 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug)]
 pub enum Fate {
     Added,
-    /// It was there, or for an exclusive type another kind was. That one stays as it is.
+    /// It has taken the place of an earlier kind, on an exclusive type.
+    Replaced,
+    Withdrawn,
+    /// What it asks for is so already.
     Present,
-    /// An earlier import took it, so it is not looked at again.
+    /// It would undo a reaction that is not known to be older, and that stays as it is.
+    Outdated,
+    /// An earlier import took it, so it is not applied again.
     Earlier,
+    /// The same, but it is no longer there.
+    Gone,
     NoSuchPost,
     /// Its post has been deleted, and so can never have it.
     PostDeleted,

@@ -1,8 +1,7 @@
-//! Adds rows from outside, in batches. What is there already always wins.
+//! Adds or withdraws rows from outside, in batches. Of two reactions that exclude each other, the later wins.
 
 mod fate;
 mod posts;
-
 mod runs;
 
 use std::collections::{HashMap, HashSet};
@@ -17,7 +16,7 @@ use super::invalidations;
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::PostId;
-use crate::kinds::Action;
+use crate::kinds::{Action, Kinds};
 use crate::model::{Change, Reaction, Table, now_unix_ms};
 use crate::store::Store;
 use crate::tables::apply::{self, Attempt, Origin, Outcome, Plan, Stored};
@@ -39,6 +38,10 @@ pub struct Manner {
     pub dry_run: bool,
     /// Apply the rows that an earlier import took, too.
     pub again: bool,
+    /// Take the rows' reactions back. Repeating that undoes nothing later, so it is not recorded.
+    pub withdraw: bool,
+    /// The time that stands for none.
+    pub undated_ms: i64,
 }
 
 /// One import. Dropping it rolls back what it has not committed.
@@ -117,49 +120,53 @@ impl Importer {
         };
         self.runs.follow(&mut tx).await?;
         let hashes = rows.iter().map(|row| runs::hash(&row.reaction)).collect_vec();
-        let lengths = match self.manner.again {
+        let Manner { dry_run, again, withdraw, undated_ms } = self.manner;
+        let lengths = match again || withdraw {
             true => vec![0; count],
             false => self.runs.lengths(&mut tx, &hashes, count).await?,
         };
-        let (mut fates, mut new) = (vec![Fate::Earlier; count], Vec::new());
         let mut known_ahead = self.known_ahead;
-        for (index, (row, length)) in rows.iter().zip(lengths).enumerate() {
-            known_ahead = known_ahead.max(length);
-            new.extend((known_ahead == 0).then_some((index, &row.reaction)));
-            known_ahead = known_ahead.saturating_sub(1);
-        }
-
-        // In the order of the indexes. Rows of one user and target stay in the file's order.
-        new.sort_unstable_by_key(|&(index, it)| (&it.target, &it.user, index));
-        let changes = new.iter().map(|(_, it)| {
-            let Reaction { user, target, kind, unix_ms } = (*it).clone();
-            Change { user, target, kind, action: Action::On, unix_ms }
+        let (mut earlier, mut new): (Vec<_>, Vec<_>) = (0..count).partition(|&index| {
+            let left = known_ahead.max(lengths[index]);
+            known_ahead = left.saturating_sub(1);
+            left > 0
         });
-        let (changes, origin) = (changes.collect_vec(), Origin::Import { since_ms: self.since_ms });
-        let indices = new.iter().map(|&(index, _)| index);
-        if self.manner.dry_run {
+        let changes_of = |indices: &mut Vec<usize>| {
+            // In the order of the indexes. Rows of one pair and time stay in the file's order.
+            indices.sort_by_key(|&index| {
+                let Reaction { user, target, unix_ms, .. } = &rows[index].reaction;
+                (target, user, unix_ms)
+            });
+            let action = if withdraw { Action::Off } else { Action::On };
+            let all = indices.iter().map(|&index| rows[index].reaction.clone());
+            all.map(|Reaction { user, target, kind, unix_ms }| Change {
+                user,
+                target,
+                kind,
+                action,
+                unix_ms,
+            })
+            .collect_vec()
+        };
+        let (skipped, changes) = (changes_of(&mut earlier), changes_of(&mut new));
+        let origin = Origin::Import { since_ms: self.since_ms, undated_ms };
+        let mut fates = vec![Fate::Earlier; count];
+        for (at, outcome) in earlier.into_iter().zip(self.foresee(&mut tx, origin, &skipped).await?)
+        {
+            if !matches!(outcome, Outcome::Done(before, after) if before == after) {
+                fates[at] = Fate::Gone;
+            }
+        }
+        if dry_run {
             let outcomes = self.foresee(&mut tx, origin, &changes).await?;
-            indices
-                .zip(self.fates(&mut tx, &changes, outcomes).await?)
-                .for_each(|(at, it)| fates[at] = it);
+            let foreseen = self.fates(&mut tx, &changes, outcomes).await?;
+            new.into_iter().zip(foreseen).for_each(|(at, it)| fates[at] = it);
         } else {
-            let mut last_rows = Vec::new();
-            if self.mode.redis().is_some() {
-                for table in [Table::Likes, Table::Reactions] {
-                    last_rows.push((table, invalidations::last_row(&mut tx, table).await?));
-                }
+            let applied = self.apply(&mut tx, origin, &changes).await?;
+            new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
+            if !withdraw {
+                self.runs.record(&mut tx, &stretches(rows, &hashes, &fates, undated_ms)).await?;
             }
-            let how = (&self.mode, origin, Attempt::Bisecting);
-            let outcomes = apply::changes(&mut tx, how, &changes, &[]).await?.outcomes;
-            indices
-                .zip(self.fates(&mut tx, &changes, outcomes).await?)
-                .for_each(|(at, it)| fates[at] = it);
-            if fates.iter().any(|fate| matches!(fate, Fate::Added)) {
-                for (table, after) in last_rows {
-                    invalidations::add_rows_after(&mut tx, table, after).await?;
-                }
-            }
-            self.runs.record(&mut tx, &stretches(rows, &hashes, &fates)).await?;
             if is_alone && since.elapsed() < tx.dialect().bulk.longest_transaction {
                 self.open = Some((tx, since));
             } else {
@@ -202,6 +209,35 @@ impl Importer {
         Ok(tx)
     }
 
+    /// Also leaves the jobs that tell Redis.
+    async fn apply(
+        &self,
+        tx: &mut Session,
+        origin: Origin,
+        changes: &[Change],
+    ) -> Result<Vec<Fate>> {
+        let mut last_rows = Vec::new();
+        if self.mode.redis().is_some() {
+            for table in [Table::Likes, Table::Reactions] {
+                last_rows.push((table, invalidations::last_row(tx, table).await?));
+            }
+        }
+        let how = (&self.mode, origin, Attempt::Bisecting);
+        let outcomes = apply::changes(tx, how, changes, &[]).await?.outcomes;
+        let fates = self.fates(tx, changes, outcomes).await?;
+        if fates.iter().any(|fate| matches!(fate, Fate::Added)) {
+            for (table, after) in last_rows {
+                invalidations::add_rows_after(tx, table, after).await?;
+            }
+        }
+        let has_removed = |it: &(_, &Fate)| matches!(it.1, Fate::Replaced | Fate::Withdrawn);
+        if self.mode.redis().is_some() {
+            let pairs = changes.iter().zip(&fates).filter(has_removed).map(|it| it.0);
+            invalidations::add_pairs(tx, &pairs.collect_vec()).await?;
+        }
+        Ok(fates)
+    }
+
     async fn foresee(
         &self,
         session: &mut Session,
@@ -232,7 +268,12 @@ impl Importer {
         let deleted = super::posts::deleted(session, &missing).await?;
         let is_deleted = |id| deleted.contains(&id) || self.assumed_posts.get(&id) == Some(&false);
         let fates = changes.iter().zip(outcomes).map(|(change, outcome)| match outcome {
+            Outcome::Done(_, after) if after.has(change.kind) == self.manner.withdraw => {
+                Fate::Outdated
+            }
             Outcome::Done(before, after) if before == after => Fate::Present,
+            Outcome::Done(..) if self.manner.withdraw => Fate::Withdrawn,
+            Outcome::Done(before, after) if before.without(after) != Kinds::NONE => Fate::Replaced,
             Outcome::Done(..) => Fate::Added,
             Outcome::NoSuchTarget if change.target.post().is_some_and(is_deleted) => {
                 Fate::PostDeleted
@@ -246,8 +287,16 @@ impl Importer {
 }
 
 /// The hashes of the rows that need no other try, split wherever anything else came between.
-fn stretches<'a>(rows: &[ImportRow], hashes: &'a [u64], fates: &[Fate]) -> Vec<&'a [u64]> {
-    let is_settled = |at: usize| matches!(fates[at], Fate::Added | Fate::Present | Fate::Erased);
+fn stretches<'a>(
+    rows: &[ImportRow],
+    hashes: &'a [u64],
+    fates: &[Fate],
+    undated_ms: i64,
+) -> Vec<&'a [u64]> {
+    let is_settled = |at: usize| match fates[at] {
+        Fate::Outdated => rows[at].reaction.unix_ms != undated_ms,
+        _ => matches!(fates[at], Fate::Added | Fate::Replaced | Fate::Present | Fate::Erased),
+    };
     let (mut stretches, mut start) = (Vec::new(), 0);
     for end in 1..=fates.len() {
         if end == fates.len() || !(is_settled(start) && is_settled(end) && rows[end].follows) {

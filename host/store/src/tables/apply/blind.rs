@@ -149,7 +149,7 @@ fn stored(asked: Asked, changes: &[Change], Found(ids, counts, rows): Found) -> 
         rows.into_iter().tuples().unique_by(|row: &(_, _, _, _)| row.1)
     {
         let Change { user, target, .. } = changes.get(usize::try_from(position - 1).ok()?)?;
-        let row = ReactionRow { kind: Kind::at(kind as usize)?, id, second: unix_ms / 1_000 };
+        let row = ReactionRow { kind: Kind::at(kind as usize)?, id, unix_ms };
         stored.reactions.entry((user.clone(), target.clone())).or_default().push(row);
     }
     Some(stored)

@@ -55,7 +55,7 @@ pub(crate) async fn changes(
 ) -> Result<Applied> {
     let since_ms = match origin {
         Origin::Requests | Origin::Journal => changes.iter().map(|change| change.unix_ms).min(),
-        Origin::Import { since_ms } => Some(since_ms),
+        Origin::Import { since_ms, .. } => Some(since_ms),
         Origin::Job => None,
     };
     let stored = Stored::lock(tx, mode, (changes, also), since_ms.unwrap_or(i64::MAX)).await?;

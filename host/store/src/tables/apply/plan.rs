@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::stored::{ReactionRow, Stored, kinds_of};
 use crate::error::{Error, Refusal};
-use crate::kinds::{Action, Kinds};
+use crate::kinds::{Action, Kind, Kinds};
 use crate::model::Change;
 use crate::names::{Target, User};
 use crate::tables::targets::CountsByTarget;
@@ -18,9 +18,9 @@ pub(crate) enum Origin {
     Requests,
     /// Users made them, and the journal has answered.
     Journal,
-    /// What is there already wins, and no event tells of them. They are void if their user's erasure
-    /// began at this time or later.
-    Import { since_ms: i64 },
+    /// They undo no later reaction, and no event tells of them. They are void if their user's erasure
+    /// began at `since_ms` or later. One that is dated `undated_ms` has no time, and undoes nothing.
+    Import { since_ms: i64, undated_ms: i64 },
     /// A job, which makes events of its own.
     Job,
 }
@@ -57,6 +57,23 @@ pub(super) struct Edit<'a> {
 impl Edit<'_> {
     pub(super) fn before(&self) -> Kinds {
         kinds_of(self.rows)
+    }
+
+    /// The index of the last change so far that added this kind.
+    pub(super) fn adder(&self, kind: Kind, changes: &[Change]) -> Option<usize> {
+        self.steps
+            .iter()
+            .rfind(|&&(index, adds)| adds && changes[index].kind == kind)
+            .map(|it| it.0)
+    }
+
+    /// Whether the user's reaction of this kind is older than the change. A stored one of the same time is,
+    /// since a row of a table may have been changed in place.
+    fn is_outdated(&self, kind: Kind, by: &Change, changes: &[Change]) -> bool {
+        match self.adder(kind, changes) {
+            Some(index) => changes[index].unix_ms < by.unix_ms,
+            None => self.rows.iter().any(|row| row.kind == kind && row.unix_ms <= by.unix_ms),
+        }
     }
 }
 
@@ -104,7 +121,14 @@ impl<'a> Plan<'a> {
                 Edit { user, target, rows, after: kinds_of(rows), steps: SmallVec::new() }
             });
             let before = edit.after;
-            if !(is_import && action == Action::Only && before != Kinds::NONE) {
+            let mut undone = before.without(before.after(action, *kind)).iter();
+            let may_undo = |old| match origin {
+                Origin::Import { undated_ms, .. } => {
+                    change.unix_ms != undated_ms && edit.is_outdated(old, change, changes)
+                }
+                _ => true,
+            };
+            if undone.all(may_undo) {
                 edit.after = before.after(action, *kind);
             }
             edit.steps.push((index, edit.after.without(before) != Kinds::NONE));

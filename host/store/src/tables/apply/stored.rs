@@ -28,7 +28,7 @@ pub(super) struct ReactionRow {
     pub(super) kind: Kind,
     pub(super) id: i64,
     /// When it was made.
-    pub(super) second: i64,
+    pub(super) unix_ms: i64,
 }
 
 pub(super) type ReactionRows = SmallVec<[ReactionRow; 1]>;
@@ -128,10 +128,9 @@ impl Stored {
                 // No host could have written a row that lacks either.
                 if let (Some(user), Some(kind)) = (row.any_user(3), row.kind(4)?) {
                     // Another program may have left any time there, which then counts as long ago.
-                    let (id, second) =
-                        (row.integer(6)?, row.integer(7).unwrap_or_default() / 1_000);
+                    let (id, unix_ms) = (row.integer(6)?, row.integer(7).unwrap_or_default());
                     let rows = self.reactions.entry((user, target)).or_default();
-                    rows.push(ReactionRow { kind, id, second });
+                    rows.push(ReactionRow { kind, id, unix_ms });
                 }
             }
             _ => {}

@@ -115,12 +115,10 @@ impl<'a> Writer<'a> {
         let Touched { counts, pending } = of_target;
         for gone in edit.rows.iter().filter(|row| !after.has(row.kind)) {
             write.removed.push((Table::of(user, target), gone.id));
-            pending.add_trend(gone.kind, gone.second, -1);
+            pending.add_trend(gone.kind, gone.unix_ms / 1_000, -1);
         }
         for kind in after.without(before).iter() {
-            let is_its =
-                |&&(index, adds): &&(usize, bool)| adds && self.changes[index].kind == kind;
-            let &(index, _) = edit.steps.iter().rfind(is_its).expect("a change for each new kind");
+            let index = edit.adder(kind, self.changes).expect("a change for each new kind");
             additions.push(index);
             pending.add_trend(kind, self.changes[index].unix_ms / 1_000, 1);
         }

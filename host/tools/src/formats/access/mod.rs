@@ -16,17 +16,20 @@ pub(super) use self::w3c::is_header as is_w3c_header;
 use super::batch::{Fault, Sink};
 use super::query::Query;
 
-/// The formats of Envoy, AWS's load balancers and HAProxy. A line may have more fields at its end.
-static KNOWN: LazyLock<[Template; 6]> = LazyLock::new(|| {
+/// The formats of Envoy, Istio, AWS's load balancers and HAProxy. A line may have more fields at its end.
+static KNOWN: LazyLock<[Template; 7]> = LazyLock::new(|| {
     let envoy = r#"[$time_iso8601] "$request" $status $response_flags"#;
     let details = r#"$response_code_details $termination_details "$failure_reason""#;
     let sizes = r#"$bytes_received $bytes_sent $duration $upstream_service_time "$http_x_forwarded_for" "$http_user_agent""#;
     let upstream = r#""$request_id" "$host" "$upstream_host""#;
+    let istio = "$upstream_cluster $upstream_local_address $downstream_local_address \
+                 $downstream_remote_address $requested_server_name $route_name";
     let aws = r#"$time_iso8601 $elb $client_and_port $target $request_processing_time $target_processing_time $response_processing_time $status $target_status_code $bytes_received $bytes_sent "$request" "$http_user_agent""#;
     let haproxy = r#"$client_and_port [$time_local] $frontend $backend/$server $tq/$tw/$tc/$tr/$duration $status $bytes_sent $request_cookie $response_cookie $termination_state $connections $queues $captures"$request""#;
     [
         format!("{envoy} {sizes} {upstream}"),
         format!("{envoy} {sizes}"),
+        format!("{envoy} {details} {sizes} {upstream} {istio}"),
         format!("{envoy} {details} {sizes} {upstream}"),
         format!("$type {aws}"),
         aws.into(),

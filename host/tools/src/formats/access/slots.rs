@@ -22,13 +22,17 @@ pub(super) enum Part {
     RequestUrl,
     RequestPath,
     Address,
+    /// Or, if there is none, that in the value of this name.
+    AddressOr(&'static str),
     /// From `address:port`, where IPv6 has no brackets. Syslog may have put words in front.
     BeforePort,
     /// The value, this byte and the value of that name, if there is one.
     With(u8, &'static str),
 }
 
-use Part::{Address, BeforePort, Path, RequestMethod, RequestPath, RequestUrl, Whole, With};
+use Part::{
+    Address, AddressOr, BeforePort, Path, RequestMethod, RequestPath, RequestUrl, Whole, With,
+};
 
 type Sources = &'static [(&'static str, Part)];
 
@@ -64,6 +68,7 @@ const FIELDS: [(&str, &[&str], Sources); 11] = [
             ("remote_addr", Address),
             ("c-ip", Address),
             ("client_and_port", BeforePort),
+            ("http_x_forwarded_for", AddressOr("downstream_remote_address")),
             ("http_x_forwarded_for", Address),
         ],
     ),
@@ -124,7 +129,10 @@ impl Slot {
     pub(super) fn find(name: &str, names: &[&str]) -> Self {
         let place = |name: &str| names.iter().position(|it| is_alike(it, name));
         let locate = |&(source, part): &(&str, Part)| {
-            let second = if let With(_, second) = part { Some(place(second)?) } else { None };
+            let second = match part {
+                With(_, second) | AddressOr(second) => Some(place(second)?),
+                _ => None,
+            };
             Some(Self::Found { name: name.into(), index: place(source)?, part, second })
         };
         let among = |sources: Sources| sources.iter().find_map(locate);
@@ -155,6 +163,9 @@ impl Slot {
             RequestUrl => request(value)?.1,
             RequestPath => path(request(value)?.1),
             Address => address(value).or_else(|| host_name(value)).ok_or_else(no_address)?,
+            AddressOr(_) => {
+                address(value).or_else(|| address(values[second?]?)).ok_or_else(no_address)?
+            }
             BeforePort => {
                 let end = memchr::memrchr(b':', value).ok_or_else(no_address)?;
                 let start = memchr::memrchr(b' ', &value[..end]).map_or(0, |space| space + 1);
