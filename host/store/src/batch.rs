@@ -158,12 +158,15 @@ pub(crate) struct NewReaction<'a> {
 
 /// Takes the barrier and locks the targets as [`Lock`] does, carries out the steps, leaves a receipt for the
 /// sequencer, and commits. Its one row has the receipt's second half. If the mode or a type is not as it says,
-/// or an erasure began after a change was made, it does nothing, and gives NULL and the types' definitions.
+/// an erasure began after a change was made, or the deadline has passed, it does nothing, and gives NULL and the
+/// types' definitions. The third column is the database's time.
 pub(crate) struct Blind<'a> {
     /// As the set-up has it: the ack mode, the Redis and the switches.
     pub(crate) mode: (&'a str, String, i64),
     pub(crate) types: Vec<&'a str>,
     pub(crate) definitions: Vec<String>,
+    /// By the database's clock.
+    pub(crate) deadline_ms: i64,
     /// Sorted. Each has a number in case it is new, and what its counts gain if no step finds a row.
     pub(crate) names: Vec<&'a str>,
     pub(crate) numbers: Vec<i64>,

@@ -1,6 +1,7 @@
 //! The handle that every operation hangs on.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use crate::connection::{Permit, Pool, Server, Session};
@@ -23,7 +24,8 @@ pub struct Store {
     writers: Arc<Pool>,
     permit: Option<Arc<dyn Permit>>,
     pub(crate) heavy_users: Arc<HeavyUsers>,
-    pub(crate) known_types: Arc<KnownTypes>,
+    /// What blind writes go by: the types, and how far the database's clock is ahead.
+    pub(crate) last_seen: Arc<(KnownTypes, AtomicI64)>,
 }
 
 impl Store {
@@ -34,7 +36,7 @@ impl Store {
             writers: Pool::new(server, writers),
             permit: None,
             heavy_users: Arc::default(),
-            known_types: Arc::default(),
+            last_seen: Arc::default(),
         }
     }
 

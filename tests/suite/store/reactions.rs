@@ -111,6 +111,23 @@ async fn on_mysql_a_new_target_never_takes_over_one_with_the_same_number() {
     );
 }
 
+#[tokio::test]
+async fn a_blind_write_that_is_held_up_does_not_commit_by_itself() {
+    let it = Fixture::new(Database::start(Engine::Postgres).await).await;
+    declare_both(&it).await;
+    let receipts = async |user| {
+        it.store.apply(&it.mode, &[change(user, "vote:a", 0, Action::Only)], &[]).await.unwrap();
+        it.database.number("SELECT COUNT(*) FROM thumbup_pending WHERE payload LIKE '[%'").await
+    };
+    assert_eq!([receipts("ann").await, receipts("bo").await], [0, 1]);
+    let other = it.database.postgres().connect().await;
+    other.batch_execute("BEGIN; LOCK TABLE thumbup.thumbup_setup").await.unwrap();
+    let (late, ended) =
+        tokio::join!(receipts("cy"), other.batch_execute("SELECT pg_sleep(1.5); END"));
+    ended.unwrap();
+    assert_eq!((late, receipts("di").await), (1, 2));
+}
+
 async fn seeded_batches_match_a_model(it: Fixture) {
     declare_both(&it).await;
     let (mut rng, mut model) =

@@ -55,6 +55,9 @@ async fn what_is_open_is_asked_and_the_named_flag_settles_it() {
             "10 like 5",
         ),
         ("post_id,user_id / 10,5 / 10,0 / 11,0", "--where", "user_id!=0", "10 like 5"),
+        ("post_id,user_id,title / 10,5,Like / 10,6,Dislike", "--where", "title=Like", "10 like 5"),
+        ("post_id,user_id,vote_weight / 10,5,2 / 10,6,-1", "--where", "vote_weight>0", "10 like 5"),
+        ("post_id,user_id / 10,5 / #N/A,6", "--where", "post_id!=#N/A", "10 like 5"),
         (guests, "--where", "user_id!=9", "10 like 5"),
         (
             "post_id,user_id,emoji / 10,5,👍 / 10,6,??",
@@ -99,6 +102,21 @@ async fn what_is_open_is_asked_and_the_named_flag_settles_it() {
         import(&stack, FLAGS, lines(table)).await.fails_with(flag);
         assert_eq!(stores(&format!("{flag} {value}"), table).await, expected, "{table}");
     }
+    for (flags, table, cause) in [
+        ("--kind like", "post_id,user_id,score / 10,5,1 / 10,6,-1", "--kind-column score"),
+        (
+            "--where state!=x",
+            "post_id,user_id,state / 10,5,good / 10,6,bad / 10,7,x",
+            "--kind-column state",
+        ),
+        (
+            "--where status=like",
+            "post_id,user_id,status / 10,5,like / 10,5,unlike",
+            "only the last row",
+        ),
+    ] {
+        import(&stack, &format!("{FLAGS} {flags}"), lines(table)).await.fails_with(cause);
+    }
     assert_eq!(stack.database.number("SELECT COUNT(*) FROM thumbup_type").await, 0);
 }
 
@@ -119,7 +137,7 @@ async fn a_question_in_the_last_row_comes_before_the_first_write() {
 #[tokio::test]
 async fn harmless_columns_and_wrapped_ids_need_no_flag() {
     let oid = "5f8d0d55b54764421b7156c3";
-    let wide = "id,post_id,user_id,ip_address,User Agent,site_id,createdAt,updatedAt,synced,spare / \
+    let wide = "like_id,post_id,user_id,ip_address,User Agent,site_id,createdAt,updatedAt,synced,spare / \
                 1,10,5,192.0.2.1,curl/8,1,2024-03-04,NULL,2024-03-06, / \
                 2,10,6,::1,\"a, b\",1,2024-03-04,2024-03-05,2024-03-06,";
     assert_eq!(stores("", wide).await, "10 like 5, 10 like 6");

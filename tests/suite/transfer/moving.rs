@@ -21,10 +21,9 @@ fn vote(rng: &mut fastrand::Rng, votes: &mut Votes, clock: &mut u32) {
     }
 }
 
-/// The rows of `votes` that `other` lacks.
-fn dump(votes: &Votes, other: &Votes) -> String {
-    let rows = votes.iter().filter(|(pair, row)| other.get(pair) != Some(row));
-    let rows = rows.map(|((user, post), (value, time))| format!("{user},{post},{value},{time}\n"));
+fn dump(votes: &Votes) -> String {
+    let rows =
+        votes.iter().map(|((user, post), (value, time))| format!("{user},{post},{value},{time}\n"));
     format!("user_id,post_id,value,created_at\n{}", rows.format(""))
 }
 
@@ -32,7 +31,7 @@ async fn two_dumps_and_their_difference_leave_each_users_last_vote(stack: Stack)
     let folder = tempfile::tempdir().unwrap();
     let map = folder.path().join("users.csv");
     let pairs = (1..40).map(|user| format!("{user};auth0|{user}\n"));
-    std::fs::write(&map, format!("Old;New\n{}", pairs.format(""))).unwrap();
+    std::fs::write(&map, pairs.format("").to_string()).unwrap();
     let flags = format!(
         "--type article --kind-column value --rename-kind 1=up --rename-kind -1=down --user-map {}",
         map.display()
@@ -44,7 +43,7 @@ async fn two_dumps_and_their_difference_leave_each_users_last_vote(stack: Stack)
     let (mut rng, mut first, mut clock) =
         (fastrand::Rng::with_seed(4), Votes::new(), 1_600_000_000);
     vote(&mut rng, &mut first, &mut clock);
-    run("--declare", dump(&first, &Votes::new())).await;
+    run("--declare", dump(&first)).await;
     let mut second = first.clone();
     vote(&mut rng, &mut second, &mut clock);
 
@@ -57,8 +56,15 @@ async fn two_dumps_and_their_difference_leave_each_users_last_vote(stack: Stack)
         host.react(&format!("auth0|{user}"), &format!("article/{post}/{new}"), true).await.ok();
         expected.insert((user, post), new);
     }
-    run("--withdraw", dump(&first, &second)).await;
-    run("--again", dump(&second, &first)).await;
+    let previous = folder.path().join("first.csv");
+    std::fs::write(&previous, dump(&first)).unwrap();
+    let catch_up = format!("--declare --previous {}", previous.display());
+    import(&stack, &format!("{flags} {catch_up}"), dump(&second) + "1,1,1,soon\n")
+        .await
+        .fails_with("would seem withdrawn");
+    for _ in 0..2 {
+        run(&catch_up, dump(&second)).await;
+    }
 
     let expected =
         expected.iter().map(|((user, post), kind)| format!("article {post} {kind} auth0|{user}"));

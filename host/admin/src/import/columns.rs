@@ -7,7 +7,7 @@ use thumbup_store::POST;
 use thumbup_tools::records::{Condition, Field, Record, is_alike};
 
 use super::options::Options;
-use super::unused;
+use super::unused::{self, SIGNS};
 
 /// In each list an earlier name beats a later one.
 pub(super) const USERS: &[&str] = &[
@@ -28,10 +28,25 @@ const TYPES: &[&str] = &["target_type", "object_type", "item_type", "entity_type
 const POSTS: &[&str] = &["post_id", "blog_id"];
 const TARGETS: &[&str] = &["target_id", "object_id", "item_id", "entity_id", "target"];
 const KINDS: &[&str] = &["kind", "reaction", "reaction_type", "emoji", "vote", "vote_type"];
-/// Such a column may hold a vote's direction, or a weight. `--kind` says that it is a weight.
-const SIGNS: &[&str] = &["value", "score", "direction", "rating", "vote_value"];
-/// Names that end in `id` and refer to no other table.
-const NO_REFERENCES: &[&str] = &["id", "type_id", "uuid", "guid", "ulid", "valid", "paid"];
+/// Names that end in `id` and refer to no target.
+const NO_REFERENCES: &[&str] = &[
+    "id",
+    "type_id",
+    "uuid",
+    "guid",
+    "ulid",
+    "valid",
+    "paid",
+    "site_id",
+    "tenant_id",
+    "author_id",
+    "owner_id",
+    "session_id",
+    "device_id",
+    "like_id",
+    "vote_id",
+    "reaction_id",
+];
 const TIMES: &[&str] =
     &["reacted_at", "liked_at", "voted_at", "created_at", "create_time", "inserted_at", "created"];
 pub(super) struct Columns {
@@ -46,6 +61,8 @@ pub(super) struct Columns {
     /// Rails keeps votes of different scopes apart, so each is a kind.
     pub(super) scope: Option<Field>,
     pub(super) time: Option<Field>,
+    /// Whether its name is that of a time, but could be that of another event.
+    pub(super) is_time_a_guess: bool,
     pub(super) user_type: Option<Field>,
     /// Set in a row that Laravel has deleted softly.
     pub(super) deleted: Option<Field>,
@@ -158,14 +175,18 @@ impl Columns {
             Some(_) => (None, None),
             None => (names.first_of(&["vote_flag"])?, names.first_of(&["vote_scope"])?),
         };
-        if options.kind.is_some() || kind.is_some() || flag.is_some() {
-            while names.first_of(SIGNS)?.is_some() {}
-        }
+        while (kind.is_some() || flag.is_some()) && names.first_of(SIGNS)?.is_some() {}
         let (user_type, mut deleted) =
             (names.first_of(USER_TYPES)?, names.first_of(&["deleted_at"])?);
+        let is_time_given = time.is_some();
         if time.is_none() {
             time = reaction_time(&mut names)?;
         }
+        let is_guess =
+            |it: &Field| !is_time_given && !unused::is_about_own_time(&it.name.to_snake_case());
+        let is_time_a_guess = time.as_ref().is_some_and(is_guess);
+        // A column that only `--where` names stays among these, since several values may pass.
+        let unused = names.rest();
         let mut conditions = Vec::new();
         for Condition { field: name, .. } in &options.conditions {
             deleted.take_if(|it| is_alike(&it.name, name));
@@ -175,7 +196,6 @@ impl Columns {
             });
         }
 
-        let unused = names.rest();
         let columns = Self {
             user,
             id,
@@ -185,6 +205,7 @@ impl Columns {
             flag,
             scope,
             time,
+            is_time_a_guess,
             user_type,
             deleted,
             conditions,

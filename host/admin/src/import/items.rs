@@ -1,6 +1,7 @@
 //! What each row of a file asks for.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
@@ -56,6 +57,11 @@ impl KindName {
     }
 }
 
+/// Recognises a reaction in another dump, whatever its row's time and other cells.
+pub(super) fn digest(user: &User, target: &Target, kind: &KindName) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((user, target, kind))
+}
+
 /// Why a row gave no item.
 pub(super) enum ItemError {
     Row(Fault),
@@ -75,7 +81,9 @@ fn unusable(cause: impl std::fmt::Display) -> ItemError {
 
 fn is_deleted(record: &Record, columns: &Columns) -> Result<bool, ItemError> {
     let mark = cells::text(record, columns.deleted.as_ref())?;
-    let Some(mark) = mark.filter(|it| !cells::is_no_time(it)) else { return Ok(false) };
+    let is_never =
+        |it: &str| cells::is_no_time(it) || it.starts_with("1970-01-01") || it.starts_with("9999-");
+    let Some(mark) = mark.filter(|it| !is_never(it)) else { return Ok(false) };
     let is_time = mark.contains(|it: char| it.is_ascii_digit());
     let fault = || format!("has {mark:.40} in deleted_at, and not a time").into();
     cells::truth(&mark).or(is_time.then_some(true)).ok_or_else(|| ItemError::Row(fault()))

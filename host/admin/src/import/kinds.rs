@@ -11,7 +11,18 @@ use super::options::Options;
 const NO_KINDS: &str = "none nil nan null undefined unlike unliked unvote undo remove removed delete \
     deleted cancel cancelled canceled withdrawn retracted neutral";
 /// A kind with one of these in its name is a vote against.
-const AGAINST: [&str; 7] = ["down", "dislike", "👎", "-1", "minus", "negative", "against"];
+const AGAINST: [&str; 10] = [
+    "down",
+    "dislike",
+    "👎",
+    "-1",
+    "minus",
+    "negative",
+    "against",
+    "disagree",
+    "not_",
+    "unhelpful",
+];
 
 /// What the files' rows ask of one type.
 #[derive(Default)]
@@ -121,8 +132,11 @@ fn could_be_a_kind(text: &str) -> bool {
         && (name.is_ascii() || !name.starts_with(['ð', 'â', 'Ã', 'ï']));
     let is_emoji = text.ends_with(['\u{fe0f}', '\u{20e3}'])
         || text.chars().all(|it| it >= '\u{200d}' && it != char::REPLACEMENT_CHARACTER);
-    let is_no_kind = NO_KINDS.split(' ').any(|it| it.eq_ignore_ascii_case(text));
-    (is_word || is_emoji) && !is_no_kind && cells::truth(text).is_none()
+    (is_word || is_emoji) && !is_no_kind(text) && cells::truth(text).is_none()
+}
+
+pub(super) fn is_no_kind(text: &str) -> bool {
+    NO_KINDS.split(' ').any(|it| it.eq_ignore_ascii_case(text))
 }
 
 fn is_against(kind: &str) -> bool {

@@ -30,9 +30,9 @@ pub(super) struct Types {
     pub(super) usage: HashMap<String, Usage>,
 }
 
-pub(super) struct Loader {
+pub(super) struct Loader<'a> {
     pub(super) summary: Summary,
-    deployment: Deployment,
+    deployment: &'a Deployment,
     importer: Importer,
     manner: Manner,
     user_ids: UserIds,
@@ -47,9 +47,9 @@ pub(super) struct Loader {
     started: Instant,
 }
 
-impl Loader {
+impl<'a> Loader<'a> {
     pub(super) async fn new(
-        deployment: Deployment,
+        deployment: &'a Deployment,
         (importer, manner): (Importer, Manner),
         types: Types,
         summary: Summary,
@@ -222,7 +222,7 @@ impl Loader {
         if outcome.is_ok() && !self.manner.dry_run {
             self.commit().await?;
             let put = async |it: &mut Self| {
-                let Deployment { store, setup, .. } = &it.deployment;
+                let Deployment { store, setup, .. } = it.deployment;
                 store.put_type(&setup.mode, name, &new).await
             };
             outcome = self.patiently(put).await?.0.map_err(|it| it.to_string());
@@ -355,7 +355,7 @@ impl Loader {
 
     /// What this leaves undone stays as a job, for the hosts.
     async fn tell_caches(&self) -> thumbup_backends::error::Result<()> {
-        let Deployment { store, l2: Some(l2), journal, .. } = &self.deployment else {
+        let Deployment { store, l2: Some(l2), journal, .. } = self.deployment else {
             return Ok(());
         };
         if self.manner.dry_run {

@@ -17,11 +17,11 @@ mod survey;
 mod unused;
 mod user_map;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tempfile::TempDir;
 use thumbup_backends::deployment::{
     Deployment, connect_redis, refuse_unfinished_adoption, refuse_unfinished_switch,
@@ -32,11 +32,11 @@ use thumbup_terminal as terminal;
 use thumbup_tools::records::File;
 
 use self::items::Interpreter;
-use self::loader::Loader;
+use self::loader::{Loader, Types};
 use self::options::Options;
 use self::reading::Message;
 use self::summary::Summary;
-use self::survey::Survey;
+use self::survey::{Purpose, Survey};
 
 #[derive(clap::Args)]
 #[command(
@@ -64,8 +64,12 @@ pub struct Args {
     #[arg(long, value_name = "BOOL", requires = "declare")]
     exclusive: Option<bool>,
     /// Take the rows' reactions back, except those that were made after the row's time
-    #[arg(long, conflicts_with_all = ["declare", "again"])]
+    #[arg(long)]
     withdraw: bool,
+    /// The dump of the same table that was imported last. Only the difference is applied: what it alone
+    /// has is withdrawn, and what it lacks is added
+    #[arg(long, value_name = "FILE", conflicts_with = "withdraw")]
+    previous: Option<PathBuf>,
     /// Also apply rows that an earlier import took; this brings back what users have unliked since
     #[arg(long)]
     again: bool,
@@ -77,27 +81,77 @@ pub struct Args {
 
 /// Exits with 1 if any row was refused, or was skipped and is not there.
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { files, dry_run, declare, exclusive, withdraw, again, options, back_ends } = args;
+    let Args { files, dry_run, declare, exclusive, withdraw, previous, again, options, back_ends } =
+        args;
     let (files, interpreter) = (File::list(&files)?, Interpreter::new(options)?);
+    let previous = previous.map(|path| File::list(&[path])).transpose()?;
     let (deployment, _scratch) = open(&back_ends, dry_run).await?;
-    let manner = Manner { dry_run, again, withdraw, undated_ms: interpreter.now_ms };
+    let (undated_ms, compares) = (interpreter.now_ms, previous.is_some());
+    let manner = Manner { dry_run, again: again || compares, withdraw, undated_ms };
     // From here on, a user who is erased is left out.
     let importer = deployment.store.importer(&deployment.setup, manner).await?;
-    let files: Vec<_> = files.into_iter().map(File::rereadable).collect::<Result<_, _>>()?;
-    let summary = Summary::new(&files, dry_run, withdraw);
-    let surveyed = Survey::of(&files, interpreter.clone(), withdraw, &summary.bar());
-    summary.bar().finish_and_clear();
-    let (mut survey, types) = (surveyed?, deployment.store.types().await?.into_iter());
-    let types: HashMap<_, _> = types.map(|it| (it.name.clone(), it)).collect();
-    let declarations =
-        if declare { survey.declarations(&types, exclusive) } else { HashMap::new() };
+    let purpose = Purpose { needs_times: withdraw || compares, compares };
+    let (files, mut survey) = surveyed(files, &interpreter, purpose)?;
+    let stored = deployment.store.types().await?.into_iter();
+    let stored: HashMap<_, _> = stored.map(|it| (it.name.clone(), it)).collect();
+    let declarations = match declare && !withdraw {
+        true => survey.declarations(&stored, exclusive),
+        false => HashMap::new(),
+    };
     survey.ask_questions()?;
 
-    summary.bar().reset();
-    let known = loader::Types { stored: types, declarations, usage: survey.types };
-    let mut loader = Loader::new(deployment, (importer, manner), known, summary).await?;
-    let mut messages = reading::start(files, interpreter, loader.summary.bar());
+    let (mut except, mut has_failed) = (HashSet::new(), false);
+    if let Some(previous) = previous {
+        if let Some(fault) = &survey.first_fault {
+            bail!("{fault}; its reaction would seem withdrawn, so correct it or use --where");
+        }
+        let (previous, earlier) = surveyed(previous, &interpreter, purpose)?;
+        earlier.ask_questions()?;
+        let manner = Manner { withdraw: true, ..manner };
+        let importer = deployment.store.importer(&deployment.setup, manner).await?;
+        // A row without a kind was no vote, if either dump has kinds.
+        for (name, usage) in &earlier.types {
+            usage.kinds.iter().for_each(|it| survey.types.entry(name.clone()).or_default().add(it));
+        }
+        let types =
+            Types { stored: stored.clone(), declarations: HashMap::new(), usage: earlier.types };
+        let summary = Summary::new(&previous, dry_run, true);
+        let loader = Loader::new(&deployment, (importer, manner), types, summary).await?;
+        let rows = (interpreter.clone(), survey.digests.take().unwrap_or_default());
+        let Some(failed) = load(loader, previous, rows).await? else { return Ok(interrupted()) };
+        (except, has_failed) = (earlier.digests.unwrap_or_default(), failed);
+    }
+    let types = Types { stored, declarations, usage: survey.types };
+    let summary = Summary::new(&files, dry_run, withdraw);
+    let loader = Loader::new(&deployment, (importer, manner), types, summary).await?;
+    let failed = load(loader, files, (interpreter, except)).await?;
+    Ok(failed.map_or_else(interrupted, |failed| ExitCode::from(u8::from(failed || has_failed))))
+}
 
+fn surveyed(
+    files: Vec<File>,
+    interpreter: &Interpreter,
+    purpose: Purpose,
+) -> anyhow::Result<(Vec<File>, Survey)> {
+    let files: Vec<_> = files.into_iter().map(File::rereadable).collect::<Result<_, _>>()?;
+    let bar = summary::bar(&files).with_message("checking");
+    let survey = Survey::of(&files, interpreter.clone(), purpose, &bar);
+    bar.finish_and_clear();
+    Ok((files, survey?))
+}
+
+fn interrupted() -> ExitCode {
+    terminal::note("interrupted; run it again to go on from here");
+    terminal::exit_code(true)
+}
+
+/// Returns whether any row has failed, or `None` after Ctrl-C.
+async fn load(
+    mut loader: Loader<'_>,
+    files: Vec<File>,
+    rows: (Interpreter, HashSet<u64>),
+) -> anyhow::Result<Option<bool>> {
+    let mut messages = reading::start(files, rows, loader.summary.bar());
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
     // A first Ctrl-C waits for the batch, and for a database that is away. A second ends at once, which
     // is safe too.
@@ -135,11 +189,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         loader.summary.print();
     }
     read?;
-    if was_interrupted {
-        terminal::note("interrupted; run it again to go on from here");
-        return Ok(terminal::exit_code(true));
-    }
-    Ok(ExitCode::from(u8::from(loader.summary.refused + loader.summary.totals.gone > 0)))
+    Ok((!was_interrupted).then_some(loader.summary.refused + loader.summary.totals.gone > 0))
 }
 
 /// Makes the tables if there are none. A dry run looks at an empty database of its own instead.

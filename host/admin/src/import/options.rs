@@ -84,10 +84,11 @@ pub(super) struct ColumnOptions {
 
 impl ColumnOptions {
     /// `names` are those that the user's column may have.
-    pub(super) fn header<'a>(&self, names: &'a [&'a str]) -> Header<'a> {
+    pub(super) fn header<'a>(&'a self, names: &'a [&'a str]) -> Header<'a> {
         let advice =
             "name the user's column with --user-column, or give its number if there is no header";
-        Header { names, advice, separator: self.separator, dialect: self.dialect }
+        let separators = self.separator.as_ref().map_or(records::SEPARATORS, std::slice::from_ref);
+        Header { names, advice, separators, dialect: self.dialect }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The thread that reads the files, a bounded way ahead of the database.
 
+use std::collections::HashSet;
 use std::io;
 
 use anyhow::Context;
@@ -8,7 +9,7 @@ use thumbup_tools::records::{Consumer, Fault, File, Record};
 use tokio::sync::mpsc;
 
 use super::columns::USERS;
-use super::items::{Interpreter, Item, ItemError};
+use super::items::{self, Interpreter, Item, ItemError};
 use super::options::Options;
 
 const PACKET_ITEMS: usize = 500;
@@ -26,15 +27,18 @@ pub(super) enum Message {
     Failed(anyhow::Error),
 }
 
+/// It passes over the reactions whose digests are in `except`.
 pub(super) fn start(
     files: Vec<File>,
-    interpreter: Interpreter,
+    (interpreter, except): (Interpreter, HashSet<u64>),
     progress: ProgressBar,
 ) -> mpsc::Receiver<Message> {
     let (sender, messages) = mpsc::channel(PACKETS_AHEAD);
     std::thread::spawn(move || {
         // To the other side, a panic would look like the end of the last file.
-        let work = std::panic::AssertUnwindSafe(|| read(&files, interpreter, &progress, &sender));
+        let work = std::panic::AssertUnwindSafe(|| {
+            read(&files, (interpreter, except), &progress, &sender)
+        });
         let outcome = std::panic::catch_unwind(work);
         if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the reader failed"))) {
             let _ = sender.blocking_send(Message::Failed(error));
@@ -56,12 +60,12 @@ pub(super) fn each_row(
 
 fn read(
     files: &[File],
-    interpreter: Interpreter,
+    (interpreter, except): (Interpreter, HashSet<u64>),
     progress: &ProgressBar,
     sender: &mpsc::Sender<Message>,
 ) -> anyhow::Result<()> {
     let options = interpreter.options.clone();
-    let mut packer = Packer { interpreter, sender, items: Vec::new(), weight: 0 };
+    let mut packer = Packer { interpreter, except, sender, items: Vec::new(), weight: 0 };
     for file in files {
         packer.send(Message::Begin(file.name()))?;
         packer.interpreter.begin_file();
@@ -75,6 +79,7 @@ fn read(
 
 struct Packer<'a> {
     interpreter: Interpreter,
+    except: HashSet<u64>,
     sender: &'a mpsc::Sender<Message>,
     items: Vec<(u64, Item)>,
     weight: usize,
@@ -102,6 +107,12 @@ impl Packer<'_> {
 impl Consumer for Packer<'_> {
     fn take(&mut self, line: u64, record: &Record) -> anyhow::Result<Result<(), Fault>> {
         match self.interpreter.item(record) {
+            Ok(Item::Reaction { user, target, kind, .. })
+                if !self.except.is_empty()
+                    && self.except.contains(&items::digest(&user, &target, &kind)) =>
+            {
+                Ok(Ok(()))
+            }
             Ok(item) => Ok(Ok(self.push(line, item)?)),
             Err(ItemError::Row(fault)) => Ok(Err(fault)),
             Err(ItemError::File(error)) => Err(error.context(format!("line {line}"))),

@@ -42,10 +42,14 @@ pub(super) struct Summary {
     last_logged: Instant,
 }
 
+/// It counts the bytes read.
+pub(super) fn bar(files: &[File]) -> ProgressBar {
+    terminal::bar(Some(files.iter().map(File::bytes).sum()), "{bar:30} {msg}, {eta} left")
+}
+
 impl Summary {
     pub(super) fn new(files: &[File], dry_run: bool, withdraws: bool) -> Self {
-        let bytes = files.iter().map(File::bytes).sum();
-        let bar = terminal::bar(Some(bytes), "{bar:30} {msg}, {eta} left").with_message("checking");
+        let bar = bar(files);
         let (totals, file, waiting) = Default::default();
         Self {
             totals,
@@ -59,7 +63,6 @@ impl Summary {
         }
     }
 
-    /// It counts the bytes read.
     pub(super) fn bar(&self) -> ProgressBar {
         self.bar.clone()
     }

@@ -1,6 +1,6 @@
 //! Reads every row before anything is written, and gathers the questions that the files leave open.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, bail};
@@ -12,14 +12,16 @@ use thumbup_tools::records::{Consumer, Fault, Field, File, Record};
 
 use super::cells;
 use super::columns::Columns;
-use super::items::{Interpreter, Item, ItemError, KindName};
+use super::items::{self, Interpreter, Item, ItemError, KindName};
 use super::kinds::{self, Usage};
 use super::reading;
 use super::unused::UnusedColumn;
 
 /// What applications store for a user who is not signed in, and what a swapped column would put there.
-const NO_USERS: &str = "0 -1 guest anonymous anon unknown none nil nan undefined \
-    00000000-0000-0000-0000-000000000000 like dislike up down";
+const NO_USERS: &str = "-1 guest anonymous anon unknown [deleted] like dislike up down";
+/// The same for any id, from programs and from spreadsheets' failed formulas.
+const NO_IDS: &str = "0 - ? none nil nan undefined n/a #n/a #ref! #value! #name? #nv \
+    00000000-0000-0000-0000-000000000000";
 const SUMS: &str =
     "total totals subtotal sum summe gesamt count suma somme totale totaal итого 合计 总计 合計";
 /// So many rows with digits show that a last one without them is not like the others.
@@ -40,10 +42,20 @@ struct LastRow {
     visitor: u16,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Purpose {
+    /// The rows may be withdrawn, which goes by their times.
+    pub(super) needs_times: bool,
+    pub(super) compares: bool,
+}
+
 pub(super) struct Survey {
     pub(super) types: HashMap<String, Usage>,
+    /// Of every reaction, if they are to be compared with another dump's.
+    pub(super) digests: Option<HashSet<u64>>,
+    pub(super) first_fault: Option<String>,
     interpreter: Interpreter,
-    withdraws: bool,
+    needs_times: bool,
     /// The first of each subject.
     questions: BTreeMap<String, String>,
     last_rows: Vec<LastRow>,
@@ -67,13 +79,23 @@ impl Survey {
     pub(super) fn of(
         files: &[File],
         interpreter: Interpreter,
-        withdraws: bool,
+        Purpose { needs_times, compares }: Purpose,
         progress: &ProgressBar,
     ) -> anyhow::Result<Self> {
         let (types, questions, hasher, file) = Default::default();
         let last_rows = vec![LastRow::default(); PAIR_SLOTS];
         let options = interpreter.options.clone();
-        let mut survey = Self { types, interpreter, withdraws, questions, last_rows, hasher, file };
+        let mut survey = Self {
+            types,
+            digests: compares.then(HashSet::new),
+            first_fault: None,
+            interpreter,
+            needs_times,
+            questions,
+            last_rows,
+            hasher,
+            file,
+        };
         for file in files {
             survey.file = FileFacts { name: file.name(), is_empty: true, ..FileFacts::default() };
             survey.interpreter.begin_file();
@@ -154,7 +176,7 @@ impl Survey {
         record: &Record,
         columns: &'a Columns,
     ) -> (u16, Option<&'a Field>) {
-        let (times, now_ms) = (&self.interpreter.options.times, self.interpreter.now_ms);
+        let Interpreter { ref options, now_ms, .. } = self.interpreter;
         let (mut visitor, mut first) = (0, None);
         for field in &columns.unused {
             let value = match cells::text(record, Some(field)) {
@@ -165,12 +187,15 @@ impl Survey {
             let Some(value) = value else { continue };
             let unused = &mut self.file.unused;
             if !unused.contains_key(&field.name) && unused.len() < MAX_COLUMNS {
-                unused.insert(field.name.clone(), UnusedColumn::new(field, record.is_row()));
+                unused
+                    .insert(field.name.clone(), UnusedColumn::new(field, record.is_row(), options));
             }
             let Some(column) = unused.get_mut(&field.name) else { continue };
             // The first day of 1970 and the year 9999 stand for "never".
             let likely = 2 * 86_400_000..now_ms + 86_400_000;
-            column.take(&value, || times.unix_ms(&value).is_ok_and(|it| likely.contains(&it)));
+            column.take(&value, || {
+                options.times.unix_ms(&value).is_ok_and(|it| likely.contains(&it))
+            });
             if column.may_name_a_visitor() {
                 (visitor, first) =
                     (self.hasher.hash_one((visitor, &value)) as u16, first.or(Some(field)));
@@ -202,14 +227,41 @@ impl Survey {
                 self.ask("sum", || {
                     format!("line {line} looks like a sum of other rows. {}", advice())
                 });
-            } else if index == 1 && NO_USERS.split(' ').contains(&&*lower) {
-                self.ask("user", || {
+            } else if NO_IDS
+                .split(' ')
+                .chain(NO_USERS.split(' ').filter(|_| index == 1))
+                .contains(&&*lower)
+            {
+                self.ask(["target", "user"][index], || {
                     format!(
-                        "line {line} has {id} in {name}, which may not be one user's id. {}",
+                        "line {line} has {id} in {name}, which may be a stand-in and no id. {}",
                         advice()
                     )
                 });
             }
+        }
+    }
+
+    /// The slot and the digest of a row's user and target.
+    fn pair_of(&self, record: &Record, columns: &Columns) -> (usize, u32) {
+        let fields = [Some(&columns.user), Some(&columns.id), columns.r#type.as_ref()];
+        let pair = self.hasher.hash_one(fields.map(|it| cells::text(record, it).ok()));
+        (pair as usize % PAIR_SLOTS, (pair >> 32) as u32 | 1)
+    }
+
+    /// In a history, leaving out an `unlike` would leave its like standing.
+    fn take_left_out(&mut self, line: u64, record: &Record, columns: &Columns) {
+        let values =
+            columns.conditions.iter().filter_map(|it| cells::text(record, it.as_ref()).ok()?);
+        let Some(word) = values.into_iter().find(|it| kinds::is_no_kind(it)) else { return };
+        let (slot, pair) = self.pair_of(record, columns);
+        if self.last_rows[slot].pair == pair {
+            self.ask("history", || {
+                format!(
+                    "line {line} has {word}, and may take back an earlier row; dump only the last row \
+                     of each user and target"
+                )
+            });
         }
     }
 
@@ -220,13 +272,9 @@ impl Survey {
         (user, target, kind): (&User, &Target, &KindName),
     ) {
         let (visitor, described_by) = self.take_unused(record, columns);
-        let pair = self.hasher.hash_one((user, target));
-        let row = LastRow {
-            pair: (pair >> 32) as u32 | 1,
-            kind: self.hasher.hash_one(kind) as u16,
-            visitor,
-        };
-        let last = std::mem::replace(&mut self.last_rows[pair as usize % PAIR_SLOTS], row);
+        let (slot, pair) = self.pair_of(record, columns);
+        let row = LastRow { pair, kind: self.hasher.hash_one(kind) as u16, visitor };
+        let last = std::mem::replace(&mut self.last_rows[slot], row);
         let is_repeat = last.pair == row.pair;
         if let Some(usage) = self.usage(target.type_name()) {
             usage.add(kind);
@@ -286,11 +334,29 @@ impl Consumer for Survey {
                 let Ok(columns) = self.interpreter.columns(record) else { return Ok(Ok(())) };
                 self.file.rows += 1;
                 self.file.has_times |= has_time;
-                if self.withdraws && unix_ms == self.interpreter.now_ms {
+                if let Some(Field { name, .. }) =
+                    columns.time.as_ref().filter(|_| columns.is_time_a_guess)
+                {
+                    let is_filtered =
+                        columns.conditions.iter().flatten().any(|it| it.name == *name);
+                    if !has_time && !is_filtered {
+                        self.ask("time", || {
+                            format!(
+                                "line {line} has no {name}. If that is the reaction's time, give \
+                                 --time-column; if it says which rows count, --where '{name}='; and \
+                                 otherwise --ignore"
+                            )
+                        });
+                    }
+                }
+                if let Some(digests) = &mut self.digests {
+                    digests.insert(items::digest(&user, &target, &kind));
+                }
+                if self.needs_times && unix_ms == self.interpreter.now_ms {
                     self.ask("time", || {
                         format!(
                             "line {line} has no time, and only reactions up to a row's time are \
-                             withdrawn; give one with --default-time"
+                             withdrawn; give one with --default-time, such as that of the switch"
                         )
                     });
                 }
@@ -299,13 +365,21 @@ impl Consumer for Survey {
                 }
                 self.take_reaction(line, (record, &columns), (&user, &target, &kind));
             }
-            _ => {}
+            Ok(Item::LeftOut) => {
+                if let Ok(columns) = self.interpreter.columns(record) {
+                    self.take_left_out(line, record, &columns);
+                }
+            }
+            Err(ItemError::Row(fault)) => self.refuse(line, &fault),
+            Ok(_) => {}
         }
         Ok(Ok(()))
     }
 
     /// The second reading reports it.
-    fn refuse(&mut self, _: u64, _: &str) {
+    fn refuse(&mut self, line: u64, fault: &str) {
         self.file.is_empty = false;
+        self.first_fault
+            .get_or_insert_with(|| format!("{}: line {line} {fault:.500}", self.file.name));
     }
 }

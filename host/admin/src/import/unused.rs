@@ -8,8 +8,10 @@ use std::net::IpAddr;
 
 use heck::ToSnakeCase;
 use itertools::Itertools;
-use thumbup_tools::records::Field;
+use thumbup_tools::records::{Field, is_alike};
 use thumbup_tools::times::is_digits;
+
+use super::options::Options;
 
 /// A name has one of these, if it is that of a row's own time.
 const TIME_WORDS: &str = "at on time timestamp ts date datetime when";
@@ -27,6 +29,11 @@ const CATEGORIES: &str = "type kind reaction emoji vote status state action";
 /// The starts of words that speak of a removal.
 const REMOVALS: &str =
     "delet remov unlik unvot unfav undo retract revok cancel withdr discard expir archiv trash";
+/// Such a column may hold a vote's direction, or a weight. `--kind` says that it is a weight.
+pub(super) const SIGNS: &[&str] = &["value", "score", "direction", "rating", "vote_value"];
+/// A description with such a value is something else.
+const VOTE_WORDS: &str =
+    "like dislike unlike up down upvote downvote love post comment topic reply";
 const KEYS: &str = "id pk key index row rowid no";
 /// Of so many values of a key, no two may be the same.
 const KEYS_COMPARED: usize = 100;
@@ -39,6 +46,8 @@ enum Role {
     /// Such as `updated_at`.
     OwnTime,
     Description,
+    /// It may say how much a vote counts, if it is above 0.
+    Weight,
     /// Such as `site_id`.
     Reference,
     Removal,
@@ -47,10 +56,14 @@ enum Role {
 
 pub(super) struct UnusedColumn {
     role: Role,
+    /// Whether `--where` names it.
+    is_filtered: bool,
     /// The first distinct values.
     samples: Vec<String>,
     keys: HashSet<String>,
     filled: u64,
+    /// How many values are no weight or description, where that is its role.
+    unfit: u64,
     /// How many values are times, addresses, and as a key's must be.
     times: u64,
     addresses: u64,
@@ -63,10 +76,14 @@ fn is_among(list: &str, word: &str) -> bool {
 
 /// Takes a name in snake case.
 pub(super) fn is_name_of_a_time(name: &str) -> bool {
-    name.split('_').any(|word| is_among(TIME_WORDS, word)) && is_about_own_time(name)
+    name.split('_').any(|word| is_among(TIME_WORDS, word)) && !is_about_removal(name)
 }
 
-fn is_about_own_time(name: &str) -> bool {
+fn is_about_removal(name: &str) -> bool {
+    name.split('_').any(|word| REMOVALS.split(' ').any(|it| word.starts_with(it)))
+}
+
+pub(super) fn is_about_own_time(name: &str) -> bool {
     // PostgreSQL folds `updatedAt` into `updatedat`.
     let is_folded = |word: &str| {
         let starts = TIME_WORDS.split(' ').filter_map(|end| word.strip_suffix(end));
@@ -80,17 +97,16 @@ fn is_about_own_time(name: &str) -> bool {
 }
 
 impl UnusedColumn {
-    pub(super) fn new(field: &Field, is_row: bool) -> Self {
+    pub(super) fn new(field: &Field, is_row: bool, options: &Options) -> Self {
         let name = field.name.to_snake_case();
         let words = name.split('_').collect_vec();
         let is_first = is_row && field.column == 0;
         let role = match words[..] {
-            _ if words.iter().any(|word| REMOVALS.split(' ').any(|it| word.starts_with(it))) => {
-                Role::Removal
-            }
+            _ if is_about_removal(&name) => Role::Removal,
             [only] if is_among(KEYS, only) || only.is_empty() => Role::Key,
             [.., party, "id" | "name" | "code"] if is_among(PARTIES, party) => Role::Description,
-            ["vote", "weight"] => Role::Description,
+            ["vote", "weight"] => Role::Weight,
+            _ if options.kind.is_some() && SIGNS.contains(&&*name) => Role::Weight,
             [.., last] if is_among(DESCRIPTIONS, last) => Role::Description,
             _ if is_first
                 && (name.ends_with("id") || name == "column_1" || name == "unnamed_0") =>
@@ -102,7 +118,20 @@ impl UnusedColumn {
             _ => Role::Unknown,
         };
         let (samples, keys) = Default::default();
-        Self { role, samples, keys, filled: 0, times: 0, addresses: 0, like_keys: 0 }
+        let is_filtered = options.conditions.iter().any(|it| {
+            is_alike(&it.field, &field.name) || field.name == format!("column {}", it.field)
+        });
+        Self {
+            role,
+            is_filtered,
+            samples,
+            keys,
+            filled: 0,
+            unfit: 0,
+            times: 0,
+            addresses: 0,
+            like_keys: 0,
+        }
     }
 
     /// Whether it may tell apart those who share a user id.
@@ -128,7 +157,12 @@ impl UnusedColumn {
                 let is_address = self.addresses == self.filled && value.parse::<IpAddr>().is_ok();
                 self.addresses += u64::from(is_address);
             }
-            Role::Description | Role::Reference => {}
+            Role::Description => {
+                self.unfit +=
+                    u64::from(VOTE_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(value)));
+            }
+            Role::Weight => self.unfit += u64::from(!value.parse::<f64>().is_ok_and(|it| it > 0.0)),
+            Role::Reference => {}
         }
         self.filled += 1;
     }
@@ -140,7 +174,10 @@ impl UnusedColumn {
         let is_harmless = match role {
             _ if filled == 0 => true,
             _ if is_of_times && lacks_time => false,
-            Role::Description => true,
+            _ if self.is_filtered && (is_of_times || filled == rows && self.samples.len() == 1) => {
+                true
+            }
+            Role::Description | Role::Weight => self.unfit == 0,
             Role::Key => like_keys == rows || like_keys == filled && name.starts_with('_'),
             Role::OwnTime => is_of_times,
             Role::Reference => {

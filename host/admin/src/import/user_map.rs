@@ -23,7 +23,8 @@ impl UserMap {
         let file = File::list(std::slice::from_ref(path))?.remove(0);
         let mut map =
             Self { new_ids: HashMap::new(), verbatim: options.verbatim, first_fault: None };
-        let header = Header { separator: None, ..options.columns.header(&["2"]) };
+        // A bar is part of many ids.
+        let header = Header { separators: b",;\t", ..options.columns.header(&["2"]) };
         let read = file.read(&header, &ProgressBar::hidden(), &mut map);
         let read = read.and_then(|()| map.first_fault.take().map_or(Ok(()), |it| Err(anyhow!(it))));
         read.with_context(|| format!("--user-map {}", file.name()))?;

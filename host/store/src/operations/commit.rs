@@ -59,8 +59,9 @@ impl Store {
             && is_plain
             && !changes.iter().any(|it| it.target.must_be_created())
         {
-            let (session, how) = (&mut self.writer().await?, (statement, &*self.known_types));
-            if let Some(applied) = blind::apply(session, how, mode, changes).await? {
+            let (session, seen) =
+                (&mut self.writer().await?, (&self.last_seen.0, &self.last_seen.1));
+            if let Some(applied) = blind::apply(session, statement, seen, mode, changes).await? {
                 return Ok(committed(changes, applied, &HashSet::new(), &HashSet::new()));
             }
         }

@@ -10,13 +10,13 @@ use thumbup_terminal as terminal;
 use super::fields::is_alike;
 
 /// Of two that fit a header equally well the later wins: commas turn up in cells most often.
-const SEPARATORS: &[u8] = b",|;\t";
+pub const SEPARATORS: &[u8] = b",|;\t";
 /// The header must be among so many lines.
 pub(super) const HEAD_ROWS: usize = 100;
 
 pub(super) struct Columns {
     key: Option<String>,
-    separator: Option<u8>,
+    separators: Vec<u8>,
 }
 
 pub(super) struct Layout {
@@ -50,7 +50,11 @@ struct Table {
 
 impl Columns {
     pub(super) fn new(key: Option<&str>, separator: Option<u8>) -> Self {
-        Self { key: key.map(Into::into), separator }
+        Self::among(key, separator.as_ref().map_or(SEPARATORS, std::slice::from_ref))
+    }
+
+    pub(super) fn among(key: Option<&str>, separators: &[u8]) -> Self {
+        Self { key: key.map(Into::into), separators: separators.into() }
     }
 
     pub(super) fn layout(&self, head: &[u8]) -> anyhow::Result<Layout> {
@@ -97,8 +101,7 @@ impl Columns {
     }
 
     fn tables(&self, head: &[u8]) -> Vec<Table> {
-        let separators = self.separator.as_ref().map_or(SEPARATORS, std::slice::from_ref);
-        separators.iter().map(|&separator| Table::new(head, separator)).collect()
+        self.separators.iter().map(|&separator| Table::new(head, separator)).collect()
     }
 
     fn without_header(&self, tables: &[Table], key: usize) -> anyhow::Result<Layout> {

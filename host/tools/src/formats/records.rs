@@ -13,7 +13,7 @@ pub use super::condition::Condition;
 pub use super::fields::is_alike;
 use super::format::Format;
 use super::header::{self, Columns};
-pub use super::header::{Dialect, separator};
+pub use super::header::{Dialect, SEPARATORS, separator};
 use super::input::{self, Input};
 pub use super::jsonl::unwrapped;
 use super::jsonl::{self, Object};
@@ -42,7 +42,8 @@ pub struct Header<'a> {
     pub names: &'a [&'a str],
     /// What to tell a user whose table has none of them.
     pub advice: &'a str,
-    pub separator: Option<u8>,
+    /// The table has one of these.
+    pub separators: &'a [u8],
     /// Without one, a row that the dialects would read differently ends the reading.
     pub dialect: Option<Dialect>,
 }
@@ -110,11 +111,11 @@ impl File {
         let layout = |head: &[u8]| {
             let name = match header.names {
                 [only] => only,
-                names => Columns::new(None, header.separator)
+                names => Columns::among(None, header.separators)
                     .first_named(head, names)
                     .map_err(|found| anyhow!("{}: {found}", header.advice))?,
             };
-            Columns::new(Some(name), header.separator).layout(head)
+            Columns::among(Some(name), header.separators).layout(head)
         };
         let dialect = header.dialect.unwrap_or(Dialect::Csv);
         let read = table::each_row(text, (layout, dialect), out, |layout, number, cells, out| {

@@ -306,10 +306,10 @@ END $$;
 
 -- It counts every addition at once, which also locks the targets, and takes back those that were there.
 CREATE FUNCTION thumbup_blind_write(
-    _ack TEXT, _redis TEXT, _switches INT, _type_names TEXT[], _definitions TEXT[], _since_ms BIGINT,
-    _names TEXT[], _numbers BIGINT[], _gains TEXT[],
+    _ack TEXT, _redis TEXT, _switches INT, _type_names TEXT[], _definitions TEXT[],
+    _deadline_ms BIGINT, _since_ms BIGINT, _names TEXT[], _numbers BIGINT[], _gains TEXT[],
     _places INT[], _types TEXT[], _users TEXT[], _kinds INT[], _times BIGINT[], _removes BIGINT[], _digests BIGINT[],
-    _asked TEXT, OUT _found TEXT, OUT _current TEXT
+    _asked TEXT, OUT _found TEXT, OUT _current TEXT, OUT _now_ms BIGINT
 ) LANGUAGE plpgsql
 SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET jit = off
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off
@@ -327,11 +327,12 @@ DECLARE
     _added INT;
 BEGIN
     LOCK TABLE thumbup_setup IN ROW SHARE MODE;
+    _now_ms := 1000 * date_part('epoch', clock_timestamp());
     PERFORM FROM thumbup_setup WHERE id = 1 AND ack = _ack AND redisName = _redis AND switches = _switches
     AND NOT EXISTS (SELECT FROM thumbup_job WHERE kind = 0 AND startedMs >= _since_ms)
     AND ARRAY(SELECT definition FROM thumbup_type WHERE name = ANY (_type_names) ORDER BY name) = _definitions
     AND cardinality(_definitions) = cardinality(_type_names);
-    IF NOT FOUND THEN
+    IF NOT FOUND OR _now_ms > _deadline_ms THEN
         SELECT string_agg(definition, E'\n') INTO _current FROM thumbup_type WHERE name = ANY (_type_names);
         RETURN;
     END IF;
@@ -386,7 +387,7 @@ BEGIN
     _found := json_build_array(_ids, _counts, _rows);
     IF _added > 0 OR _removed IS NOT NULL THEN
         INSERT INTO thumbup_pending (target, payload, logged)
-        VALUES (_ids[1], '[' || _asked || ',' || _found || ']', date_part('epoch', clock_timestamp()));
+        VALUES (_ids[1], '[' || _asked || ',' || _found || ']', _now_ms / 1000);
     END IF;
 END $$;
 

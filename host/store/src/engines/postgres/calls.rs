@@ -62,7 +62,8 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
 }
 
 pub(super) fn blind(blind: &Blind) -> Sql {
-    let Blind { mode, types, definitions, names, numbers, gains, steps, asked } = blind;
+    let Blind { mode, types, definitions, deadline_ms, names, numbers, gains, steps, asked } =
+        blind;
     let changes = || steps.iter().map(|it| it.change);
     let removers = if steps.iter().any(|it| it.removes != Kinds::NONE) { &steps[..] } else { &[] };
     let params = [
@@ -71,6 +72,7 @@ pub(super) fn blind(blind: &Blind) -> Sql {
         mode.2.into(),
         array(types),
         array(definitions),
+        (*deadline_ms).into(),
         changes().map(|it| it.unix_ms).min().unwrap_or_default().into(),
         array(names),
         array(numbers),

@@ -4,6 +4,8 @@
 //! they have now. The database makes that so, and tells what it found. From that *receipt* the usual plan
 //! gives the replies here, and the events and trends in the sequencer.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use foldhash::{HashMap, HashMapExt};
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
@@ -15,13 +17,17 @@ use crate::batch::{Blind, Step, distinct};
 use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::kinds::{Action, Counts, Kind, Kinds};
-use crate::model::Change;
+use crate::model::{Change, now_unix_ms};
 use crate::names::{Target, TargetId};
 use crate::row::Sql;
 use crate::tables::pending::Pending;
 use crate::tables::setup::Mode;
 use crate::tables::targets::{CountsByTarget, TargetRow};
 use crate::types::{KnownTypes, Type};
+
+/// A write that a network or a pooler has held up for longer does nothing. Its host may have given up on it,
+/// and it would undo what the user has done since.
+const MAX_DELAY_MS: i64 = 1_000;
 
 /// The first half of a receipt.
 #[derive(Serialize, Deserialize)]
@@ -38,10 +44,12 @@ struct Asked {
 struct Found(Vec<i64>, Vec<String>, Vec<i64>);
 
 /// Applies and commits the changes. `None` if it has done nothing, since the mode or a type is not as
-/// this host thought, or a user is being erased.
+/// this host thought, a user is being erased, or it came late. `clock_ahead_ms` is how far the database's
+/// clock was last seen to be ahead of ours.
 pub(crate) async fn apply(
     session: &mut Session,
-    (statement, known): (fn(&Blind) -> Sql, &KnownTypes),
+    statement: fn(&Blind) -> Sql,
+    (known, clock_ahead_ms): (&KnownTypes, &AtomicI64),
     mode: &Mode,
     changes: &[Change],
 ) -> Result<Option<Applied>> {
@@ -59,6 +67,7 @@ pub(crate) async fn apply(
         mode: (mode.ack(), mode.recorded_redis(), mode.switches),
         types: type_names,
         definitions,
+        deadline_ms: now_unix_ms() + clock_ahead_ms.load(Relaxed) + MAX_DELAY_MS,
         numbers: numbers(asked.first_serial, &names),
         names,
         gains,
@@ -66,6 +75,7 @@ pub(crate) async fn apply(
         asked: serde_json::to_string(&asked).expect("plain data"),
     };
     let mut row = session.run_all(vec![statement(&blind)]).await?.remove(0);
+    clock_ahead_ms.store(row.integer(2)? - now_unix_ms(), Relaxed);
     if row.is_null(0) {
         let mut known = known.lock();
         known.retain(|name, _| !blind.types.contains(&name.as_str()));
