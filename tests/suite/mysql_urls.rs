@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Output;
 
-use thumbup_tests::{Database, Host, MysqlServer, run};
+use thumbup_tests::{Database, Host, MysqlServer, Proxy, Trap, run};
 
 use crate::security::authority;
 use crate::starting::assert_refused;
@@ -118,6 +118,21 @@ async fn a_full_check_needs_a_trusted_authority() {
         server.accepts(&format!("{query}&ssl-ca={ca}"), None).await;
         server.refuses(query, None, "name the server's CA in --database-ca").await;
     }
+}
+
+#[tokio::test]
+async fn verify_ca_sends_the_servers_name() {
+    let (folder, ca) = authority(&["localhost"]);
+    let mut server = Server::with_certificate(folder.path()).await;
+    let link = Proxy::start(server.database.server().port).await;
+    server.url = format!("mysql://thumbup:secret@localhost:{}/thumbup", link.port);
+    // Only the handshake has it in the clear.
+    link.set_trap("localhost", Trap::Hold);
+    let sees_name = async {
+        link.sprung().await;
+        link.heal();
+    };
+    tokio::join!(server.accepts("ssl-mode=VERIFY_CA", Some(&ca)), sees_name);
 }
 
 #[tokio::test]

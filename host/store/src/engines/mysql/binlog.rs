@@ -159,7 +159,7 @@ impl Binlog {
             Some(EventData::RowsEvent(rows)) => {
                 let is_ours = |table: &&TableMapEvent| {
                     table.table_name() == "blog"
-                        && self.server.0.db_name() == Some(&table.database_name())
+                        && self.server.options().db_name() == Some(&table.database_name())
                 };
                 if let Some(table) = stream.get_tme(rows.table_id()).filter(is_ours) {
                     let layout = match self.layout.take().filter(|l| l.table == rows.table_id()) {

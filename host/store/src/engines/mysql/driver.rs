@@ -31,22 +31,26 @@ const MESSAGE_BYTES: usize = 512 << 10;
 const LAST_IDS: [&str; 3] = ["2147483647", "4294967295", "9223372036854775807"];
 
 #[derive(Clone)]
-pub(crate) struct Mysql(pub(super) Opts);
+pub(crate) struct Mysql(Arc<tls::Connector>);
 
 impl Mysql {
     pub(crate) fn new(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
         let options = OptsBuilder::from_opts(url::options(url, ca)?);
-        Ok(Self(options.setup(SESSION_SETUP.to_vec()).into()))
+        Ok(Self(tls::Connector::new(options.setup(SESSION_SETUP.to_vec()).into()).into()))
+    }
+
+    pub(super) fn options(&self) -> &Opts {
+        &self.0.options
     }
 
     pub(super) async fn open(&self) -> Result<Conn> {
-        tls::connect(self.0.clone()).await.map_err(error)
+        self.0.connect().await.map_err(error)
     }
 }
 
 impl fmt::Display for Mysql {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "MySQL at {}:{}", self.0.ip_or_hostname(), self.0.tcp_port())
+        write!(f, "MySQL at {}:{}", self.options().ip_or_hostname(), self.options().tcp_port())
     }
 }
 

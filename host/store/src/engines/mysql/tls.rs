@@ -23,16 +23,19 @@ pub(super) enum SslMode {
     VerifyIdentity,
 }
 
-/// The driver's options have no field for [`SslMode::Preferred`], so a connection attribute marks it.
-const MAY_FALL_BACK: &str = "tls_is_optional";
-/// A server without TLS is not asked again for so long. Each question is a broken handshake to it, and
-/// after 100 with no login between them it blocks the address until an operator steps in.
+/// The driver's options have no field for a mode with a second way to connect, so a connection attribute
+/// marks it.
+const MAY_FALL_BACK: &str = "tls_may_fall_back";
+/// A way of connecting that has failed is not tried again for so long. Each try is a broken handshake to
+/// the server, and after 100 with no login between them it blocks the address until an operator steps in.
 const FALLBACK_MS: i64 = 300_000;
 
-/// mysql_async 0.37 forgives a wrong host name only if rustls's message has this word, which that
-/// message has since lost (the driver's issue 404). But the message quotes the name that was asked
-/// for, so we ask for this one. rustls checks the name last, after the chain and the dates, and no
-/// other failure quotes it. It costs the real name in SNI.
+/// The name to ask for once the real one has shown that the certificate is for another host.
+///
+/// mysql_async takes no verifier of ours, and up to 0.37.1 its own forgives a wrong name only if rustls's
+/// message has this word. That message quotes the name that was asked for. rustls checks the name last,
+/// after the chain and the dates, and no other failure quotes it. With a driver that forgives the real
+/// name, this is never used.
 const ANY_HOST: &str = "NotValidForName";
 
 /// Sets a mode. With a `ca`, only its certificates are trusted; without, the public authorities'.
@@ -52,7 +55,7 @@ pub(super) fn configure(
             // Anyone can get a public authority's certificate for some name.
             ensure!(ca.is_some(), "ssl-mode=VERIFY_CA needs the CA's file in --database-ca");
             let tls = tls.with_danger_skip_domain_validation(true);
-            options.ssl_opts(tls.with_danger_tls_hostname_override(Some(ANY_HOST)))
+            options.ssl_opts(tls).connect_attribute(MAY_FALL_BACK, "1")
         }
         SslMode::VerifyIdentity => options.ssl_opts(tls),
     })
@@ -65,36 +68,67 @@ pub(super) fn trusting(tls: SslOpts, ca: Option<&Path>) -> anyhow::Result<SslOpt
 }
 
 /// Connects in the mode that [`configure`] set.
-pub(super) async fn connect(options: impl Into<Opts>) -> mysql_async::Result<Conn> {
-    static PLAIN_UNTIL_MS: AtomicI64 = AtomicI64::new(0);
-    let options = options.into();
-    let may_fall_back =
-        options.connect_attributes().is_some_and(|it| it.contains_key(MAY_FALL_BACK));
-    if !may_fall_back || now_unix_ms() >= PLAIN_UNTIL_MS.load(Relaxed) {
-        match Conn::new(options.clone()).await {
-            Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if may_fall_back => {
-                PLAIN_UNTIL_MS.store(now_unix_ms() + FALLBACK_MS, Relaxed);
-            }
-            result => return result.map_err(with_advice),
-        }
+pub(super) struct Connector {
+    pub(super) options: Opts,
+    /// Without TLS for `PREFERRED`, and with [`ANY_HOST`] for `VERIFY_CA`.
+    fallback: Option<Opts>,
+    fallback_until_ms: AtomicI64,
+}
+
+impl Connector {
+    pub(super) fn new(options: Opts) -> Self {
+        let may_fall_back =
+            options.connect_attributes().is_some_and(|it| it.contains_key(MAY_FALL_BACK));
+        let fallback = may_fall_back.then(|| {
+            let checked = options.ssl_opts().filter(|it| !it.accept_invalid_certs()).cloned();
+            let tls = checked.map(|it| it.with_danger_tls_hostname_override(Some(ANY_HOST)));
+            OptsBuilder::from_opts(options.clone()).ssl_opts(tls).into()
+        });
+        Self { options, fallback, fallback_until_ms: AtomicI64::new(0) }
     }
-    Conn::new(OptsBuilder::from_opts(options).ssl_opts(None)).await
+
+    pub(super) async fn connect(&self) -> mysql_async::Result<Conn> {
+        let Some(fallback) = &self.fallback else {
+            return Conn::new(self.options.clone()).await.map_err(with_advice);
+        };
+        let helps = |error: &Error| match fallback.ssl_opts() {
+            Some(_) => certificate_fault(error).is_some_and(is_wrong_name),
+            None => matches!(error, Error::Driver(DriverError::NoClientSslFlagFromServer)),
+        };
+        if now_unix_ms() >= self.fallback_until_ms.load(Relaxed) {
+            match Conn::new(self.options.clone()).await {
+                Err(error) if helps(&error) => {
+                    self.fallback_until_ms.store(now_unix_ms() + FALLBACK_MS, Relaxed);
+                }
+                result => return result.map_err(with_advice),
+            }
+        }
+        Conn::new(fallback.clone()).await.map_err(with_advice)
+    }
+}
+
+fn certificate_fault(error: &Error) -> Option<&CertificateError> {
+    let Error::Io(IoError::Io(cause)) = error else { return None };
+    match cause.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(fault) => Some(fault),
+        _ => None,
+    }
+}
+
+fn is_wrong_name(fault: &CertificateError) -> bool {
+    use CertificateError::{NotValidForName, NotValidForNameContext};
+    matches!(fault, NotValidForName | NotValidForNameContext { .. })
 }
 
 /// Says what to do about a refused certificate.
 fn with_advice(error: Error) -> Error {
     let Error::Io(IoError::Io(cause)) = &error else { return error };
-    let Some(rustls::Error::InvalidCertificate(fault)) =
-        cause.get_ref().and_then(|inner| inner.downcast_ref())
-    else {
-        return error;
-    };
-    let advice = match fault {
-        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+    let advice = match certificate_fault(&error) {
+        Some(fault) if is_wrong_name(fault) => {
             "the certificate that MySQL generates names no host, so to check only who signed it, \
              add ssl-mode=VERIFY_CA to the URL"
         }
-        CertificateError::UnknownIssuer => "name the server's CA in --database-ca",
+        Some(CertificateError::UnknownIssuer) => "name the server's CA in --database-ca",
         _ => return error,
     };
     io::Error::new(cause.kind(), format!("{cause}; {advice}")).into()
