@@ -17,6 +17,9 @@ use crate::row::{Output, Sql};
 /// The format of the tables and the journal that this release serves.
 pub const FORMAT: usize = 3;
 
+/// How long [`Engine::connect`] may take.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
 pub(crate) const BY_USER_AND_TIME: &str = "thumbup_user_time";
 pub(crate) const BY_POST_AND_TIME: &str = "thumbup_post_time";
 pub(crate) const BY_USER_AND_TYPE: &str = "thumbup_of_user_type";
@@ -74,8 +77,8 @@ pub(crate) trait Driver: Send {
     /// When awaited, stops the statement that is running then.
     fn canceller(&self) -> BoxFuture<'static, ()>;
 
-    /// Whether the server is known to have closed it.
-    fn is_closed(&self) -> bool {
+    /// Whether the server is known to have closed it, or to be the primary no longer.
+    fn is_stale(&self) -> bool {
         false
     }
 }
@@ -89,6 +92,8 @@ pub(crate) struct Dialect {
     /// Whether the driver sends several statements in one round trip.
     pub(crate) pipelines: bool,
     pub(crate) begin: &'static str,
+    /// Gives a row while the server is still at work on a slow commit; `None` if there is no server.
+    pub(crate) slow_commits: Option<&'static str>,
     /// Endings of a `SELECT`. They are empty if a transaction holds the whole database.
     pub(crate) for_update: &'static str,
     pub(crate) skip_locked: &'static str,

@@ -13,7 +13,7 @@ pub(crate) struct Sql {
     pub(crate) rows: Option<usize>,
     /// Whether it calls one of our functions, which bring their own settings.
     pub(crate) is_call: bool,
-    /// Whether it makes writes last. It is then never sent twice.
+    /// Whether it makes writes last. It is then never sent twice, and never cancelled.
     pub(crate) commits: bool,
 }
 

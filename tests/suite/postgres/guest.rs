@@ -22,7 +22,10 @@ async fn the_documented_rights_suffice_and_nothing_lies_outside_the_schema() {
     };
     let url = |role| [format!("--database=postgres://{role}@127.0.0.1:{port}/thumbup")];
     database.query("DROP SCHEMA thumbup; CREATE TABLE public.blog (slug TEXT)").await;
-    assert_refused(&stack.run("serve", &[SERVE]).await, "CREATE SCHEMA thumbup AUTHORIZATION app");
+    // Some of Supabase's servers crash on a grant to CURRENT_USER.
+    let advice = "GRANT app TO myapp; CREATE SCHEMA thumbup AUTHORIZATION app";
+    assert!(!documented("CREATE SCHEMA").contains("CURRENT_USER"));
+    assert_refused(&stack.run("serve", &[SERVE]).await, advice);
     sql("CREATE SCHEMA").await;
     assert_refused(&stack.run("serve", &[SERVE]).await, "no right to use the schema thumbup");
 

@@ -38,6 +38,8 @@ async fn each_sslmode_checks_what_libpq_checks() {
         .map(|host| format!("postgresql://app:secret@{host}:{}/thumbup", server.port));
     expect(&format!("{named}?sslmode=require"), Err("does not support TLS")).await;
     expect(&format!("{named}?channel_binding=require"), Err("channel binding")).await;
+    expect(&format!("{named}?sslmode=prefer&ssl=true"), Err("does not support TLS")).await;
+    expect(&format!("{named}?require_auth=scram-sha-256"), Err("the server's method, none")).await;
 
     let read = |name| fs::read(folder.path().join(name)).unwrap();
     demand_tls(&mut server, &read("server.pem"), &read("server.key")).await;
@@ -51,6 +53,17 @@ async fn each_sslmode_checks_what_libpq_checks() {
         (format!("{named}?sslmode=verify-full&sslrootcert={ours}&channel_binding=require"), Ok(())),
         (format!("{named} --database-ca={ours}"), Ok(())),
         (format!("postgres://app@/thumbup?{socket}&sslmode=require"), Ok(())),
+        (
+            format!("{unnamed}?sslmode=allow&sslcompression=0&workaround=supabase-pooler.vercel"),
+            Ok(()),
+        ),
+        (format!("{unnamed}?sslaccept=accept_invalid_certs"), Ok(())),
+        (format!("{named}?sslaccept=strict&sslcert={ours}"), Ok(())),
+        (format!("{unnamed}?sslaccept=strict&sslrootcert={ours}"), Err("not valid for name")),
+        (format!("{named}?sslaccept=strict&sslmode=require"), Err("name the server's CA")),
+        (format!("{unnamed}?require_auth=scram-sha-256&ssl_min_protocol_version=TLSv1.3"), Ok(())),
+        (format!("{unnamed}?require_auth=!password,!md5,!none"), Ok(())),
+        (format!("{unnamed}?require_auth=md5"), Err("the server's method, scram-sha-256")),
         (format!("{unnamed}?sslmode=disable"), Err("no encryption")),
         (format!("{unnamed}?sslmode=verify-full&sslrootcert={ours}"), Err("use sslmode=verify-ca")),
         (format!("{unnamed} --database-ca={ours}"), Err("use sslmode=verify-ca")),
@@ -63,6 +76,33 @@ async fn each_sslmode_checks_what_libpq_checks() {
     ] {
         expect(&args, outcome).await;
     }
+}
+
+#[tokio::test]
+async fn prefer_and_allow_go_without_tls_only_where_the_url_asks_for_no_more() {
+    let ((folder, _), mut server) = (authority(&["localhost"]), started().await);
+    let read = |name| fs::read(folder.path().join(name)).unwrap();
+    server.write("server.crt", read("server.pem"));
+    server.write("server.key", read("server.key"));
+    server.write("postgresql.auto.conf", "ssl = on\nssl_max_protocol_version = 'TLSv1.2'");
+    server.write("pg_hba.conf", "local all all trust\nhostnossl all all 127.0.0.1/32 password");
+    server.crash().await;
+    let url = format!("postgres://app:secret@127.0.0.1:{}/thumbup", server.port);
+    for (query, outcome) in [
+        ("", Ok(())),
+        ("sslmode=allow", Ok(())),
+        ("sslmode=prefer&require_auth=password", Ok(())),
+        ("sslmode=require", Err("SSL encryption")),
+        ("ssl_min_protocol_version=TLSv1.3", Err("ProtocolVersion")),
+    ] {
+        expect(&format!("{url}?{query}"), outcome).await;
+    }
+    expect(&format!("{url}?require_auth=scram-sha-256"), Err("the server's method, password"))
+        .await;
+
+    server.write("postgresql.auto.conf", "ssl = on\nssl_min_protocol_version = 'TLSv1.3'");
+    server.crash().await;
+    expect(&format!("{url}?ssl_max_protocol_version=TLSv1.2"), Ok(())).await;
 }
 
 /// `root.crt` is its own CA, and `old.crt` is X.509 version 1.

@@ -13,11 +13,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use crate::engine::{Driver, Engine};
+use crate::engine::{CONNECT_TIMEOUT, Driver, Engine};
 use crate::error::{Error, Fault, Result};
 
 const MAX_WAIT_FOR_CONNECTION: Duration = Duration::from_secs(2);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 pub(crate) const MAX_AGE: Duration = Duration::from_secs(10);
 /// For those opened before a read-only error. At zero, a server that stays read-only would get a
 /// new connection for every read.
@@ -104,7 +103,7 @@ impl Pool {
                 let in_doubt = last_read_only.is_some_and(|at| *opened <= at);
                 let max_age = if in_doubt { MAX_AGE_IN_DOUBT } else { MAX_AGE };
                 let is_young = now - *opened < max_age && Some(*opened) > ended;
-                is_young && now - *since < max_idle && !driver.is_closed()
+                is_young && now - *since < max_idle && !driver.is_stale()
             });
         }
         Ok((permit, idle.pop().map(|(connection, _)| connection)))

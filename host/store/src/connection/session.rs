@@ -20,7 +20,7 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A caller's right to use the database. It is kept for as long as the database works for that
 /// caller, even after the caller has left.
 pub trait Permit: Send + Sync {
-    /// A statement that takes longer is cancelled.
+    /// A statement that takes longer is cancelled, unless it commits.
     fn statement_timeout(&self) -> Duration;
 
     /// Hears after each statement whether the database answered. One that says what is wrong with
@@ -189,7 +189,7 @@ impl Drop for Session {
                 match finished {
                     Some((Some(connection), _)) if is_reusable => pool.give_back(connection),
                     Some(_) => {}
-                    None => statement.cancel().await,
+                    None => statement.give_up().await,
                 }
                 drop((slot, permit));
             });

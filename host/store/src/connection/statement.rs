@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::pool::{Connection, Server};
 use crate::error::{Error, Fault, Result};
@@ -15,6 +15,8 @@ use crate::row::{Output, Sql};
 
 /// How long a cancelled statement may take to end, before its connection is closed under it.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
+/// How often a server is asked whether it is still committing.
+const PROBE_PAUSE: Duration = Duration::from_secs(1);
 
 /// The connection, if it can be used again, and the result.
 pub(super) type Finished = (Option<Connection>, Result<Output>);
@@ -22,6 +24,8 @@ pub(super) type Finished = (Option<Connection>, Result<Output>);
 type Cancel = BoxFuture<'static, ()>;
 
 pub(super) struct Statement {
+    server: Arc<Server>,
+    commits: bool,
     finished: BoxFuture<'static, Finished>,
     /// Known once there is a connection.
     cancel: Arc<Mutex<Option<Cancel>>>,
@@ -38,9 +42,10 @@ impl Statement {
         script: Arc<[Sql]>,
         time_limit: Duration,
     ) -> Self {
-        let may_repeat = is_first && !script.iter().any(|it| it.commits);
+        let commits = script.iter().any(|it| it.commits);
+        let may_repeat = is_first && !commits;
         let cancel = Arc::new(Mutex::new(None));
-        let canceller = cancel.clone();
+        let (canceller, shared) = (cancel.clone(), server.clone());
         let finished = async move {
             let run = |connection| run(&server, connection, &canceller, script.clone());
             if let Some(connection) = connection.take() {
@@ -57,7 +62,7 @@ impl Statement {
             }
         };
         let deadline = Instant::now().checked_add(time_limit);
-        Self { finished: finished.boxed(), cancel, deadline }
+        Self { server: shared, commits, finished: finished.boxed(), cancel, deadline }
     }
 
     /// `None` once the deadline has passed.
@@ -68,11 +73,39 @@ impl Statement {
         }
     }
 
-    /// Stops the database's work on it. Closing the connection alone would not.
-    pub(super) async fn cancel(mut self) {
+    /// Stops the database's work on it, which closing the connection alone would not.
+    ///
+    /// A commit is waited for instead. One that waits for a standby takes a cancellation as leave to go on
+    /// without it, and readers would then see what a failover can lose.
+    pub(super) async fn give_up(mut self) {
         let Some(cancel) = self.cancel.lock().take() else { return };
-        let _ = timeout(CANCEL_TIMEOUT, cancel.then(|()| &mut self.finished)).await;
+        if self.commits {
+            tokio::select! {
+                _ = &mut self.finished => {}
+                () = while_committing(&self.server) => {}
+            }
+        } else {
+            let _ = timeout(CANCEL_TIMEOUT, cancel.then(|()| &mut self.finished)).await;
+        }
     }
+}
+
+/// A commit keeps its place in the pool for this long, so stuck ones cannot use up the server's connections.
+/// It ends if the server is silent or another has taken over, since no reply will come then.
+async fn while_committing(server: &Server) {
+    let Some(query) = server.engine.dialect().slow_commits else {
+        return std::future::pending().await;
+    };
+    while has_rows(server, query).await {
+        sleep(PROBE_PAUSE).await;
+    }
+}
+
+/// On a new connection, since the pool may have none left.
+async fn has_rows(server: &Server, query: &str) -> bool {
+    let Ok(Connection { driver, .. }) = server.connect().await else { return false };
+    let reply = timeout(CANCEL_TIMEOUT, driver.run([Sql::new(query, Vec::new())].into())).await;
+    matches!(reply, Ok((_, Ok(output))) if !output.rows.is_empty())
 }
 
 async fn run(

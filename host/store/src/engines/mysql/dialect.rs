@@ -14,6 +14,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     max_idle: Some(Duration::from_secs(4)),
     pipelines: true,
     begin: "BEGIN",
+    slow_commits: Some(
+        "SELECT 1 FROM information_schema.PROCESSLIST \
+         WHERE DB = DATABASE() AND INFO = 'COMMIT' AND TIME >= 1",
+    ),
     for_update: " FOR UPDATE",
     skip_locked: " FOR UPDATE SKIP LOCKED",
     lock_setup: |select, lock| match lock {

@@ -15,6 +15,11 @@ pub(super) static DIALECT: Dialect = Dialect {
     max_idle: Some(Duration::from_secs(10)),
     pipelines: true,
     begin: "BEGIN ISOLATION LEVEL READ COMMITTED",
+    // Behind a pooler a connection has no process of its own, so any slow write of this role counts.
+    slow_commits: Some(
+        "SELECT 1 FROM pg_stat_activity WHERE usename = session_user AND state = 'active' \
+         AND backend_xid IS NOT NULL AND query_start < now() - interval '1 second'",
+    ),
     // Unlike FOR UPDATE, this lets an application's foreign key to the row be checked.
     for_update: " FOR NO KEY UPDATE",
     skip_locked: " FOR NO KEY UPDATE SKIP LOCKED",
@@ -100,10 +105,10 @@ pub(super) static DIALECT: Dialect = Dialect {
              current_user, nspname) FROM pg_namespace \
              WHERE nspname = current_setting('thumbup.schema') AND NOT has_schema_privilege(oid, 'USAGE') \
              UNION ALL SELECT format('there is no schema %I, and the role %I may not create one; as \
-             the owner of the database, run GRANT %2$I TO CURRENT_USER; \
-             CREATE SCHEMA %1$I AUTHORIZATION %2$I', name, current_user) \
-             FROM current_setting('thumbup.schema') AS name \
-             WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = name) \
+             the owner of the database, run GRANT %2$I TO %3$I; \
+             CREATE SCHEMA %1$I AUTHORIZATION %2$I', name, current_user, pg_get_userbyid(datdba)) \
+             FROM current_setting('thumbup.schema') AS name, pg_database \
+             WHERE datname = current_database() AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = name) \
              AND NOT has_database_privilege(current_database(), 'CREATE')",
         warnings: "SELECT 'PostgreSQL has ' || name || ' off, so a crash can lose likes that it \
              has confirmed' FROM unnest(ARRAY['synchronous_commit', 'fsync']) AS name \

@@ -2,18 +2,15 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::ensure;
 use futures_util::future::{BoxFuture, join_all};
 use futures_util::{FutureExt, TryStreamExt};
 use itertools::Itertools;
-use tokio::sync::oneshot;
-use tokio_postgres::config::Host;
+use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Config, SimpleQueryMessage};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::connect::{Connector, Link};
 use super::dialect::DIALECT;
 use super::{calls, errors, url, values};
 use crate::engine::{Dialect, Driver, Engine, Location, Reply};
@@ -39,12 +36,9 @@ const SETTINGS: [&str; 13] = [
     "jit = off",
     "client_min_messages = error",
 ];
-/// How long a connection that is no longer wanted has to say goodbye.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Postgres {
-    config: Config,
-    tls: MakeRustlsConnect,
+    connector: Arc<Connector>,
     /// In quotes.
     schema: Arc<str>,
     /// What comes before a transaction's first statement, other than a call.
@@ -65,21 +59,15 @@ impl Postgres {
         // A deferred constraint would fail a whole batch at its commit, for one like.
         let preamble =
             format!("SET LOCAL {};SET CONSTRAINTS ALL IMMEDIATE", all.format(";SET LOCAL "));
-        let (config, tls) = url::parse(url, ca)?;
+        let connector = Connector::new(url::parse(url, ca)?).into();
         let (schema, preamble) = (format!("\"{schema}\"").into(), preamble.into());
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), schema, preamble })
+        Ok(Self { connector, schema, preamble })
     }
 }
 
 impl fmt::Display for Postgres {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ports = self.config.get_ports().iter().copied().cycle().chain([url::DEFAULT_PORT]);
-        let hosts = self.config.get_hosts().iter().zip(ports).map(|(host, port)| match host {
-            Host::Tcp(name) => format!("{name}:{port}"),
-            #[cfg(unix)]
-            Host::Unix(folder) => format!("{}:{port}", folder.display()),
-        });
-        write!(f, "PostgreSQL at {}", hosts.format(", "))
+        write!(f, "PostgreSQL at {}", self.connector)
     }
 }
 
@@ -90,20 +78,9 @@ impl Engine for Postgres {
 
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Driver>>> {
         async {
-            let connected = self.config.connect(self.tls.clone()).await;
-            let (client, socket) = connected.map_err(|error| errors::convert(&error))?;
-            let (_wanted, unwanted) = oneshot::channel();
-            tokio::spawn(async {
-                // The statement that is running hears of a failure.
-                tokio::select! {
-                    _ = socket => {}
-                    () = unwanted.then(|_| tokio::time::sleep(CLOSE_TIMEOUT)) => {}
-                }
-            });
-            let (tls, schema, preamble) =
-                (self.tls.clone(), self.schema.clone(), self.preamble.clone());
-            Ok(Box::new(Connection { client, tls, schema, preamble, state: State::Idle, _wanted })
-                as _)
+            let (link, connector) = (self.connector.connect().await?, self.connector.clone());
+            let (schema, preamble) = (self.schema.clone(), self.preamble.clone());
+            Ok(Box::new(Connection { link, connector, schema, preamble, state: State::Idle }) as _)
         }
         .boxed()
     }
@@ -120,12 +97,11 @@ enum State {
 }
 
 struct Connection {
-    client: Client,
-    tls: MakeRustlsConnect,
+    link: Link,
+    connector: Arc<Connector>,
     schema: Arc<str>,
     preamble: Arc<str>,
     state: State,
-    _wanted: oneshot::Sender<()>,
 }
 
 /// Statements without parameters can share a message, and the server answers it with one write.
@@ -171,12 +147,12 @@ impl Connection {
     async fn send(&self, message: &Message<'_>) -> Result<Output, tokio_postgres::Error> {
         let Message { text, params } = message;
         if params.is_empty() {
-            return Ok(last_output(self.client.simple_query(text).await?));
+            return Ok(last_output(self.link.client.simple_query(text).await?));
         }
         // The server works out each parameter's type, as it would for a quoted constant.
         let params = params.iter().map(|value| (value, Type::UNKNOWN)).collect_vec();
         let text = filled(text, (1..=params.len()).map(|number| format!("${number}")));
-        let stream = self.client.query_typed_raw(&text, params).await?;
+        let stream = self.link.client.query_typed_raw(&text, params).await?;
         let (mut stream, mut rows) = (std::pin::pin!(stream), Vec::new());
         while let Some(row) = stream.try_next().await? {
             rows.push(values::read(&row)?);
@@ -216,12 +192,13 @@ impl Driver for Connection {
     }
 
     fn canceller(&self) -> BoxFuture<'static, ()> {
-        let (token, tls) = (self.client.cancel_token(), self.tls.clone());
-        async move { _ = token.cancel_query(tls).await }.boxed()
+        let (token, route) = (self.link.client.cancel_token(), self.link.route.clone());
+        let connector = self.connector.clone();
+        async move { Box::pin(connector.cancel(&route, token)).await }.boxed()
     }
 
-    fn is_closed(&self) -> bool {
-        self.client.is_closed()
+    fn is_stale(&self) -> bool {
+        self.link.client.is_closed() || self.connector.has_left(&self.link.route)
     }
 }
 

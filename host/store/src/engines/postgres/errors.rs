@@ -1,6 +1,5 @@
 //! From PostgreSQL's SQLSTATE to whose fault an error is.
 
-use std::error::Error as _;
 use std::io;
 
 use itertools::Itertools;
@@ -22,12 +21,34 @@ pub(super) fn is_survivable(error: &tokio_postgres::Error) -> bool {
     error.as_db_error().is_some_and(|it| it.parsed_severity() == Some(Severity::Error))
 }
 
+pub(super) fn of_socket(error: &io::Error) -> Error {
+    match error.get_ref().and_then(|it| tls::advice(it.downcast_ref()?)) {
+        Some(advice) => Error::database(format!("{error}: {advice}")),
+        None => Error::database(error),
+    }
+}
+
+/// One error for several named attempts to connect. It is lasting if any of them is.
+pub(super) fn join(mut failures: Vec<(&str, Error)>) -> Error {
+    if failures.iter().map(|(_, error)| error.to_string()).all_equal() {
+        return failures.pop().expect("at least one attempt").1;
+    }
+    let mut causes = failures.iter().map(|(name, error)| match error {
+        Error::Database(cause) | Error::Lasting(_, cause) => format!("{name}: {cause}"),
+        other => format!("{name}: {other}"),
+    });
+    let cause = causes.join("; ").into();
+    match failures.iter().find(|(_, error)| matches!(error, Error::Lasting(..))) {
+        Some((_, Error::Lasting(fault, _))) => Error::Lasting(*fault, cause),
+        _ => Error::Database(cause),
+    }
+}
+
 pub(super) fn convert(error: &tokio_postgres::Error) -> Error {
     let Some(server) = error.as_db_error() else {
-        let inner = error.source().and_then(|it| it.downcast_ref::<io::Error>()?.get_ref());
-        let advice = inner.and_then(|it| tls::advice(it.downcast_ref()?));
-        let causes = anyhow::Chain::new(error).map(ToString::to_string).dedup();
-        return Error::database(causes.chain(advice.map(Into::into)).join(": "));
+        return Error::database(
+            anyhow::Chain::new(error).map(ToString::to_string).dedup().join(": "),
+        );
     };
     // Without the detail, which quotes the row and so a user's id.
     let (cause, code) = (server.message().into(), server.code().code());

@@ -3,11 +3,15 @@
 //! A pooler may give each transaction another connection to the server. So nothing here outlasts a
 //! transaction: no setting, prepared statement, advisory lock or `LISTEN`.
 
+mod auth;
 mod calls;
 mod changes;
+mod connect;
 mod dialect;
 mod driver;
 mod errors;
+mod security;
+mod socket;
 mod tls;
 mod url;
 mod values;

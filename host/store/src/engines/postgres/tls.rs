@@ -12,8 +12,20 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion,
 };
 use x509_cert::der::{Decode, Encode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Encryption {
+    Never,
+    /// If the server offers it. If it then fails, or the server refuses it, a host tries without.
+    Preferred,
+    IfOffered,
+    Required,
+    /// Required, and begun without asking the server first.
+    Direct,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Check {
@@ -31,7 +43,11 @@ pub(super) struct Files {
     pub(super) key: Option<PathBuf>,
 }
 
-pub(super) fn configure(check: Check, files: &Files) -> Result<ClientConfig> {
+pub(super) fn configure(
+    check: Check,
+    files: &Files,
+    versions: &[&'static SupportedProtocolVersion],
+) -> Result<ClientConfig> {
     let trusted = match &files.ca {
         Some(file) => certificates(file)?,
         None if check == Check::Nothing => Vec::new(),
@@ -44,7 +60,7 @@ pub(super) fn configure(check: Check, files: &Files) -> Result<ClientConfig> {
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider.into());
     let builder = builder
-        .with_safe_default_protocol_versions()?
+        .with_protocol_versions(versions)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Verifier { check, trusted, roots, algorithms }));
     let mut config = match (&files.certificate, &files.key) {

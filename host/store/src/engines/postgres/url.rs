@@ -1,28 +1,36 @@
 //! PostgreSQL URLs as providers print them: libpq's, with some parameters of other clients.
 
+use std::fmt;
+use std::net::IpAddr;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use rustls::ClientConfig;
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::config::{Host, TargetSessionAttrs};
 
-use super::tls::{self, Check, Files};
+use super::auth::Allowed;
+use super::security::Security;
+use super::tls::Encryption;
 
-pub(super) const DEFAULT_PORT: u16 = 5432;
+const DEFAULT_PORT: u16 = 5432;
 /// Where Linux distributions keep the socket.
 const DEFAULT_HOST: &str = "/var/run/postgresql";
 
 /// Other clients' parameters, in lower case and without `_`, for what a host decides itself. A schema
 /// among them is the application's.
-const IGNORED: [&str; 20] = [
+const IGNORED: [&str; 25] = [
     "clientencoding",
     "connectionlimit",
     "currentschema",
     "encoding",
     "fallbackapplicationname",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "maxprotocolversion",
     "pgbouncer",
     "pool",
     "poolmaxconns",
@@ -33,15 +41,42 @@ const IGNORED: [&str; 20] = [
     "schema",
     "searchpath",
     "sockettimeout",
-    "sslsni",
+    "sslcompression",
     "statementcachesize",
     "supa",
     "timezone",
     "uselibpqcompat",
+    "workaround",
 ];
 
+pub(super) struct Settings {
+    pub(super) addresses: Vec<Address>,
+    /// Its addresses and TLS settings are not used.
+    pub(super) config: Config,
+    pub(super) encryption: Encryption,
+    pub(super) tls: ClientConfig,
+    pub(super) methods: Option<Allowed>,
+}
+
+pub(super) struct Address {
+    pub(super) host: Host,
+    /// Stands in for a lookup of the name.
+    pub(super) ip: Option<IpAddr>,
+    pub(super) port: u16,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.host {
+            Host::Tcp(name) => write!(f, "{name}:{}", self.port),
+            #[cfg(unix)]
+            Host::Unix(folder) => write!(f, "{}:{}", folder.display(), self.port),
+        }
+    }
+}
+
 /// `ca` is `--database-ca`. No error quotes the URL or a value in it.
-pub(super) fn parse(url: &str, ca: Option<&Path>) -> Result<(Config, ClientConfig)> {
+pub(super) fn parse(url: &str, ca: Option<&Path>) -> Result<Settings> {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     // Else a piece of the password would be taken for a host or a parameter, and be shown.
     let has_path = base.matches('/').count() > 2;
@@ -49,16 +84,18 @@ pub(super) fn parse(url: &str, ca: Option<&Path>) -> Result<(Config, ClientConfi
         base.matches('@').count() <= 1 && (has_path || !query.contains('@')),
         "bad database URL; percent-encode any @ or ? in the user and the password"
     );
-    let (mut tls, mut for_driver) = (Tls::default(), Vec::new());
+    let (mut security, mut for_driver) = (Security::default(), Vec::new());
     for parameter in query.split('&').filter(|it| !it.is_empty()) {
         let (name, encoded) = parameter.split_once('=').unwrap_or((parameter, ""));
         let name = name.to_ascii_lowercase();
         let value = percent_decode_str(encoded).decode_utf8_lossy();
-        if !tls.take(&name, &value)? && !IGNORED.contains(&name.replace('_', "").as_str()) {
+        if !security.take(&name, &value)? && !IGNORED.contains(&name.replace('_', "").as_str()) {
             // The driver has other words for these, and takes one host at a time.
             match (&*name, encoded) {
                 ("keepalives_count", _) => for_driver.push(("keepalives_retries".into(), encoded)),
                 ("target_session_attrs", "primary") => for_driver.push((name, "read-write")),
+                ("target_session_attrs", "standby") => for_driver.push((name, "read-only")),
+                ("target_session_attrs", "prefer-standby") => {}
                 ("host", _) => for_driver.extend(encoded.split(',').map(|it| ("host".into(), it))),
                 _ => for_driver.push((name, encoded)),
             }
@@ -71,15 +108,33 @@ pub(super) fn parse(url: &str, ca: Option<&Path>) -> Result<(Config, ClientConfi
     if config.get_application_name().is_none() {
         config.application_name("thumbup");
     }
+    let addresses = addresses(&config)?;
     // Of several servers, only the primary will do.
-    if config.get_hosts().len() > 1 {
+    if addresses.len() > 1 {
         config.target_session_attrs(TargetSessionAttrs::ReadWrite);
     }
-    let (mode, check) = tls.resolve(ca)?;
-    let uses_tcp = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)))
-        || !config.get_hostaddrs().is_empty();
-    config.ssl_mode(if uses_tcp { mode } else { SslMode::Disable });
-    Ok((config, tls::configure(check, &tls.files)?))
+    let methods = security.methods;
+    let (encryption, tls) = security.resolve(ca)?;
+    Ok(Settings { addresses, config, encryption, tls, methods })
+}
+
+fn addresses(config: &Config) -> Result<Vec<Address>> {
+    let (hosts, ips, ports) = (config.get_hosts(), config.get_hostaddrs(), config.get_ports());
+    let count = hosts.len().max(ips.len());
+    ensure!(
+        [hosts.len(), ips.len()].iter().all(|&it| it == 0 || it == count),
+        "the database URL needs as many values in hostaddr as it has hosts"
+    );
+    ensure!(
+        ports.len() <= 1 || ports.len() == count,
+        "the database URL needs one port, or one for each host"
+    );
+    let address = |index: usize| Address {
+        host: hosts.get(index).cloned().unwrap_or_else(|| Host::Tcp(ips[index].to_string())),
+        ip: ips.get(index).copied(),
+        port: ports.get(index).or(ports.first()).copied().unwrap_or(DEFAULT_PORT),
+    };
+    Ok((0..count).map(address).collect())
 }
 
 /// In libpq a `host` parameter replaces the URL's host, whereas the driver would add it as a second.
@@ -104,67 +159,6 @@ fn drivers_config(base: &str, parameters: &[(String, &str)]) -> Result<Config> {
         }
         false => anyhow!("bad database URL: {}", error.root_cause()),
     })
-}
-
-#[derive(Default)]
-struct Tls {
-    mode: Option<(SslMode, Check)>,
-    trusts_system: bool,
-    files: Files,
-}
-
-impl Tls {
-    /// Returns whether the parameter is about TLS.
-    fn take(&mut self, name: &str, value: &str) -> Result<bool> {
-        match (name, value.to_ascii_lowercase().replace('_', "-").as_str()) {
-            ("sslmode", "disable") | ("ssl", "false" | "0") => {
-                self.mode = Some((SslMode::Disable, Check::Nothing));
-            }
-            ("sslmode", "allow" | "prefer") => self.mode = Some((SslMode::Prefer, Check::Nothing)),
-            ("sslmode", "require" | "no-verify") => {
-                self.mode = Some((SslMode::Require, Check::Nothing));
-            }
-            ("ssl", "true" | "1" | "require") => {
-                self.mode.get_or_insert((SslMode::Require, Check::Nothing));
-            }
-            ("sslmode", "verify-ca") => self.mode = Some((SslMode::Require, Check::Signer)),
-            ("sslmode", "verify-full") => {
-                self.mode = Some((SslMode::Require, Check::SignerAndName))
-            }
-            ("sslmode" | "ssl", _) => bail!(
-                "the database URL has a bad value for {name:?}; sslmode is disable, allow, prefer, \
-                 require, verify-ca or verify-full"
-            ),
-            ("sslrootcert", "system") => self.trusts_system = true,
-            ("sslrootcert", _) => self.files.ca = Some(value.into()),
-            ("sslcert", _) => self.files.certificate = Some(value.into()),
-            ("sslkey", _) => self.files.key = Some(value.into()),
-            ("gssencmode", "disable" | "prefer") => {}
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// As in libpq, a CA in the URL is checked even with `require`. `--database-ca` demands the host's
-    /// name too, unless the URL says `verify-ca`.
-    fn resolve(&mut self, flag: Option<&Path>) -> Result<(SslMode, Check)> {
-        let (mode, check) = self.mode.unwrap_or((SslMode::Prefer, Check::Nothing));
-        let wants_name = flag.is_some() || self.trusts_system;
-        self.files.ca = flag.map(Into::into).or(self.files.ca.take());
-        let has_ca = self.files.ca.is_some();
-        Ok(match check {
-            _ if mode == SslMode::Disable && (has_ca || wants_name) => {
-                bail!("the database URL turns TLS off, but a CA asks for it")
-            }
-            // Anyone can get a public authority's certificate for some name.
-            Check::Signer if !has_ca => {
-                bail!("sslmode=verify-ca needs the CA's file in sslrootcert")
-            }
-            Check::Nothing if wants_name => (SslMode::Require, Check::SignerAndName),
-            Check::Nothing if has_ca => (SslMode::Require, Check::Signer),
-            _ => (mode, check),
-        })
-    }
 }
 
 #[cfg(test)]
@@ -193,7 +187,7 @@ mod tests {
             ("postgres://u:p@/app?host=/cloudsql/p:r:i", vec![unix("/cloudsql/p:r:i")], &[]),
             ("postgres://u@localhost:7/app?host=/run/pg", vec![unix("/run/pg")], &[7]),
         ] {
-            let (config, _) = parse(url, None).unwrap();
+            let Settings { config, .. } = parse(url, None).unwrap();
             assert_eq!((config.get_hosts(), config.get_ports()), (&hosts[..], ports), "{url}");
             assert_eq!(config.get_dbname(), Some("app"));
         }
@@ -211,8 +205,17 @@ mod tests {
             ("postgres://u:ter2@db/app?sslmode=verify-ca", "needs the CA's file"),
             ("postgres://u:ter2@db/app?sslmode=disable&sslrootcert=system", "turns TLS off"),
             ("postgres://u:ter2@db/app?sslcert=a.pem", "both sslcert and sslkey"),
+            ("postgres://u:ter2@db/app?sslmode=disable&sslaccept=strict", "turns TLS off"),
+            ("postgres://u:ter2@db/app?requiressl=1&sslmode=disable", "turns TLS off"),
+            ("postgres://u:ter2@db/app?sslaccept=ter2", r#"bad value for "sslaccept""#),
+            ("postgres://u:ter2@db/app?sslcrl=a.pem", "sslcrl, which ThumbUp cannot"),
+            ("postgres://u:ter2@db/app?gssencmode=require", "gssencmode, which ThumbUp cannot"),
+            ("postgres://u:ter2@db/app?require_auth=md5,!none", "before every method"),
+            ("postgres://u:ter2@db/app?require_auth=ter2", "require_auth takes none, "),
+            ("postgres://u:ter2@db/app?ssl_max_protocol_version=TLSv1.1", "neither TLSv1.2 nor"),
+            ("postgres://u:ter2@a,b/app?hostaddr=127.0.0.1", "as many values"),
         ] {
-            let said = format!("{:#}", parse(url, None).unwrap_err());
+            let said = format!("{:#}", parse(url, None).err().unwrap());
             assert!(said.contains(reason) && !said.contains("ter2"), "{url}: {said}");
         }
     }

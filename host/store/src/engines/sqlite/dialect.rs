@@ -13,6 +13,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     max_idle: None,
     pipelines: false,
     begin: "BEGIN IMMEDIATE",
+    slow_commits: None,
     for_update: "",
     skip_locked: "",
     lock_setup: |select, _| select.into(),
