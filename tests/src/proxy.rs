@@ -1,6 +1,6 @@
 //! A TCP proxy that cuts, delays and tampers with a link.
 
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -36,6 +36,7 @@ struct State {
 pub struct Proxy {
     pub port: u16,
     target: Arc<AtomicU16>,
+    accepted: Arc<AtomicUsize>,
     state: Arc<watch::Sender<State>>,
     task: JoinHandle<()>,
 }
@@ -46,15 +47,17 @@ impl Proxy {
         let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
         let state = Arc::new(watch::Sender::new(State::default()));
         let target = Arc::new(AtomicU16::new(target));
-        let (shared, to) = (state.clone(), target.clone());
+        let accepted = Arc::new(AtomicUsize::new(0));
+        let (shared, to, count) = (state.clone(), target.clone(), accepted.clone());
         let task = tokio::spawn(async move {
             let mut links = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
+                count.fetch_add(1, Relaxed);
                 links.spawn(link(client, to.load(Relaxed), shared.clone()));
                 while links.try_join_next().is_some() {}
             }
         });
-        Self { port, target, state, task }
+        Self { port, target, accepted, state, task }
     }
 
     /// Sends new connections to another port. Open ones stay where they are.
@@ -70,6 +73,15 @@ impl Proxy {
     /// Delays every request. One whose sender has given up is delivered all the same.
     pub fn delay(&self, delay: Duration) {
         self.state.send_modify(|state| state.delay = delay);
+    }
+
+    /// As a network does that drops packets: no request arrives, and no connection is refused or closed.
+    pub fn go_silent(&self) {
+        self.delay(Duration::from_secs(3_600));
+    }
+
+    pub fn count_connections(&self) -> usize {
+        self.accepted.load(Relaxed)
     }
 
     /// As a firewall does that has forgotten them: they stay open, and carry nothing.

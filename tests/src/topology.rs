@@ -141,22 +141,32 @@ impl RedisGroup {
         .await;
     }
 
-    /// Stops a master's replica from following it, and returns the replica's index.
-    pub async fn lag_replica(&self, master: usize) -> usize {
+    /// The index of a master's replica.
+    pub async fn replica_of(&self, master: usize) -> usize {
         for (index, node) in self.nodes.iter().enumerate() {
             if node.info("master_port").await == self.nodes[master].port.to_string() {
-                node.run::<()>("CONFIG SET masterauth wrong").await;
-                node.run::<()>("CLIENT KILL TYPE master").await;
                 return index;
             }
         }
         panic!("the master has no replica");
     }
 
-    /// Waits for the replica to take over from its dead master, and brings that back as a replica.
-    pub async fn finish_failover(&mut self, master: usize, replica: usize) {
+    /// Stops a master's replica from following it, and returns the replica's index.
+    pub async fn lag_replica(&self, master: usize) -> usize {
+        let replica = self.replica_of(master).await;
+        self.nodes[replica].run::<()>("CONFIG SET masterauth wrong").await;
+        self.nodes[replica].run::<()>("CLIENT KILL TYPE master").await;
+        replica
+    }
+
+    pub async fn wait_for_promotion(&self, replica: usize) {
         let promoted = async || self.nodes[replica].info("role").await == "master";
         eventually("the replica takes over", promoted).await;
+    }
+
+    /// Waits for the replica to take over from its dead master, and brings that back as a replica.
+    pub async fn finish_failover(&mut self, master: usize, replica: usize) {
+        self.wait_for_promotion(replica).await;
         let mend = ["CONFIG", "SET", "masterauth", ""];
         let mended = async || self.nodes[replica].try_args::<()>(&mend).await.is_ok();
         eventually("it can follow again", mended).await;

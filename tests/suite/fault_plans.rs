@@ -42,7 +42,8 @@ async fn sqlite_survives_every_fault_in_both_modes() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failover_under_sentinel_loses_nothing_that_was_flushed() {
-    let faults = [Fault::FailOverToLaggingReplica, Fault::KillHost];
+    let faults =
+        [Fault::FailOverToLaggingReplica, Fault::KillHost, Fault::FailOverFromFrozenMaster];
     survives(Plan::new(5, Some(Sentinel), true), Some(&faults)).await;
     survives(Plan::new(6, Some(Sentinel), false), Some(&faults)).await;
 }
@@ -50,7 +51,14 @@ async fn a_failover_under_sentinel_loses_nothing_that_was_flushed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_may_lose_a_primary_and_move_slots() {
     use Fault::*;
-    let faults = [MoveSlots, FailOverToLaggingReplica, FlushScripts, MoveSlots, CheckBesideTraffic];
+    let faults = [
+        MoveSlots,
+        FailOverToLaggingReplica,
+        FlushScripts,
+        MoveSlots,
+        FailOverFromFrozenMaster,
+        CheckBesideTraffic,
+    ];
     survives(Plan::new(7, Some(Cluster), true), Some(&faults)).await;
     survives(Plan::new(8, Some(Cluster), false), Some(&faults)).await;
 }

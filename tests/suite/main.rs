@@ -40,6 +40,7 @@ mod clients;
 mod copies;
 mod edge;
 mod events;
+mod failover;
 mod fault_plans;
 mod freshness;
 mod hot_keys;

@@ -16,6 +16,8 @@ use crate::error::{Error, Result};
 
 /// Calls fail at once for this long after a failed attempt to connect.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+/// Keeps a cluster that is merely slow from getting new connections all the time.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
 
 /// A Lua script, given as the files that make it up.
 pub struct Script {
@@ -43,12 +45,14 @@ pub struct Redis {
     pub(crate) endpoint: Arc<Endpoint>,
     attempt: Arc<Mutex<Option<Attempt>>>,
     is_cluster: Arc<AtomicBool>,
+    is_renewing: Arc<AtomicBool>,
 }
 
 impl Redis {
     /// Connects at the first call.
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint: Arc::new(endpoint), attempt: Arc::default(), is_cluster: Arc::default() }
+        let (attempt, is_cluster, is_renewing) = Default::default();
+        Self { endpoint: Arc::new(endpoint), attempt, is_cluster, is_renewing }
     }
 
     /// Runs a script on the node that has its keys, of which there must be at least one.
@@ -129,13 +133,16 @@ impl Redis {
                 }
                 Ok(reply)
             }
-            // The cluster client replaces its own connections.
+            // The cluster client replaces connections that break.
             Connection::Cluster(mut connection) => {
                 let route = Route::with_key(key, SlotAddr::Master);
                 let node = RoutingInfo::SingleNode(SingleNodeRoutingInfo::SpecificNode(route));
                 match timeout(TIMEOUT, connection.route_command(command, node)).await {
                     Ok(reply) => Ok(reply.and_then(Value::extract_error)),
-                    Err(_) => Err(Error::new("timed out")),
+                    Err(_) => {
+                        self.renew(attempt);
+                        Err(Error::new("timed out"))
+                    }
                 }
             }
         }
@@ -156,6 +163,25 @@ impl Redis {
             connect.map(|result| result.map_err(|error| (Error::new(error), Instant::now())))
         };
         current.get_or_insert_with(|| connect().boxed().shared()).clone()
+    }
+
+    /// The cluster client reads the slots again only if a node redirects or hangs up, and a silent one does
+    /// neither. So a new client is made. The old one serves the other nodes' keys until that is ready.
+    fn renew(&self, old: Attempt) {
+        if self.is_renewing.swap(true, Relaxed) {
+            return;
+        }
+        let redis = self.clone();
+        tokio::spawn(async move {
+            if let Ok(connection) = redis.endpoint.connect().await {
+                let mut current = redis.attempt.lock();
+                if current.as_ref().is_some_and(|it| it.ptr_eq(&old)) {
+                    *current = Some(std::future::ready(Ok(connection)).boxed().shared());
+                }
+            }
+            tokio::time::sleep(RENEWAL_PAUSE).await;
+            redis.is_renewing.store(false, Relaxed);
+        });
     }
 
     fn forget(&self, failed: &Attempt) {

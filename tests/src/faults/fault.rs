@@ -44,7 +44,15 @@ impl Fault {
                 }
                 world.database.rows().await;
             }
-            Self::FailOverDatabase => fail_over_database(world, rng).await,
+            Self::FailOverDatabase => {
+                let _old = world.fail_over_database().await;
+                expect_new_primary(world, rng).await;
+            }
+            Self::FailOverFromSilentDatabase => {
+                let _old = world.fail_over_from_silent_database().await;
+                expect_new_primary(world, rng).await;
+                world.spare_links.iter().for_each(|link| link.cut());
+            }
             Self::DatabaseAway { seconds } => {
                 world.database_links.iter().for_each(|link| link.cut());
                 sleep_ms(seconds * 1_000).await;
@@ -106,9 +114,8 @@ impl Fault {
     }
 }
 
-/// Both hosts must find a post that only the new primary has, while the old one still answers.
-async fn fail_over_database(world: &mut World, rng: &mut Rng) {
-    let _old = world.fail_over_database().await;
+/// Both hosts must find a post that only the new primary has, while the old one is still there.
+async fn expect_new_primary(world: &mut World, rng: &mut Rng) {
     let post = rng.i64(2..1 << 40);
     world.database.insert_posts([post]).await;
     for host in &world.hosts {

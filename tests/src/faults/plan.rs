@@ -37,6 +37,11 @@ impl Plan {
             sinks: false,
         }
     }
+
+    /// Whether the hosts' URL names a second database server, for a failover.
+    pub(super) fn lists_servers(&self) -> bool {
+        self.engine == Engine::Postgres && !self.pooler
+    }
 }
 
 impl fmt::Display for Plan {
@@ -62,6 +67,7 @@ pub enum Fault {
     FreezeHostHoldingLocks,
     KillDatabase,
     FailOverDatabase,
+    FailOverFromSilentDatabase,
     DatabaseAway { seconds: u64 },
     Deadlock,
     LoseCommitReply,
@@ -77,6 +83,7 @@ pub enum Fault {
     SlowRedis,
     LoseScriptReply,
     FailOverToLaggingReplica,
+    FailOverFromFrozenMaster,
     MoveSlots,
     UndecodableEntry,
     DeletePost,
@@ -106,11 +113,12 @@ impl Fault {
         let standalone = plan.redis == Some(Topology::Standalone);
         let has_server = plan.engine != Engine::Sqlite;
         let away = DatabaseAway { seconds: 2 };
-        let groups: [(bool, &[Self]); 10] = [
+        let groups: [(bool, &[Self]); 11] = [
             (plan.sinks, &Self::OF_SINKS),
             (true, &[KillHost, DeletePost, CheckBesideTraffic]),
             (has_server, &[KillHostBeforeCommit, FreezeHostHoldingLocks, KillDatabase, away]),
             (has_server, &[Deadlock, LoseCommitReply, SlowDatabase, FailOverDatabase]),
+            (plan.lists_servers(), &[FailOverFromSilentDatabase]),
             (plan.journal && has_server, &[FillJournal]),
             (
                 plan.redis.is_some(),
@@ -121,7 +129,10 @@ impl Fault {
                 &[RestartRedisWithAof, RestartRedisFromOldFile, WipeRedis, CutRedis, SlowRedis],
             ),
             (standalone && plan.journal, &[KillHostBeforeTrim, LoseScriptReply, UndecodableEntry]),
-            (plan.redis.is_some() && !standalone, &[FailOverToLaggingReplica]),
+            (
+                plan.redis.is_some() && !standalone,
+                &[FailOverToLaggingReplica, FailOverFromFrozenMaster],
+            ),
             (plan.redis == Some(Topology::Cluster), &[MoveSlots]),
         ];
         groups

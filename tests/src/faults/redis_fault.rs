@@ -47,13 +47,27 @@ pub(super) async fn inject(fault: Fault, world: &mut World, rng: &mut Rng) {
         Fault::WipeRedis => {
             world.losing_data(async |world| world.redis().nodes[index].run("FLUSHALL").await).await;
         }
-        Fault::FailOverToLaggingReplica => {
+        Fault::FailOverToLaggingReplica | Fault::FailOverFromFrozenMaster => {
             let replica = world.redis().lag_replica(index).await;
             sleep_ms(500).await;
             let fail_over = async |world: &mut World| {
-                world.redis_mut().nodes[index].process.kill();
+                let is_frozen = fault == Fault::FailOverFromFrozenMaster;
+                let master = &mut world.redis_mut().nodes[index].process;
+                if is_frozen {
+                    master.freeze()
+                } else {
+                    master.kill()
+                }
                 // Nothing that is sent from here on can reach the old master.
                 world.history.lock().unwrap().close_loss_window();
+                if is_frozen {
+                    // The hosts must get on while it has closed no connection.
+                    world.redis().wait_for_promotion(replica).await;
+                    for host in &world.hosts {
+                        host.wait_until_ready().await;
+                    }
+                    world.redis_mut().nodes[index].process.kill();
+                }
                 world.redis_mut().finish_failover(index, replica).await;
             };
             world.losing_data(fail_over).await;

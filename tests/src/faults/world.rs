@@ -24,6 +24,8 @@ pub struct World {
     pub hosts: [Host; 2],
     /// One for each host, if the database is a server.
     pub database_links: Vec<Proxy>,
+    /// To the other server in the hosts' URL, if it has two. They are cut until a failover.
+    pub spare_links: Vec<Proxy>,
     /// Between those and the server, with its own link to the server.
     pooler: Option<(PgBouncer, Proxy)>,
     /// One for each host, if Redis is standalone. Sentinel and Cluster hand out their own addresses.
@@ -62,6 +64,7 @@ impl World {
 
         let sinks = if plan.sinks { Some(Sinks::start().await) } else { None };
         let (mut hosts, mut database_links, mut redis_links) = (Vec::new(), Vec::new(), Vec::new());
+        let mut spare_links = Vec::new();
         for _ in 0..2 {
             let mut args = args.clone();
             args.extend(sinks.iter().flat_map(Sinks::flags));
@@ -69,7 +72,13 @@ impl World {
                 let link = database_links.push_mut(Proxy::start(port).await);
                 let is_mysql = plan.engine == Engine::Mysql;
                 let url = if is_mysql { MysqlServer::app_url } else { PostgresServer::app_url };
-                args.push(format!("--database={}", url(link.port)));
+                let mut url = url(link.port);
+                if plan.lists_servers() {
+                    let spare = spare_links.push_mut(Proxy::start(port).await);
+                    spare.cut();
+                    url = url.replace("/thumbup", &format!(",127.0.0.1:{}/thumbup", spare.port));
+                }
+                args.push(format!("--database={url}"));
             }
             if let Some(group) =
                 redis.as_ref().filter(|group| group.topology == Topology::Standalone)
@@ -100,6 +109,7 @@ impl World {
             redis,
             hosts,
             database_links,
+            spare_links,
             pooler,
             redis_links,
             sinks,
@@ -149,6 +159,23 @@ impl World {
             links.iter().for_each(|link| link.retarget(promoted.port));
             Database::Mysql(promoted.into())
         };
+        self.replace_database(promoted)
+    }
+
+    /// Returns the old primary. The links to it carry nothing, and have become the spare ones.
+    pub async fn fail_over_from_silent_database(&mut self) -> Database {
+        let standby = self.database.postgres().add_standby().await;
+        self.database_links.iter().for_each(Proxy::go_silent);
+        std::mem::swap(&mut self.database_links, &mut self.spare_links);
+        for link in &self.database_links {
+            link.retarget(standby.port);
+            link.heal();
+        }
+        assert_eq!(standby.query("SELECT pg_promote()").await.unwrap(), [["t"]]);
+        self.replace_database(Database::Postgres(standby.into()))
+    }
+
+    fn replace_database(&mut self, promoted: Database) -> Database {
         let old = std::mem::replace(&mut self.database, promoted);
         self.args.push(format!("--database={}", self.database.url()));
         old
