@@ -1,16 +1,18 @@
 //! A real RabbitMQ, on loopback only and with a port mapper of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
+use lapin::types::FieldTable;
 use lapin::{Channel, Connection, Consumer, ExchangeKind};
 use tempfile::TempDir;
 
 use crate::process::{Process, free_port, program};
+use crate::template::finish;
 use crate::{GIVE_UP_AFTER, eventually};
 
 /// The one on the path is a wrapper that changes to the package's own user.
@@ -20,6 +22,7 @@ pub struct RabbitServer {
     pub process: Process,
     pub port: u16,
     pub tls_port: u16,
+    mapper_port: u16,
     _port_mapper: Process,
     folder: TempDir,
 }
@@ -46,8 +49,7 @@ impl RabbitServer {
         mapper.args(["-address", "127.0.0.1", "-port", &mapper_port.to_string()]);
         let mapper = Process::start(mapper, folder.path().join("epmd.log"));
 
-        let mut command =
-            Command::new(std::env::var_os("TEST_RABBITMQ_SERVER").unwrap_or(DEBIAN_SCRIPT.into()));
+        let mut command = Command::new(script());
         command.current_dir(&folder).env("HOME", folder.path()).envs([
             ("RABBITMQ_CONFIG_FILE", file("rabbitmq.conf", &config)),
             ("RABBITMQ_CONF_ENV_FILE", file("env.conf", "")),
@@ -66,7 +68,8 @@ impl RabbitServer {
         ]);
         command.env("RABBITMQ_MNESIA_BASE", folder.path()).env("RABBITMQ_LOG_BASE", folder.path());
         let process = Process::start(command, folder.path().join("log"));
-        let mut server = Self { process, port, tls_port, _port_mapper: mapper, folder };
+        let mut server =
+            Self { process, port, tls_port, mapper_port, _port_mapper: mapper, folder };
         server.wait().await;
         server
     }
@@ -83,6 +86,20 @@ impl RabbitServer {
     pub async fn restart(&mut self) {
         self.process.restart();
         self.wait().await;
+    }
+
+    /// During a memory alarm the broker blocks every connection that publishes.
+    pub async fn set_alarm(&self, is_on: bool) {
+        let mut control = Command::new(script().with_file_name("rabbitmqctl"));
+        control.current_dir(&self.folder).env("HOME", self.folder.path()).envs([
+            ("RABBITMQ_CONF_ENV_FILE", self.folder.path().join("env.conf").display().to_string()),
+            ("RABBITMQ_NODENAME", format!("rabbit{}@localhost", self.port)),
+            ("ERL_EPMD_PORT", self.mapper_port.to_string()),
+            ("ERL_EPMD_ADDRESS", "127.0.0.1".into()),
+            ("RABBITMQ_CTL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}".into()),
+        ]);
+        control.args(["set_vm_memory_high_watermark", if is_on { "0" } else { "0.4" }]);
+        finish(control, self.folder.path()).await;
     }
 
     async fn wait(&mut self) {
@@ -103,6 +120,10 @@ impl RabbitServer {
 
     /// Declares a durable queue that gets the events with these routing keys.
     pub async fn bind(&self, queue: &str, pattern: &str) {
+        self.bind_with(queue, pattern, FieldTable::default()).await;
+    }
+
+    pub async fn bind_with(&self, queue: &str, pattern: &str, arguments: FieldTable) {
         let (channel, exchange) = (self.channel().await, "thumbup.events");
         let durable = ExchangeDeclareOptions { durable: true, ..<_>::default() };
         channel
@@ -110,7 +131,7 @@ impl RabbitServer {
             .await
             .unwrap();
         let durable = QueueDeclareOptions { durable: true, ..<_>::default() };
-        channel.queue_declare(queue.into(), durable, <_>::default()).await.unwrap();
+        channel.queue_declare(queue.into(), durable, arguments).await.unwrap();
         channel
             .queue_bind(
                 queue.into(),
@@ -131,6 +152,10 @@ impl RabbitServer {
             channel.basic_consume(queue.into(), "".into(), no_ack, <_>::default()).await.unwrap();
         Subscription { messages, _channel: channel }
     }
+}
+
+fn script() -> PathBuf {
+    std::env::var_os("TEST_RABBITMQ_SERVER").map_or(Path::new(DEBIAN_SCRIPT).into(), PathBuf::from)
 }
 
 pub struct Subscription {

@@ -1,8 +1,10 @@
 //! `--amqp`. RabbitMQ is slow to start, so each test goes through several things.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join;
+use itertools::Itertools;
+use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
 use thumbup_tests::{Answer, Host, Kind, MAX_STALENESS, RabbitServer, Stack, eventually, right_by};
 
@@ -54,6 +56,74 @@ async fn events_reach_the_exchange_over_checked_tls_under_their_routing_keys() {
         [additions.next().await, additions.next().await].map(|it| it.routing_key.to_string()),
         [keys[0], keys[2]]
     );
+}
+
+#[tokio::test]
+async fn an_alarm_is_waited_out_on_the_same_connections_and_an_event_is_sent_once() {
+    let (stack, broker) = join(Stack::start(Kind::Sqlite), RabbitServer::start()).await;
+    broker.bind("all", "#").await;
+    let host = stack.host_with(&[&format!("--amqp={}", RabbitServer::url_at(broker.port))]).await;
+    declare(&host).await;
+    let mut all = broker.subscribe("all").await;
+    host.like(6, 1).await;
+    all.next().await;
+
+    let count_connections = || broker.process.log().matches("accepting AMQP connection").count();
+    broker.set_alarm(true).await;
+    let before = count_connections();
+    // The first may slip through, since the broker blocks a connection only once it has published.
+    host.like(7, 1).await;
+    feed_of(&host, 2).await;
+    host.like(8, 1).await;
+    eventually("the host reports it", async || {
+        // Each edit is an announcement to publish.
+        host.put_post(2, json!({})).await.ok();
+        host.process.log().contains("RabbitMQ blocks publishers")
+    })
+    .await;
+    // Time for the host to connect again, were it to.
+    thumbup_tests::sleep_ms(2_000).await;
+    broker.set_alarm(false).await;
+    host.like(9, 1).await;
+    for event in &feed_of(&host, 4).await[1..] {
+        assert_eq!(serde_json::from_slice::<Value>(&all.next().await.data).unwrap(), *event);
+    }
+    assert!(all.next_within(Duration::from_millis(300)).await.is_none());
+    assert_eq!(count_connections(), before);
+}
+
+#[tokio::test]
+async fn a_queue_that_refuses_events_gets_those_of_a_user_and_target_in_order() {
+    let (stack, broker) = join(Stack::start(Kind::Sqlite), RabbitServer::start()).await;
+    let mut limits = FieldTable::default();
+    limits.insert("x-max-length".into(), AMQPValue::LongInt(5));
+    limits.insert("x-overflow".into(), AMQPValue::LongString("reject-publish".into()));
+    broker.bind_with("short", "#", limits).await;
+    // It gets every copy of every event, and so shows what was sent when.
+    broker.bind("all", "#").await;
+    let host = stack.host().await;
+    declare(&host).await;
+    for _ in 0..6 {
+        assert!(host.like(7, 1).await && host.unlike(7, 1).await);
+    }
+    super::like_post(&host, 11..=18).await;
+    let ids = feed_of(&host, 20).await.iter().map(|it| it["id"].clone()).collect_vec();
+    drop(host);
+
+    let host = stack.host_with(&[&format!("--amqp={}", RabbitServer::url_at(broker.port))]).await;
+    eventually("an event is refused", async || host.process.log().contains("is a queue full"))
+        .await;
+    let id_of = |data: &[u8]| serde_json::from_slice::<Value>(data).unwrap()["id"].clone();
+    let mut short = broker.subscribe("short").await;
+    for id in &ids {
+        assert_eq!(id_of(&short.next().await.data), *id);
+    }
+    let (mut all, mut sent) = (broker.subscribe("all").await, Vec::new());
+    while let Some(message) = all.next_within(Duration::from_millis(300)).await {
+        sent.push(id_of(&message.data));
+    }
+    sent.dedup();
+    assert_eq!(sent, ids, "an event was sent while an earlier one was refused");
 }
 
 /// A post that merely grows old stays in L1, so one that has left was announced.

@@ -1,7 +1,7 @@
 //! `--webhook`, and `thumbup sinks`.
 
 use std::process::{Command, Output};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -76,6 +76,17 @@ async fn the_reference_libraries_verify_and_parse_each_batch_with_either_secret(
         String::from_utf8_lossy(&forged.stderr).contains("No matching signature"),
         "{forged:?}"
     );
+}
+
+#[tokio::test]
+async fn retry_after_may_be_a_date() {
+    let (_stack, host, webhook) = start(&[]).await;
+    let until = SystemTime::now() + Duration::from_secs(4);
+    webhook.behave(Conduct::Refuse(503, ("retry-after", httpdate::fmt_http_date(until).leak())));
+    host.like(7, 1).await;
+    eventually("it is tried twice", async || webhook.count_calls() >= 2).await;
+    // A date has no fractions of a second.
+    assert!(SystemTime::now() + Duration::from_secs(1) >= until);
 }
 
 #[tokio::test]

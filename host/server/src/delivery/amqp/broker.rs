@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, ensure};
 use lapin::tcp::OwnedTLSConfig;
 use lapin::types::ShortString;
 use lapin::uri::{AMQPScheme, AMQPUri};
-use lapin::{Channel, ConnectionProperties, DefaultConnectionBuilder};
+use lapin::{Channel, ConnectionProperties, ConnectionStatus, DefaultConnectionBuilder};
 use thumbup_backends::throttled_warning::ThrottledWarning;
 
 use crate::settings::Events;
@@ -16,6 +16,20 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Two missed beats end a connection.
 const HEARTBEAT_SECONDS: u16 = 10;
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+/// A connection and its only channel. Dropping it asks the broker to close it.
+pub(super) struct Link {
+    pub(super) channel: Channel,
+    status: ConnectionStatus,
+}
+
+impl Link {
+    /// A broker that is short of memory or disk stops reading from those who publish. It would not read a
+    /// request to close either, so such a link must be kept. Heartbeats end it if the broker dies.
+    pub(super) fn is_blocked(&self) -> bool {
+        self.status.connected() && self.status.blocked()
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Broker {
@@ -57,13 +71,16 @@ impl Broker {
         format!("{}.{name}", self.prefix).into()
     }
 
-    /// The only channel of a new connection, which closes when it is dropped.
-    pub(super) async fn connect(&self, purpose: &str) -> lapin::Result<Channel> {
+    pub(super) async fn connect(&self, purpose: &str) -> lapin::Result<Link> {
         let properties = ConnectionProperties::default()
             .with_connection_name(format!("thumbup {purpose}").into());
         let builder = DefaultConnectionBuilder::new()?.with_uri(self.uri.clone());
         let builder = builder.with_properties(properties).with_tls_config(self.tls.clone());
-        builder.connect().await?.create_channel().await
+        let connection = builder.connect().await?;
+        Ok(Link {
+            channel: connection.create_channel().await?,
+            status: connection.status().clone(),
+        })
     }
 
     /// Gives up on a broker that hangs, and says in any error which one it is.

@@ -6,13 +6,13 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::{BasicProperties, Channel, ExchangeKind};
+use lapin::{BasicProperties, ExchangeKind};
 use thumbup_backends::clock::unix_ms;
 use thumbup_backends::tasks;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use tokio::sync::{Mutex, mpsc};
 
-use super::broker::{Broker, keep_connected};
+use super::broker::{Broker, Link, keep_connected};
 
 /// By then L1 has refreshed itself, and a count that arrived would only put it back in time.
 const MAX_AGE_MS: i64 = 1_000;
@@ -53,38 +53,41 @@ impl Bus {
         keep_connected(&FAILING, || self.receive_all(&receive)).await;
     }
 
-    async fn connect(&self, purpose: &str) -> anyhow::Result<Channel> {
-        let (channel, name) =
-            (self.broker.connect(purpose).await?, self.broker.name(&self.exchange));
+    async fn connect(&self, purpose: &str) -> anyhow::Result<Link> {
+        let (link, name) = (self.broker.connect(purpose).await?, self.broker.name(&self.exchange));
         let durable = ExchangeDeclareOptions { durable: true, ..<_>::default() };
-        channel
+        link.channel
             .exchange_declare(name, ExchangeKind::Fanout, durable, FieldTable::default())
             .await?;
-        Ok(channel)
+        Ok(link)
     }
 
     async fn send_all(&self, queued: &Mutex<mpsc::Receiver<(i64, String)>>) -> anyhow::Result<()> {
-        let channel = self.broker.within_timeout(self.connect("announcements")).await?;
-        let mut queued = queued.lock().await;
+        let link = self.broker.within_timeout(self.connect("announcements")).await?;
+        let (channel, mut queued) = (&link.channel, queued.lock().await);
         loop {
             // A broker that has restarted is noticed here, and not by losing the next announcement.
             let next = tokio::time::timeout(CHECK_PERIOD, queued.recv()).await;
             anyhow::ensure!(channel.status().connected(), "the connection to the broker was lost");
             if let Ok(Some((sent_ms, message))) = next
                 && unix_ms() - sent_ms < MAX_AGE_MS
+                && !link.is_blocked()
             {
                 let (exchange, body) = (self.broker.name(&self.exchange), message.as_bytes());
                 let properties = BasicProperties::default().with_headers(stamp(sent_ms));
                 let published =
                     channel.basic_publish(exchange, "".into(), <_>::default(), body, properties);
-                self.broker.within_timeout(async { Ok(published.await?) }).await?;
+                match self.broker.within_timeout(async { Ok(published.await?) }).await {
+                    Err(error) if !link.is_blocked() => return Err(error),
+                    _ => {}
+                }
             }
         }
     }
 
     async fn receive_all(&self, receive: &(impl Fn(&[u8]) + Sync)) -> anyhow::Result<()> {
         let subscribe = async {
-            let channel = self.connect("caches").await?;
+            let channel = self.connect("caches").await?.channel;
             let queue = self.broker.name(&format!("{}.{:016x}", self.exchange, fastrand::u64(..)));
             let (own, mut limits) =
                 (QueueDeclareOptions { exclusive: true, ..<_>::default() }, FieldTable::default());

@@ -35,7 +35,7 @@ async fn follow<F: Future<Output = Result<()>> + Send>(
         r#"refused a message in the queue of edits, which takes {"posts": [42]}"#,
     );
     let subscribe = async {
-        let (channel, queue) = (broker.connect("edits").await?, broker.name("edits"));
+        let (channel, queue) = (broker.connect("edits").await?.channel, broker.name("edits"));
         let durable = QueueDeclareOptions { durable: true, ..<_>::default() };
         channel.queue_declare(queue.clone(), durable, <_>::default()).await?;
         channel.basic_qos(PREFETCH, <_>::default()).await?;

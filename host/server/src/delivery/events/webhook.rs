@@ -1,14 +1,14 @@
 //! Posts batches of events to one URL, signed as Standard Webhooks says.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, anyhow, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
-use hyper::{Request, StatusCode, Uri};
+use hyper::header::{CONTENT_TYPE, DATE, RETRY_AFTER, USER_AGENT};
+use hyper::{HeaderMap, Request, StatusCode, Uri};
 use itertools::Itertools;
 use ring::hmac;
 use thumbup_backends::clock::unix_seconds;
@@ -26,7 +26,7 @@ const MAX_BODY_BYTES: usize = 96_000;
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 /// Under the 5 s for which Node keeps an idle connection.
 const MAX_IDLE: Duration = Duration::from_secs(2);
-const MAX_RETRY_AFTER_SECONDS: u64 = 300;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 const SECRET_BYTES: std::ops::RangeInclusive<usize> = 24..=64;
 const MAX_SECRETS: usize = 8;
 const HOW_TO_MAKE: &str = "make one with: echo whsec_$(openssl rand -base64 32)";
@@ -85,11 +85,9 @@ impl Webhook {
             StatusCode::PAYLOAD_TOO_LARGE => "; lower --webhook-batch",
             _ => "",
         };
-        let seconds =
-            reply.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
         Err(Failure {
             cause: anyhow!("the reply is {}{advice}", reply.status),
-            retry_after: Duration::from_secs(seconds.unwrap_or(0).min(MAX_RETRY_AFTER_SECONDS)),
+            retry_after: retry_after(&reply.headers).unwrap_or_default().min(MAX_RETRY_AFTER),
         })
     }
 }
@@ -116,6 +114,18 @@ impl Transport for Webhook {
         self.post(&format!("msg_{first}_{last}"), body).await?;
         self.failed = None;
         Ok(count)
+    }
+}
+
+/// In seconds, or as a date by the receiver's clock, which may differ from ours.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    match text(RETRY_AFTER)?.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => {
+            date(RETRY_AFTER)?.duration_since(date(DATE).unwrap_or_else(SystemTime::now)).ok()
+        }
     }
 }
 
