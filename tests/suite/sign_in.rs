@@ -119,6 +119,7 @@ async fn the_last_keys_outlast_an_outage_and_a_host_starts_during_one() {
     ] {
         let reply = Reply::of(started.anonymous(method, path).bearer_auth(&seen)).await;
         assert_eq!((reply.status, reply.json().get("mine")), (status, None), "{path}");
+        assert_eq!(reply.text().contains("identity provider's keys"), status == 503, "{path}");
     }
     provider.restart_with("ES256-a").await;
     eventually("it has the keys", async || verdict(&started, &seen).await == "ok").await;

@@ -16,6 +16,7 @@ on_every_stack!(
     a_batch_is_applied_in_order_and_a_bad_item_spoils_no_other,
     a_deleted_target_starts_again_from_nothing,
     a_deletion_takes_the_reactions_before_it_and_none_after,
+    parallel_deletions_are_purged_without_a_warning,
     a_type_changes_unless_acknowledged_reactions_contradict,
     a_user_with_many_reactions_is_answered_rightly,
 );
@@ -196,6 +197,22 @@ async fn until_taken(send: impl AsyncFn() -> Reply) {
         reply.status != 503
     })
     .await;
+}
+
+async fn parallel_deletions_are_purged_without_a_warning(stack: Stack) {
+    let hosts = fleet(&stack).await;
+    let items = iproduct!(0..40, 1..=20).map(|(id, user)| item("vote", id, "up", user));
+    for items in items.collect_vec().chunks(100) {
+        batch(&hosts[0], items.to_vec()).await;
+    }
+    expect_rows(&stack, 800).await;
+    let delete =
+        async |id: usize| hosts[id % 2].call("DELETE", &format!("/v1/reactions/vote/{id}")).await;
+    assert!(join_all((0..40).map(delete)).await.iter().all(|reply| reply.status == 204));
+    expect_rows(&stack, 0).await;
+    for log in hosts.iter().map(|host| host.process.log()) {
+        assert!(!log.contains("cannot "), "{log}");
+    }
 }
 
 async fn a_deletion_takes_the_reactions_before_it_and_none_after(stack: Stack) {

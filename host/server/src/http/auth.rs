@@ -18,7 +18,9 @@ pub(super) const NEEDS_USER: &str =
 const NO_GUESTS: &str =
     r#"a guest may only read and react, and only on a type that has "guests": true"#;
 const UNLISTED: &str = r#"only the API key may list this type's ids, unless it has "listed": true"#;
-pub(super) const UNCHECKED: Error = Error::Busy("logins cannot be checked just now");
+const UNCHECKED_LOGIN: &str = "logins cannot be checked just now";
+const UNCHECKED_TOKEN: &str =
+    "the token cannot be checked just now, for want of the identity provider's keys";
 
 #[derive(Clone)]
 pub(super) enum Caller {
@@ -36,8 +38,8 @@ pub(super) enum Caller {
     Guest(User),
     /// A guest on a type that takes guests.
     WelcomeGuest(User),
-    /// Has a login or a token that cannot be checked just now. It may read what anyone may.
-    Unchecked,
+    /// Has a login or a token that cannot be checked just now, as the text says. It may read what anyone may.
+    Unchecked(&'static str),
 }
 
 /// A request's credentials. Keys are checked at once; the rest waits for [`check`](Self::check).
@@ -106,7 +108,7 @@ impl<'a> Claim<'a> {
                 Ok(Some((user, Standing::SignedIn))) => Ok(Caller::Token(user)),
                 Ok(Some((user, Standing::Guest))) => Ok(Caller::Guest(user)),
                 Ok(Some((_, Standing::SignedOut))) => Ok(Caller::Anonymous),
-                Ok(None) => Ok(Caller::Unchecked),
+                Ok(None) => Ok(Caller::Unchecked(UNCHECKED_TOKEN)),
                 Err(fault) => Err(Problem::unauthorized(&format!("the token {fault}"))),
             },
             (Self::Guest(token), _) => {
@@ -120,7 +122,7 @@ impl<'a> Claim<'a> {
                 Ok(match Box::pin(logins.holds(&login)).await {
                     Ok(true) => Caller::Cookie(login.user),
                     Ok(false) => Caller::Anonymous,
-                    Err(_) => Caller::Unchecked,
+                    Err(_) => Caller::Unchecked(UNCHECKED_LOGIN),
                 })
             }
             _ => Ok(Caller::Anonymous),
@@ -155,7 +157,9 @@ impl Caller {
 
     pub(super) fn user(&self) -> Option<&User> {
         match self {
-            Self::Anonymous | Self::Edge | Self::Viewer | Self::Unchecked | Self::Guest(_) => None,
+            Self::Anonymous | Self::Edge | Self::Viewer | Self::Unchecked(_) | Self::Guest(_) => {
+                None
+            }
             Self::BackEnd(user) => user.as_ref(),
             Self::Token(user) | Self::Cookie(user) | Self::WelcomeGuest(user) => Some(user),
         }
@@ -213,7 +217,7 @@ impl Caller {
     pub(super) fn require_user(&self) -> Result<&User, Problem> {
         self.user().ok_or_else(|| match self {
             Self::BackEnd(_) => Problem::bad_request("name the user in the header X-User-Id"),
-            Self::Unchecked => UNCHECKED.into(),
+            Self::Unchecked(why) => Error::Busy(why).into(),
             Self::Guest(_) => Problem::forbidden(NO_GUESTS),
             _ => Problem::unauthorized(NEEDS_USER),
         })

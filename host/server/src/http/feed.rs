@@ -64,5 +64,5 @@ pub(super) async fn one(
 
 /// A reply is stale if the caller's login could not be checked.
 pub(super) fn best_tier(caller: &Caller) -> Tier {
-    if matches!(caller, Caller::Unchecked) { Tier::Stale } else { Tier::L1 }
+    if matches!(caller, Caller::Unchecked(_)) { Tier::Stale } else { Tier::L1 }
 }

@@ -109,7 +109,7 @@ pub(super) async fn log_in(app: &App, trust: &Trust, query: &str, headers: &Head
 
 /// A user without a row has an empty name.
 pub(super) async fn current_user(app: &App, caller: &Caller) -> Reply {
-    if caller.user().is_none() && !matches!(caller, Caller::Unchecked) {
+    if caller.user().is_none() && !matches!(caller, Caller::Unchecked(_)) {
         return Ok(success(()));
     }
     let id = caller.require_user()?.clone();

@@ -4,13 +4,14 @@ use std::sync::Once;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use thumbup_backends::error::Error;
 use thumbup_store::{User, rfc3339};
 use warp::Reply as _;
 use warp::http::header::{AUTHORIZATION, ORIGIN, SET_COOKIE};
 use warp::http::{HeaderMap, HeaderValue, StatusCode};
 use warp::reply::Response;
 
-use super::auth::{Caller, NEEDS_USER, UNCHECKED};
+use super::auth::{Caller, NEEDS_USER};
 use super::cookie::{NAME, cookie};
 use super::origins::is_cross_site;
 use super::reply::{self, Problem, Reply};
@@ -41,8 +42,10 @@ pub(super) async fn log_in(
     caller: &Caller,
     headers: &HeaderMap,
 ) -> Reply {
-    if matches!(caller, Caller::Unchecked) && headers.contains_key(AUTHORIZATION) {
-        return Err(UNCHECKED.into());
+    if let Caller::Unchecked(why) = caller
+        && headers.contains_key(AUTHORIZATION)
+    {
+        return Err(Error::Busy(why).into());
     }
     let Caller::Token(user) = caller else {
         return Err(Problem::unauthorized(
@@ -83,7 +86,7 @@ pub(super) async fn log_out(
         let was_looked_up = trust.honours(&login) && !headers.contains_key(AUTHORIZATION);
         let holds = match caller {
             Caller::Cookie(_) => true,
-            Caller::Unchecked => return Err(UNCHECKED.into()),
+            Caller::Unchecked(why) => return Err(Error::Busy(why).into()),
             Caller::Anonymous if was_looked_up => false,
             // It has not been looked up: a header came first, or only other hosts honour it.
             _ => app.logins.holds(&login).await?,
