@@ -18,9 +18,9 @@ use super::reading;
 use super::unused::UnusedColumn;
 
 /// What applications store for a user who is not signed in, and what a swapped column would put there.
-const NO_USERS: &str = "-1 guest anonymous anon unknown [deleted] like dislike up down";
+const NO_USERS: &str = "0 -1 guest anonymous anon unknown [deleted] like dislike up down";
 /// The same for any id, from programs and from spreadsheets' failed formulas.
-const NO_IDS: &str = "0 - ? none nil nan undefined n/a #n/a #ref! #value! #name? #nv \
+const NO_IDS: &str = "- ? none nil nan undefined n/a #n/a #ref! #value! #name? #nv \
     00000000-0000-0000-0000-000000000000";
 const SUMS: &str =
     "total totals subtotal sum summe gesamt count suma somme totale totaal итого 合计 总计 合計";

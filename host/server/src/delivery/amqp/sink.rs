@@ -21,6 +21,8 @@ use crate::delivery::events::{Failure, Transport};
 
 /// A dot would split the word, and `*` and `#` could not be matched.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+/// Encoded, so much of a kind leaves room for the rest in a routing key's 255 bytes.
+const MAX_KIND_BYTES: usize = 70;
 const PERSISTENT: u8 = 2;
 /// For so long after a refusal, events go one at a time.
 const CAUTION: Duration = Duration::from_secs(60);
@@ -155,11 +157,27 @@ async fn publish_one(
 fn routing_key(what: &EventKind) -> String {
     match what {
         EventKind::Reaction { added, target, kind, .. } => {
+            let kind = &kind[..kind.floor_char_boundary(MAX_KIND_BYTES)];
             let (kind, verb) =
                 (utf8_percent_encode(kind, ESCAPED), if *added { "added" } else { "removed" });
             format!("{}.{kind}.{verb}", target.type_name())
         }
         EventKind::TargetDeleted(target) => format!("{}.deleted", target.type_name()),
         EventKind::UserErased(_) => "user.erased".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use thumbup_store::Target;
+
+    use super::*;
+
+    #[test]
+    fn the_longest_names_fit_in_a_routing_key() {
+        let (target, user) = (Target::new(&"t".repeat(32), "1").unwrap(), "ann".parse().unwrap());
+        let what =
+            EventKind::Reaction { added: false, target, kind: "é".repeat(64), user, count: 0 };
+        assert_eq!(routing_key(&what).len(), 251);
     }
 }
