@@ -138,8 +138,10 @@ impl Redis {
                 let route = Route::with_key(key, SlotAddr::Master);
                 let node = RoutingInfo::SingleNode(SingleNodeRoutingInfo::SpecificNode(route));
                 match timeout(TIMEOUT, connection.route_command(command, node)).await {
-                    Ok(reply) => Ok(reply.and_then(Value::extract_error)),
-                    Err(_) => {
+                    Ok(reply) if !reply.as_ref().is_err_and(RedisError::is_timeout) => {
+                        Ok(reply.and_then(Value::extract_error))
+                    }
+                    _ => {
                         self.renew(attempt);
                         Err(Error::new("timed out"))
                     }

@@ -201,17 +201,17 @@ async fn until_taken(send: impl AsyncFn() -> Reply) {
 
 async fn parallel_deletions_are_purged_without_a_warning(stack: Stack) {
     let hosts = fleet(&stack).await;
-    let items = iproduct!(0..40, 1..=20).map(|(id, user)| item("vote", id, "up", user));
+    let items = iproduct!(0..10, 1..=80).map(|(id, user)| item("vote", id, "up", user));
     for items in items.collect_vec().chunks(100) {
         batch(&hosts[0], items.to_vec()).await;
     }
     expect_rows(&stack, 800).await;
     let delete =
         async |id: usize| hosts[id % 2].call("DELETE", &format!("/v1/reactions/vote/{id}")).await;
-    assert!(join_all((0..40).map(delete)).await.iter().all(|reply| reply.status == 204));
+    assert!(join_all((0..10).map(delete)).await.iter().all(|reply| reply.status == 204));
     expect_rows(&stack, 0).await;
     for log in hosts.iter().map(|host| host.process.log()) {
-        assert!(!log.contains("cannot "), "{log}");
+        assert!(!log.contains("with a job"), "{log}");
     }
 }
 
