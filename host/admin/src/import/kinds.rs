@@ -127,7 +127,7 @@ fn could_be_a_kind(text: &str) -> bool {
     let name = text.trim_matches(':');
     let is_word = name.starts_with(char::is_alphabetic)
         && name.chars().all(|it| {
-            it.is_alphabetic() || it >= '\u{300}' && it < '\u{2000}' || " _-".contains(it)
+            it.is_alphabetic() || ('\u{300}'..'\u{2000}').contains(&it) || " _-".contains(it)
         })
         && (name.is_ascii() || !name.starts_with(['ð', 'â', 'Ã', 'ï']));
     let is_emoji = text.ends_with(['\u{fe0f}', '\u{20e3}'])
