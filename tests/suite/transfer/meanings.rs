@@ -165,6 +165,11 @@ async fn a_row_without_a_kind_is_no_vote_in_any_order_and_up_excludes_down() {
             assert!(reactions(&stack).await[0].starts_with("article 10 down 5 "));
         }
     }
+    import(&sqlite().await, FLAGS, lines("user_id,post_id,vote / 6,10,"))
+        .await
+        .says(1, "Added 0 reactions; 1 refused.");
+    let json = r#"{"user":6,"post_id":10,"vote":null} / {"user":5,"post_id":10,"vote":"like"}"#;
+    import(&sqlite().await, FLAGS, lines(json)).await.says(1, "Added 1 reaction; 1 refused.");
 }
 
 #[tokio::test]

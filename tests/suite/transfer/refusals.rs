@@ -17,7 +17,7 @@ async fn each_refused_row_is_named_with_its_line_and_the_others_go_in() {
         (b"post,x,like,7,", "cannot be used: a post id is a whole number"),
         (b"photo,1,like,7,", "has the type photo, which is not declared"),
         (b"vote,1,side\x1b[2J,7,", "has the kind \"side\\u{1b}[2J\", but vote has only up, down"),
-        (b"vote,1,,7,", "has no kind, and others have"),
+        (b"vote,1,,7,", "has no kind; give such rows a kind"),
         (b"vote,1,up,NULL,", "has no user_id"),
         (b"vote,1,up,1.23457E+18,", "has \"1.23457E+18\" in user_id, which looks like a number"),
         (b"vote,a\x07,up,7,", "cannot be used: an id is text without control characters"),

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use heck::ToSnakeCase;
 use jiff::Timestamp;
 use thumbup_store::{Declaration, Post, PostRecord, Target, User, check_type_name};
-use thumbup_tools::records::{Fault, Record, is_alike};
+use thumbup_tools::records::{Fault, Field, Record, is_alike};
 use thumbup_tools::times::BadTime;
 
 use super::cells;
@@ -17,7 +17,7 @@ use super::options::{Options, Unmapped};
 use super::user_map::UserMap;
 use crate::export_format::{TAG, Tagged};
 
-/// What to do about a row without a kind, among others that have one.
+/// What to do about a row that lacks its kind.
 pub(super) const EMPTY_KIND: &str =
     "give such rows a kind with --kind, or leave them out with --where";
 /// A wrong zone explains so much of a time that lies ahead.
@@ -317,7 +317,11 @@ impl Interpreter {
             }
             return Ok(self.renamed(own).unwrap_or_else(|| KindName::cut(own)));
         }
-        if let (Some(name), None) = (&self.options.columns.kind_column, &self.options.kind) {
+        // JSON often has a null where it could have left the member out.
+        let is_needed = record.is_row() || self.options.columns.kind_column.is_some();
+        if let Some(Field { name, .. }) = columns.kind.as_ref().filter(|_| is_needed)
+            && self.options.kind.is_none()
+        {
             return Err(ItemError::Row(format!("has no {name}; {EMPTY_KIND}").into()));
         }
         let is_up = match &columns.flag {
