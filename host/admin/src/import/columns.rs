@@ -178,13 +178,11 @@ impl Columns {
         while (kind.is_some() || flag.is_some()) && names.first_of(SIGNS)?.is_some() {}
         let (user_type, mut deleted) =
             (names.first_of(USER_TYPES)?, names.first_of(&["deleted_at"])?);
-        let is_time_given = time.is_some();
         if time.is_none() {
             time = reaction_time(&mut names)?;
         }
-        let is_guess =
-            |it: &Field| !is_time_given && !unused::is_about_own_time(&it.name.to_snake_case());
-        let is_time_a_guess = time.as_ref().is_some_and(is_guess);
+        let is_guess = |it: &Field| !unused::is_about_own_time(&it.name.to_snake_case());
+        let is_time_a_guess = flags.time_column.is_none() && time.as_ref().is_some_and(is_guess);
         // A column that only `--where` names stays among these, since several values may pass.
         let unused = names.rest();
         let mut conditions = Vec::new();

@@ -119,7 +119,8 @@ impl Store {
         let mut tx = self.begin().await?;
         setup::exclude_writers(&mut tx, mode).await?;
         let old = types::select(&mut tx, &[name]).await?.pop();
-        let new = match just_deleted(&mut tx, name).await?.filter(|_| old.is_none()) {
+        let deleted = if old.is_none() { just_deleted(&mut tx, name).await? } else { None };
+        let new = match deleted {
             Some(deleted) => Type::succeeding(deleted, given),
             None => Type::new(name, given, old.as_ref()),
         };
