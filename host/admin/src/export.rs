@@ -11,7 +11,7 @@ use serde::Serialize;
 use thumbup_backends::deployment::{Deployment, refuse_unfinished_switch};
 use thumbup_backends::journal::Flusher;
 use thumbup_backends::settings::BackEnds;
-use thumbup_store::{Exported, Reaction, UserIds};
+use thumbup_store::{Exported, Party, Reaction, Sanction, UserIds};
 use thumbup_terminal as terminal;
 
 use crate::export_format::{ReactionLine, Tagged};
@@ -61,6 +61,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         },
         posts: 0,
         reactions: 0,
+        bans: 0,
+        locks: 0,
     };
     let written = async {
         if settings.user_ids == UserIds::Numeric {
@@ -80,6 +82,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 definition: it.definition.clone().into(),
             })?;
         }
+        // Before the reactions, so that an import never counts a hidden one.
+        let is_wanted = |name: &str| types.iter().any(|it| it.name == name);
+        snapshot
+            .sanctions(|party, sanction| match &party {
+                Party::Target(target) if !is_wanted(target.type_name()) => Ok(()),
+                _ => out.take_sanction(party, sanction),
+            })
+            .await?;
         for it in &types {
             snapshot.read(it, &mut |exported| out.take(exported)).await?;
         }
@@ -92,12 +102,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return Ok(());
     }
     written.context("the export is incomplete")?;
-    terminal::note(format!(
-        "Exported {}, {} and {}.",
-        counted(types.len() as u64, "type"),
-        counted(out.posts, "post"),
-        counted(out.reactions, "reaction")
-    ));
+    let sanctions = [(out.bans, "ban"), (out.locks, "lock")].into_iter().filter(|it| it.0 > 0);
+    let all = [(types.len() as u64, "type"), (out.posts, "post")].into_iter().chain(sanctions);
+    let all = all.map(|(count, noun)| counted(count, noun)).join(", ");
+    terminal::note(format!("Exported {all} and {}.", counted(out.reactions, "reaction")));
     Ok(())
 }
 
@@ -116,6 +124,8 @@ struct Output {
     progress: ProgressBar,
     posts: u64,
     reactions: u64,
+    bans: u64,
+    locks: u64,
 }
 
 impl Output {
@@ -126,18 +136,42 @@ impl Output {
                 self.write(&Tagged::Post(post.clone()))
             }
             Exported::DeletedPost(id) => self.write(&Tagged::DeletedPost { id }),
-            Exported::Reaction(Reaction { user, target, unix_ms, .. }, kind) => {
-                self.reactions += 1;
-                let time = Timestamp::from_millisecond((*unix_ms).max(0)).unwrap_or(Timestamp::MAX);
-                self.write(&ReactionLine {
-                    r#type: target.type_name(),
-                    id: &target.id(),
-                    kind,
-                    user_id: user,
-                    reacted_at: &time.to_string(),
-                })
+            Exported::Reaction(reaction, kind) => self.take_reaction(reaction, kind, None),
+            Exported::Hidden(reaction, kind) => {
+                self.take_reaction(reaction, kind, Some(Tagged::HiddenReaction {}))
             }
         }?)
+    }
+
+    fn take_reaction(
+        &mut self,
+        reaction: &Reaction,
+        kind: &str,
+        mark: Option<Tagged>,
+    ) -> io::Result<()> {
+        let Reaction { user, target, unix_ms, .. } = reaction;
+        self.reactions += 1;
+        let time = Timestamp::from_millisecond((*unix_ms).max(0)).unwrap_or(Timestamp::MAX);
+        self.write(&ReactionLine {
+            mark,
+            r#type: target.type_name(),
+            id: &target.id(),
+            kind,
+            user_id: user,
+            reacted_at: &time.to_string(),
+        })
+    }
+
+    fn take_sanction(&mut self, party: Party, sanction: Sanction) -> anyhow::Result<()> {
+        *if sanction == Sanction::Lock { &mut self.locks } else { &mut self.bans } += 1;
+        let keep_reactions = sanction == Sanction::BanKeepingReactions;
+        Ok(self.write(&match party {
+            Party::User(user) => Tagged::Ban { user_id: Some(user), digest: None, keep_reactions },
+            Party::ErasedUser(it) => {
+                Tagged::Ban { user_id: None, digest: Some(it.to_string()), keep_reactions }
+            }
+            Party::Target(it) => Tagged::Lock { r#type: it.type_name().into(), id: it.id().into() },
+        })?)
     }
 
     fn write(&mut self, line: &impl Serialize) -> io::Result<()> {

@@ -20,6 +20,21 @@ pub(crate) enum Tagged {
         #[serde(flatten)]
         definition: Declaration,
     },
+    /// Of a user, or by its digest of one who has been erased.
+    Ban {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        user_id: Option<User>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        digest: Option<String>,
+        #[serde(default)]
+        keep_reactions: bool,
+    },
+    Lock {
+        r#type: String,
+        id: String,
+    },
+    /// A banned user's [`ReactionLine`]. It is marked so that nothing counts it by mistake.
+    HiddenReaction {},
     Post(Post),
     DeletedPost {
         id: PostId,
@@ -29,6 +44,8 @@ pub(crate) enum Tagged {
 /// `import` finds these members as it finds those of any other program's lines.
 #[derive(Serialize)]
 pub(crate) struct ReactionLine<'a> {
+    #[serde(flatten)]
+    pub(crate) mark: Option<Tagged>,
     pub(crate) r#type: &'a str,
     pub(crate) id: &'a str,
     pub(crate) kind: &'a str,

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use crate::error::{Error, Result};
 use crate::tasks;
@@ -69,6 +70,24 @@ impl<Request: Send + 'static, Reply: Send + 'static> Batcher<Request, Reply> {
         let (caller, reply) = oneshot::channel();
         self.queue.try_send((request, caller)).map_err(|_| Error::Busy("the queue is full"))?;
         reply.await.unwrap_or(Err(TOO_SLOW))
+    }
+}
+
+impl Batcher<(), ()> {
+    /// Runs `refresh` once for all who wait, and no more often than once in `pause`.
+    pub fn paced<F>(pause: Duration, refresh: impl Fn() -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let mut next = Instant::now();
+        Self::spawn(usize::from(u16::MAX), move |callers| {
+            let (start, refresh) = (next.max(Instant::now()), refresh());
+            next = start + pause;
+            async move {
+                tokio::time::sleep_until(start).await;
+                refresh.await.map(|()| callers)
+            }
+        })
     }
 }
 

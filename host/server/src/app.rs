@@ -15,6 +15,7 @@ use thumbup_store::{Store, UserIds};
 use crate::delivery::amqp::{Broker, Bus, Exchange};
 use crate::delivery::announcer::Announcer;
 use crate::delivery::events::{self, Feed, Webhook};
+use crate::gate::Gate;
 use crate::http::credentials::Logins;
 use crate::http::guest_quotas::GuestQuotas;
 use crate::journal::Journal;
@@ -25,7 +26,7 @@ use crate::observe::hot_keys::HotKeys;
 use crate::service::readiness::Readiness;
 use crate::service::trending::Trends;
 use crate::service::types::Types;
-use crate::service::{self, Eraser, Follower, Jobs, Memory, Reader, Writer};
+use crate::service::{self, Eraser, Follower, Jobs, Memory, Moderator, Reader, Writer};
 use crate::settings::{Caching, Events};
 use crate::tiers::Tiers;
 use crate::tiers::l1::L1;
@@ -45,6 +46,7 @@ pub(crate) struct App {
     pub(crate) user_ids: UserIds,
     pub(crate) guest_quotas: GuestQuotas,
     pub(crate) eraser: Arc<Eraser>,
+    pub(crate) moderator: Moderator,
     pub(crate) feed: Arc<Feed>,
     pub(crate) trends: Trends,
     pub(crate) readiness: Readiness,
@@ -98,8 +100,12 @@ impl App {
         }
         broker.iter().for_each(|broker| service::follow_queue(broker.clone(), tiers.clone()));
         tiers.known.start(store.clone());
-        let journal = flusher.as_ref().map(|flusher| Journal::new(flusher, tiers.lanes.clone()));
+        let gate = Gate::new(store.clone());
+        let journal = flusher
+            .as_ref()
+            .map(|flusher| Journal::new(flusher, tiers.lanes.clone(), gate.clone()));
         let reader = Reader::new(tiers.clone(), journal);
+        let writer = Writer::new(store.clone(), mode.clone(), reader.clone(), gate);
         let types = Types::start(store.clone(), mode.clone(), announcer).await?;
         let fleet = Fleet::join(tiers.clone(), store.clone(), caching.warm_posts as usize).await?;
         let dashboard = Dashboard::start(loads.clone(), l1.clone(), hot.clone(), fleet.clone());
@@ -112,13 +118,14 @@ impl App {
         };
         let eraser =
             Eraser::start(store.clone(), (mode.clone(), setup.deployment), reader.clone(), memory);
+        let jobs = Jobs::start(writer.clone(), eraser.clone());
         let follower = Follower {
             store: store.clone(),
             mode: mode.clone(),
             tiers: tiers.clone(),
             types: types.clone(),
             rules: fleet.rules.clone(),
-            jobs: Jobs::start(store.clone(), tiers.clone(), eraser.clone()),
+            jobs: jobs.clone(),
             eraser: eraser.clone(),
         };
         follower.start(log_position);
@@ -132,7 +139,8 @@ impl App {
             ack: mode.ack(),
             engine: store.engine_name(),
             has_redis: l2.is_some(),
-            writer: Writer::new(store.clone(), mode.clone(), reader.clone()),
+            moderator: Moderator::new(writer.clone(), jobs),
+            writer,
             reader,
             dashboard,
             edge: Edge::new(hot.clone(), l2, fleet.clone(), types.clone()),

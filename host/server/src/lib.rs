@@ -9,6 +9,7 @@
 mod app;
 mod delivery;
 mod demo;
+mod gate;
 mod host;
 mod http;
 mod journal;

@@ -1,4 +1,4 @@
-//! The statements that serve reactions, as data: read, lock, write, and the blind write that does both.
+//! The statements that serve reactions, as data: read, cross, lock, write, and the blind write that does both.
 //!
 //! An engine turns each into SQL that takes one round trip. They decide nothing, so the rules in
 //! `tables::apply` are written once for every engine.
@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Change, Table};
-use crate::names::{Target, User};
+use crate::names::{Target, TargetId, User};
 
 /// What a row of a read or a lock tells. The columns are
 /// `tag, name, number, user, kind, counts, row id, milliseconds`.
@@ -30,6 +30,8 @@ pub(crate) mod tag {
     pub(crate) const TYPE: i64 = 7;
     /// As the name and the number, an erased user's digest and their cut-off.
     pub(crate) const ERASURE: i64 = 8;
+    /// As the number, the version of the bans and locks, unless there have never been any.
+    pub(crate) const RESTRICTIONS: i64 = 9;
 }
 
 /// Targets, and pairs of a user and a target, by the tables that hold them. Each list is sorted and
@@ -112,6 +114,14 @@ pub(crate) struct Read<'a> {
     pub(crate) removers: Vec<i64>,
 }
 
+/// Gives `userId, target, kind` and the time in milliseconds for each pair of a user and a target, by a
+/// lookup in the table's unique index.
+pub(crate) struct Cross<'a> {
+    pub(crate) table: Table,
+    pub(crate) targets: &'a [TargetId],
+    pub(crate) users: &'a [&'a User],
+}
+
 /// Takes the barrier in shared mode, and then locks the targets: posts first, each table in the order
 /// of its key. A name without a row gets one in its turn, so no two batches can deadlock.
 pub(crate) struct Lock<'a> {
@@ -134,7 +144,7 @@ pub(crate) struct Write<'a> {
     pub(crate) post_steps: Vec<(i64, i64)>,
     /// Each name with its number and its new counts.
     pub(crate) counts: Vec<(&'a str, i64, String)>,
-    /// The numbers of targets that lose their row, unless they still have a reaction.
+    /// The numbers of targets that lose their row, unless they still have a reaction, hidden or not.
     pub(crate) unused: Vec<i64>,
     /// A target's number and a user's digest.
     pub(crate) removals: Vec<(i64, i64)>,
@@ -157,12 +167,14 @@ pub(crate) struct NewReaction<'a> {
 }
 
 /// Takes the barrier and locks the targets as [`Lock`] does, carries out the steps, leaves a receipt for the
-/// sequencer, and commits. Its one row has the receipt's second half. If the mode or a type is not as it says,
+/// sequencer, and commits. Its one row has the receipt's second half. If the mode, a type or a version is not as it says,
 /// an erasure began after a change was made, or the deadline has passed, it does nothing, and gives NULL and the
 /// types' definitions. The third column is the database's time.
 pub(crate) struct Blind<'a> {
     /// As the set-up has it: the ack mode, the Redis and the switches.
     pub(crate) mode: (&'a str, String, i64),
+    /// The version of the bans and locks.
+    pub(crate) restrictions: i64,
     pub(crate) types: Vec<&'a str>,
     pub(crate) definitions: Vec<String>,
     /// By the database's clock.

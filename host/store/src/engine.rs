@@ -124,6 +124,7 @@ pub(crate) struct Dialect {
 /// The statements of [`batch`].
 pub(crate) struct Batches {
     pub(crate) read: fn(&batch::Read) -> Sql,
+    pub(crate) cross: fn(&batch::Cross) -> Sql,
     pub(crate) lock: fn(&batch::Lock) -> Vec<Sql>,
     pub(crate) write: fn(&batch::Write) -> Vec<Sql>,
     pub(crate) blind: Option<fn(&batch::Blind) -> Sql>,
@@ -163,7 +164,9 @@ pub(crate) struct Catalog {
     /// What makes each format of the one before. A released one never changes. They run in one
     /// transaction, and where DDL commits by itself they must be safe to run again after a crash.
     pub(crate) migrations: [&'static str; FORMAT],
-    /// What an account needs to run them, beside a host's own rights.
+    /// The views for applications, each a name and its query, unless a migration makes them.
+    pub(crate) views: &'static [(&'static str, &'static str)],
+    /// What an account needs to run the migrations, beside a host's own rights.
     pub(crate) migration_rights: &'static str,
     /// Statements that need those rights, and change nothing.
     pub(crate) rehearsal: &'static [&'static str],

@@ -66,6 +66,11 @@ pub enum Refusal {
     Undeclared,
     /// The user made the change before their erasure.
     Erased,
+    Banned,
+    /// By a moderator.
+    TargetLocked,
+    /// The user or the target is the source of a merge that runs.
+    Merging,
 }
 
 impl Refusal {
@@ -78,12 +83,21 @@ impl Refusal {
             Self::Undeclared => "the database does not declare this type with this kind",
             Self::Skipped => "a trigger in the database passes over this",
             Self::Nul => "PostgreSQL cannot store text with the character NUL (U+0000)",
+            Self::Banned => "the user is banned",
+            Self::TargetLocked => "the target is locked",
+            Self::Merging => "the user or the target is being merged into another",
             Self::Erased => "the user was erased while this was on its way",
             Self::Value => {
                 "a column in the database cannot hold this value; it may be too long or too \
                  large, or have characters such as emoji that need utf8mb4"
             }
         }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal, "nothing was changed".into())
     }
 }
 

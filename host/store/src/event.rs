@@ -24,15 +24,50 @@ pub enum EventKind {
         user: User,
         count: i64,
     },
+    /// By a job.
+    CountChanged {
+        target: Target,
+        kind: String,
+        count: i64,
+    },
     TargetDeleted(Target),
+    /// `into` is an id of the same type.
+    TargetMerged {
+        target: Target,
+        into: String,
+    },
     UserErased(User),
+    UserBanned {
+        user: User,
+        keeps_reactions: bool,
+    },
+    UserUnbanned(User),
+    /// `into` is `None` once that user has been erased.
+    UserMerged {
+        user: User,
+        into: Option<User>,
+    },
 }
 
 impl EventKind {
     pub fn target(&self) -> Option<&Target> {
         match self {
-            Self::Reaction { target, .. } | Self::TargetDeleted(target) => Some(target),
-            Self::UserErased(_) => None,
+            Self::Reaction { target, .. }
+            | Self::CountChanged { target, .. }
+            | Self::TargetDeleted(target)
+            | Self::TargetMerged { target, .. } => Some(target),
+            _ => None,
+        }
+    }
+
+    pub fn user(&self) -> Option<&User> {
+        match self {
+            Self::Reaction { user, .. }
+            | Self::UserErased(user)
+            | Self::UserBanned { user, .. }
+            | Self::UserUnbanned(user)
+            | Self::UserMerged { user, .. } => Some(user),
+            _ => None,
         }
     }
 }

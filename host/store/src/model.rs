@@ -89,6 +89,8 @@ pub(crate) enum Table {
     /// Numbered users' likes of posts.
     Likes,
     Reactions,
+    /// Those of banned users, whichever table they came from.
+    Hidden,
 }
 
 impl Table {
@@ -100,13 +102,14 @@ impl Table {
         match self {
             Self::Likes => "thumb",
             Self::Reactions => "thumbup_reaction",
+            Self::Hidden => "thumbup_hidden",
         }
     }
 
     pub(crate) fn target_column(self) -> &'static str {
         match self {
             Self::Likes => "blogId",
-            Self::Reactions => "target",
+            Self::Reactions | Self::Hidden => "target",
         }
     }
 }
@@ -138,12 +141,11 @@ impl Change {
         let (user, target) = (User::unescape(user)?, Target::unescape(target)?);
         let last_ms = match Table::of(&user, &target) {
             Table::Likes => LAST_LIKE_MS,
-            Table::Reactions => i64::MAX as u64,
+            _ => i64::MAX as u64,
         };
         Some(Self {
             user,
             target,
-
             kind: Kind::parse(kind.bytes().exactly_one().ok()?)?,
             action: Action::parse(action)?,
             unix_ms: time.parse::<u64>().ok()?.min(last_ms) as i64,
@@ -158,6 +160,14 @@ pub struct Reaction {
     pub target: Target,
     pub kind: Kind,
     pub unix_ms: i64,
+}
+
+impl Reaction {
+    /// Gives it or takes it back, as of its own time.
+    pub(crate) fn change(self, action: Action) -> Change {
+        let Self { user, target, kind, unix_ms } = self;
+        Change { user, target, kind, action, unix_ms }
+    }
 }
 
 /// Which page of a list, that runs from high ids to low.

@@ -257,7 +257,7 @@ impl<'de> serde::Deserialize<'de> for Target {
 }
 
 /// A target's number in the tables. A post's is its id. Any other target has a negative one for as
-/// long as it has reactions.
+/// long as it has reactions, hidden or not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TargetId(pub(crate) i64);
 
@@ -305,6 +305,12 @@ pub(crate) fn check_segment(what: &str, text: &str) -> Result<(), BadName> {
         return Err(BadName::new(rule, text));
     }
     Ok(())
+}
+
+/// The first half of its SHA-256, which does not tell the text.
+pub(crate) fn sha256_half(text: &str) -> [u8; 16] {
+    let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+    *hash.as_ref().first_chunk().expect("256 bits")
 }
 
 fn split(name: &str) -> (&str, &str) {

@@ -8,6 +8,7 @@ use crate::connection::{Permit, Pool, Server, Session};
 use crate::engine::Engine;
 use crate::error::{Error, Fault, Refusal, Result};
 use crate::heavy_users::HeavyUsers;
+use crate::restrictions::KnownRestrictions;
 use crate::row::Value;
 use crate::types::KnownTypes;
 
@@ -24,8 +25,16 @@ pub struct Store {
     writers: Arc<Pool>,
     permit: Option<Arc<dyn Permit>>,
     pub(crate) heavy_users: Arc<HeavyUsers>,
-    /// What blind writes go by: the types, and how far the database's clock is ahead.
-    pub(crate) last_seen: Arc<(KnownTypes, AtomicI64)>,
+    pub(crate) restrictions: Arc<KnownRestrictions>,
+    pub(crate) last_seen: Arc<LastSeen>,
+}
+
+/// What blind writes go by, as the database last gave it.
+#[derive(Default)]
+pub(crate) struct LastSeen {
+    pub(crate) types: KnownTypes,
+    /// How far the database's clock is ahead of ours.
+    pub(crate) clock_ahead_ms: AtomicI64,
 }
 
 impl Store {
@@ -36,6 +45,7 @@ impl Store {
             writers: Pool::new(server, writers),
             permit: None,
             heavy_users: Arc::default(),
+            restrictions: Arc::default(),
             last_seen: Arc::default(),
         }
     }

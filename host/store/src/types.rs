@@ -20,12 +20,23 @@ pub enum Readers {
     Key,
 }
 
+/// Who may react to a type's targets. The key always may, for a user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Writers {
+    #[default]
+    User,
+    Key,
+}
+
 /// A type's rules.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Definition {
     pub kinds: Vec<String>,
     pub exclusive: bool,
     pub read: Readers,
+    #[serde(default)]
+    pub write: Writers,
     pub guests: bool,
     pub events: bool,
     /// Whether callers without the key may list its ids.
@@ -40,15 +51,19 @@ pub struct Declaration {
     pub kinds: Option<Vec<String>>,
     pub exclusive: Option<bool>,
     pub read: Option<Readers>,
+    pub write: Option<Writers>,
     pub guests: Option<bool>,
     pub events: Option<bool>,
     pub listed: Option<bool>,
 }
 
 impl From<Definition> for Declaration {
-    fn from(Definition { kinds, exclusive, read, guests, events, listed }: Definition) -> Self {
+    fn from(
+        Definition { kinds, exclusive, read, write, guests, events, listed }: Definition,
+    ) -> Self {
         let [exclusive, guests, events, listed] = [exclusive, guests, events, listed].map(Some);
-        Self { kinds: Some(kinds), exclusive, read: Some(read), guests, events, listed }
+        let (kinds, read, write) = (Some(kinds), Some(read), Some(write));
+        Self { kinds, exclusive, read, write, guests, events, listed }
     }
 }
 
@@ -103,6 +118,7 @@ impl Type {
                 .unwrap_or(vec!["like".into()]),
             exclusive: given.exclusive.or(was.map(|it| it.exclusive)).unwrap_or(false),
             read: given.read.or(was.map(|it| it.read)).unwrap_or(Readers::Anyone),
+            write: given.write.or(was.map(|it| it.write)).unwrap_or_default(),
             guests: given.guests.or(was.map(|it| it.guests)).unwrap_or(false),
             events: given.events.or(was.map(|it| it.events)).unwrap_or(false),
             listed: given.listed.or(was.map(|it| it.listed)).unwrap_or(name == POST),

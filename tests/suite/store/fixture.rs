@@ -25,7 +25,7 @@ impl Fixture {
 
     /// Carries out every purge that is due.
     pub async fn purge(&self) {
-        while let Some(job) = self.store.claim_job().await.unwrap() {
+        while let Some(job) = self.store.claim_job(None).await.unwrap() {
             let Some(Task::Purge(purge)) = &job.task else { panic!("another job") };
             while self.store.purge(purge).await.unwrap() {}
             self.store.release_job(&job, true).await.unwrap();

@@ -102,7 +102,7 @@ async fn a_target_has_a_row_only_while_it_has_reactions(it: Fixture) {
         (|by, of| change(by, of, 0, Action::On), |by, of| change(by, of, 0, Action::Off));
     apply(&it, &[on("ann", "a:deleted"), on("ann", "a:emptied"), off("ann", "a:never")]).await;
     apply(&it, &[off("ann", "a:emptied"), on("bo", "a:brief"), off("bo", "a:brief")]).await;
-    let stale = it.store.delete_target(&it.mode, &target("a:deleted")).await.unwrap();
+    let stale = it.store.delete_targets(&it.mode, &[target("a:deleted")]).await.unwrap();
     assert_eq!(it.store.next_invalidation().await.unwrap().unwrap().edited, [target("a:deleted")]);
     it.store.finish_invalidation(&stale).await.unwrap();
     // It begins anew, whether or not its old rows are still there.

@@ -116,7 +116,7 @@ async fn the_leaders_of_a_crowded_window_are_found_and_counted(it: Fixture) {
     // So many deleted leaders would crowd out every finalist, if their counts stayed.
     let deleted = (1..=210).map(target).collect_vec();
     for target in &deleted {
-        it.store.delete_target(&it.mode, target).await.unwrap();
+        it.store.delete_targets(&it.mode, std::slice::from_ref(target)).await.unwrap();
     }
     it.purge().await;
     fold(&it).await;

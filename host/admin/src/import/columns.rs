@@ -8,6 +8,7 @@ use thumbup_tools::records::{Condition, Field, Record, is_alike};
 
 use super::options::Options;
 use super::unused::{self, SIGNS};
+use crate::export_format::TAG;
 
 /// In each list an earlier name beats a later one.
 pub(super) const USERS: &[&str] = &[
@@ -183,6 +184,7 @@ impl Columns {
         }
         let is_guess = |it: &Field| !unused::is_about_own_time(&it.name.to_snake_case());
         let is_time_a_guess = flags.time_column.is_none() && time.as_ref().is_some_and(is_guess);
+        names.left.retain(|name| name != TAG || record.is_row());
         // A column that only `--where` names stays among these, since several values may pass.
         let unused = names.rest();
         let mut conditions = Vec::new();

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use heck::ToSnakeCase;
 use jiff::Timestamp;
-use thumbup_store::{Declaration, Post, PostRecord, Target, User, check_type_name};
+use thumbup_store::{
+    Declaration, Party, Post, PostRecord, Sanction, Subject, Target, User, check_type_name,
+};
 use thumbup_tools::records::{Fault, Field, Record, is_alike};
 use thumbup_tools::times::BadTime;
 
@@ -35,6 +37,7 @@ pub(super) enum Item {
     },
     Post(Box<PostRecord>),
     Type(Box<(String, Declaration)>),
+    Sanction(Party, Sanction),
     NumericUserIds,
     GuestKey(String),
     Refused(Fault),
@@ -147,7 +150,9 @@ impl Interpreter {
     pub(super) fn item(&mut self, record: &Record) -> Result<Item, ItemError> {
         if record.has_member(TAG) {
             self.is_export = true;
-            return self.tagged(record.deserialize().map_err(unusable)?);
+            if let Some(item) = self.tagged(record.deserialize().map_err(unusable)?)? {
+                return Ok(item);
+            }
         }
         let columns = self.columns(record)?;
         if !self.is_wanted(record, &columns)?
@@ -179,28 +184,49 @@ impl Interpreter {
         Ok(Item::Reaction { user, target, kind, unix_ms, has_time: time.is_some() })
     }
 
-    fn tagged(&mut self, line: Tagged) -> Result<Item, ItemError> {
-        let record = match line {
-            Tagged::NumericUserIds => return Ok(Item::NumericUserIds),
+    /// `None` for a line that is read as any other reaction's.
+    fn tagged(&mut self, line: Tagged) -> Result<Option<Item>, ItemError> {
+        Ok(Some(match line {
+            Tagged::HiddenReaction {} => return Ok(None),
+            Tagged::NumericUserIds => Item::NumericUserIds,
             Tagged::GuestKey { key } if key.len() == 32 && hex::decode(&key).is_ok() => {
-                return Ok(Item::GuestKey(key));
+                Item::GuestKey(key)
             }
             Tagged::GuestKey { .. } => return Err(unusable("a key is 32 hexadecimal digits")),
             Tagged::Type { name, definition } => {
-                return Ok(Item::Type(Box::new((self.type_name(&name)?.to_string(), definition))));
+                Item::Type(Box::new((self.type_name(&name)?.to_string(), definition)))
+            }
+            Tagged::Ban { user_id, digest, keep_reactions } => {
+                let party = match (user_id, digest.as_deref().and_then(Subject::parse)) {
+                    (Some(user), _) => self.mapped(user)?.map(Party::User),
+                    (None, Some(digest)) => Some(Party::ErasedUser(digest)),
+                    (None, None) => {
+                        return Err(unusable(
+                            "a ban needs a user_id, or a digest of 32 hexadecimal digits",
+                        ));
+                    }
+                };
+                let ban =
+                    if keep_reactions { Sanction::BanKeepingReactions } else { Sanction::Ban };
+                party.map_or(Item::LeftOut, |party| Item::Sanction(party, ban))
+            }
+            Tagged::Lock { r#type, id } => {
+                let target = Target::new(&self.type_name(&r#type)?, &id).map_err(unusable)?;
+                Item::Sanction(Party::Target(target), Sanction::Lock)
             }
             Tagged::Post(Post { id, mut draft, created_at, updated_at }) => {
                 draft.author_id = draft.author_id.map(|it| self.mapped(it)).transpose()?.flatten();
                 draft.excess().map_or(Ok(()), |excess| Err(unusable(excess)))?;
                 let created_seconds = self.unix_ms(&created_at)? / 1_000;
                 let updated_seconds = self.unix_ms(&updated_at)? / 1_000;
-                PostRecord { id, draft: Some(draft), created_seconds, updated_seconds }
+                Item::Post(
+                    PostRecord { id, draft: Some(draft), created_seconds, updated_seconds }.into(),
+                )
             }
-            Tagged::DeletedPost { id } => {
-                PostRecord { id, draft: None, created_seconds: 0, updated_seconds: 0 }
-            }
-        };
-        Ok(Item::Post(record.into()))
+            Tagged::DeletedPost { id } => Item::Post(
+                PostRecord { id, draft: None, created_seconds: 0, updated_seconds: 0 }.into(),
+            ),
+        }))
     }
 
     fn is_wanted(&self, record: &Record, columns: &Columns) -> Result<bool, ItemError> {

@@ -7,8 +7,8 @@ use thumbup_backends::deployment::Deployment;
 use thumbup_backends::invalidation;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{
-    Declaration, Error, Fate, ImportRow, Importer, Kind, LOOKAHEAD, Manner, POST, PostRecord,
-    Reaction, Target, Type, User, UserIds,
+    Declaration, Error, Fate, ImportRow, Importer, Kind, LOOKAHEAD, Manner, POST, Party,
+    PostRecord, Reaction, Sanction, Target, Type, User, UserIds,
 };
 use thumbup_tools::records::Fault;
 
@@ -19,6 +19,8 @@ use super::summary::Summary;
 
 /// With their text at its longest, these take 35 MB.
 const MAX_POSTS: usize = 500;
+/// Every writer waits while these are stored.
+const MAX_SANCTIONS: usize = 100;
 /// For so long a database that is away or locked is tried again.
 const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -41,6 +43,7 @@ pub(super) struct Loader<'a> {
     /// What waits for a batch, and the line of each.
     rows: (Vec<ImportRow>, Vec<u64>),
     posts: (Vec<PostRecord>, Vec<u64>),
+    sanctions: Vec<(Party, Sanction)>,
     /// Whether the last row was a reaction that waits there too.
     follows: bool,
     pace: Pace,
@@ -64,6 +67,7 @@ impl<'a> Loader<'a> {
             types,
             rows: Default::default(),
             posts: Default::default(),
+            sanctions: Vec::new(),
             follows: false,
             pace: Pace::new(),
             started: Instant::now(),
@@ -87,7 +91,11 @@ impl<'a> Loader<'a> {
                         Err(fault) => self.summary.refuse(line, fault),
                     }
                 }
-                Item::Post(_) | Item::Type(_) | Item::NumericUserIds | Item::GuestKey(_)
+                Item::Post(_)
+                | Item::Type(_)
+                | Item::Sanction(..)
+                | Item::NumericUserIds
+                | Item::GuestKey(_)
                     if self.manner.withdraw => {}
                 Item::Post(mut record) => {
                     if let Some(draft) = &mut record.draft {
@@ -95,6 +103,17 @@ impl<'a> Loader<'a> {
                     }
                     self.posts.0.push(*record);
                     self.posts.1.push(line);
+                }
+                Item::Sanction(party, sanction) => {
+                    let party = if let Party::User(user) = party {
+                        Party::User(self.resolve(user))
+                    } else {
+                        party
+                    };
+                    self.sanctions.push((party, sanction));
+                    if self.sanctions.len() >= MAX_SANCTIONS {
+                        self.store_sanctions().await?;
+                    }
                 }
                 Item::Type(declared) => self.take_type(line, *declared).await?,
                 Item::NumericUserIds => self.take_numeric_user_ids().await?,
@@ -239,7 +258,28 @@ impl<'a> Loader<'a> {
         Ok(Ok(()))
     }
 
+    /// One that stands here is left as it is.
+    async fn store_sanctions(&mut self) -> anyhow::Result<()> {
+        if self.sanctions.is_empty() {
+            return Ok(());
+        }
+        self.commit().await?;
+        self.look_for_hosts().await;
+        let add = async |it: &mut Self| {
+            let Deployment { store, setup, .. } = it.deployment;
+            store.import_sanctions(&setup.mode, &it.sanctions, it.manner.dry_run).await
+        };
+        let (new, took) = self.patiently(add).await?;
+        let (new, all) = (new? as u64, std::mem::take(&mut self.sanctions).len() as u64);
+        self.summary.totals.sanctions += new;
+        self.summary.totals.present += all - new;
+        self.after_batch(0, took).await;
+        Ok(())
+    }
+
+    /// Bans and locks go before them, and both before any reaction.
     async fn store_posts(&mut self) -> anyhow::Result<()> {
+        self.store_sanctions().await?;
         while !self.posts.0.is_empty() {
             self.look_for_hosts().await;
             let count = self.posts.0.len().min(self.pace.rows());

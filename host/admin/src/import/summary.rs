@@ -21,6 +21,8 @@ pub(super) struct Totals {
     pub(super) reactions: u64,
     pub(super) posts: u64,
     pub(super) deleted_posts: u64,
+    /// Bans and locks.
+    pub(super) sanctions: u64,
     pub(super) present: u64,
     pub(super) replaced: u64,
     pub(super) outdated: u64,
@@ -113,7 +115,10 @@ impl Summary {
     }
 
     fn added(&self) -> u64 {
-        self.totals.reactions + self.totals.posts + self.totals.deleted_posts
+        self.totals.reactions
+            + self.totals.posts
+            + self.totals.deleted_posts
+            + self.totals.sanctions
     }
 
     pub(super) fn has_added(&self) -> bool {
@@ -136,7 +141,7 @@ impl Summary {
     }
 
     pub(super) fn print(&self) {
-        let Totals { reactions, posts, deleted_posts, gone, timeless, .. } = self.totals;
+        let Totals { reactions, posts, deleted_posts, sanctions, gone, timeless, .. } = self.totals;
         let more = [(posts, "post"), (deleted_posts, "deleted post")];
         let more = more.into_iter().filter(|(count, _)| *count > 0);
         let added = [(reactions, "reaction")].into_iter().chain(more);
@@ -148,6 +153,13 @@ impl Summary {
         };
         let mut text =
             format!("{verb} {}", added.map(|(count, noun)| counted(count, noun)).join(", "));
+        if sanctions > 0 {
+            text += &format!(
+                ", {} {}",
+                grouped(sanctions),
+                if sanctions == 1 { "ban or lock" } else { "bans and locks" }
+            );
+        }
         for (count, what) in self.others().into_iter().filter(|(count, _)| *count > 0) {
             text += &format!("; {} {what}", grouped(count));
         }

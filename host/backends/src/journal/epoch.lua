@@ -8,7 +8,8 @@ local deployment, format = string.match(ARGV[1], '(%d+)(.*)')
 -- So to a host of another format no epoch is intact, and it adds nothing to the journal.
 local replid = replid .. format
 
-local recorded = redis.call('HMGET', meta, 'deployment', 'replid', 'epoch', 'tail', 'flushed', 'edits')
+local recorded = redis.call('HMGET', meta, 'deployment', 'replid', 'epoch', 'tail', 'flushed', 'edits',
+  'restrictions')
 if recorded[1] and recorded[1] ~= deployment then
   return redis.error_reply('ERR these keys belong to another database; ' ..
     'give this one its own --redis-prefix, or delete them')
@@ -18,6 +19,8 @@ local epoch, tail, flushed = recorded[3] or '0', tonumber(recorded[4]), tonumber
 -- Whether this Redis has kept everything since the epoch began.
 local intact = recorded[2] == replid and redis.call('EXISTS', journal, pending) == 2
 
+-- The version of the bans and locks that a host must know of before it may add a change.
+local restrictions = recorded[7] or '0'
 
 -- Each target that is edited or deleted gets the next number, and the set `edited` has the last of them.
 -- A user's hash notes in `born` how far those numbers had come when it began.

@@ -110,7 +110,7 @@ impl Flusher {
         let (known, is_recovery) =
             (partitions.iter().map(known).collect(), reason == Reason::Recover);
         // If an epoch is news to this host, another has just begun it, so look at Redis again first.
-        let Reserved { epochs, news } =
+        let Reserved { epochs, news, restrictions } =
             self.store.reserve_epochs(&self.mode, &known, is_recovery).await?;
         let is_renamed = |it: &ReservedEpoch| {
             partitions[&it.partition].renamed && partitions[&it.partition].epoch == it.previous
@@ -125,8 +125,9 @@ impl Flusher {
             self.report_loss(restarted).await;
         }
         let sealed = reason == Reason::Seal;
-        let begun =
-            reserved.iter().map(|(p, cursor)| self.streams.begin(*p, cursor.latest_epoch, sealed));
+        let begun = reserved
+            .iter()
+            .map(|(p, cursor)| self.streams.begin(*p, (cursor.latest_epoch, restrictions), sealed));
         let begun = join_all(begun).await;
         if is_recovery {
             // Redis may have restarted since it was read, and the new epoch would hide that.

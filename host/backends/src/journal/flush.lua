@@ -96,9 +96,20 @@ if operation == 'trim' then
   return
 end
 
--- Begins the epoch ARGV[3], unless a later one has begun. If the operation is 'seal', that epoch
--- takes no likes. Deleting first lets this run when Redis is out of memory. Returns whether
--- nothing was lost of the epoch that this ends.
+local function restrict(version)
+  if tonumber(version) > tonumber(restrictions) then
+    redis.call('HSET', meta, 'restrictions', version)
+  end
+end
+
+-- Even if the partition is not intact, since its next epoch may have been reserved before this version.
+if operation == 'restrict' then
+  return restrict(ARGV[3])
+end
+
+-- Begins the epoch ARGV[3] with the restrictions ARGV[4], unless a later one has begun. If the operation
+-- is 'seal', that epoch takes no likes. Deleting first lets this run when Redis is out of memory.
+-- Returns whether nothing was lost of the epoch that this ends.
 local had_everything = true
 if tonumber(ARGV[3]) > tonumber(epoch) then
   had_everything = condition() > 0
@@ -108,6 +119,7 @@ if tonumber(ARGV[3]) > tonumber(epoch) then
   redis.call('ZADD', pending, '+inf', 'kept')
   redis.call('HSET', meta, 'deployment', deployment, 'replid', operation == 'seal' and '' or replid,
     'epoch', ARGV[3], 'tail', 0, 'flushed', 0)
+  restrict(ARGV[4])
   note_process()
 end
 return had_everything and 1 or 0

@@ -204,9 +204,26 @@ impl Streams {
         Ok(())
     }
 
+    /// From now on, only a host that knows this version of the bans and locks can add a change.
+    pub async fn restrict(&self, version: i64) -> Result<()> {
+        let each = (0..self.keys.partitions())
+            .map(|p| self.flush_script::<()>(p, &[], ("restrict", version)));
+        join_all(each).await.into_iter().collect()
+    }
+
     /// A sealed epoch takes no likes. Returns whether Redis still had all of the epoch before.
-    pub(super) async fn begin(&self, partition: usize, epoch: i64, sealed: bool) -> Result<bool> {
-        self.flush_script(partition, &[], (if sealed { "seal" } else { "begin" }, epoch)).await
+    pub(super) async fn begin(
+        &self,
+        partition: usize,
+        (epoch, restrictions): (i64, i64),
+        sealed: bool,
+    ) -> Result<bool> {
+        self.flush_script(
+            partition,
+            &[],
+            (if sealed { "seal" } else { "begin" }, epoch, restrictions),
+        )
+        .await
     }
 
     pub(super) async fn flush_script<T: FromRedisValue>(

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use thumbup_backends::error::Error;
-use thumbup_store::{Readers, Type, User, UserIds};
+use thumbup_store::{Readers, Type, User, UserIds, Writers};
 use warp::http::header::AUTHORIZATION;
 use warp::http::{HeaderMap, HeaderName};
 
@@ -18,6 +18,8 @@ pub(super) const NEEDS_USER: &str =
 const NO_GUESTS: &str =
     r#"a guest may only read and react, and only on a type that has "guests": true"#;
 const UNLISTED: &str = r#"only the API key may list this type's ids, unless it has "listed": true"#;
+const ONLY_KEY_WRITES: &str =
+    r#"this type has "write": "key", so only a back end may react for a user"#;
 const UNCHECKED_LOGIN: &str = "logins cannot be checked just now";
 const UNCHECKED_TOKEN: &str =
     "the token cannot be checked just now, for want of the identity provider's keys";
@@ -130,6 +132,20 @@ impl<'a> Claim<'a> {
     }
 }
 
+/// The guest whose token a body has: one of ours, or that of an identity provider's anonymous account.
+pub(super) async fn guest_of(token: &str, trust: &Trust, logins: &Logins) -> Result<User, Problem> {
+    let claim =
+        if looks_like_guest_token(token) { Claim::Guest(token) } else { Claim::Token(token) };
+    let why = match claim.check(trust, logins).await {
+        Ok(Caller::Guest(guest)) => return Ok(guest),
+        Ok(Caller::Unchecked(why)) => return Err(Error::Busy(why).into()),
+        Ok(Caller::Token(_)) => "it is that of a user who has signed in".into(),
+        Ok(_) => "it is not from POST /v1/guests".into(),
+        Err(problem) => problem.detail,
+    };
+    Err(Problem::bad_request(format!("guest_token is not a guest's token: {why}")))
+}
+
 impl Caller {
     /// With the user as the database knows them. Cookies and guests have ids that a host wrote.
     pub(super) fn resolve(self, ids: UserIds) -> Self {
@@ -196,6 +212,12 @@ impl Caller {
             }
             _ => self.require_user().map(drop),
         }
+    }
+
+    pub(super) fn require_writer(&self, of: &Type) -> Result<&User, Problem> {
+        let user = self.require_user()?;
+        let is_allowed = of.definition.write == Writers::User || matches!(self, Self::BackEnd(_));
+        is_allowed.then_some(user).ok_or_else(|| Problem::forbidden(ONLY_KEY_WRITES))
     }
 
     /// For a reply with ids that the caller did not name.

@@ -9,6 +9,7 @@ use warp::reply::Response;
 
 use super::auth::Caller;
 use crate::app::App;
+use crate::service::Seen;
 use crate::tiers::tier::Tier;
 use crate::tiers::view::{PostText, tag_of};
 
@@ -48,19 +49,25 @@ pub(super) fn json(json: Vec<u8>, sharing: Sharing, request: &HeaderMap) -> (Res
 /// The post, or 304 if the client has it. Also gives the size of the body.
 pub(super) fn post(
     view: &PostText,
-    liked: Option<bool>,
+    seen: &Seen,
     sharing: Sharing,
     request: &HeaderMap,
 ) -> (Response, usize) {
-    let replace_last = |text: &Bytes, end: &str| [&text[..text.len() - 1], end.as_bytes()].concat();
-    let (json, tag) = match liked {
-        None => (view.json.clone(), view.tag.clone()),
-        Some(liked) => {
-            let (field, mark) =
-                if liked { (r#","liked":true}"#, "-1\"") } else { (r#","liked":false}"#, "-0\"") };
-            (replace_last(&view.json, field).into(), replace_last(&view.tag, mark).into())
+    let liked = match seen.liked() {
+        Some(true) => [r#","liked":true"#, "-1"],
+        Some(false) => [r#","liked":false"#, "-0"],
+        None => [""; 2],
+    };
+    let locked = if seen.is_locked { [r#","locked":true"#, "-l"] } else { [""; 2] };
+    // Before the closing brace, or the closing quote.
+    let insert = |text: &Bytes, part: usize| match [liked[part], locked[part]].map(str::as_bytes) {
+        [[], []] => text.clone(),
+        [liked, locked] => {
+            let (start, end) = text.split_at(text.len() - 1);
+            [start, liked, locked, end].concat().into()
         }
     };
+    let (json, tag) = (insert(&view.json, 0), insert(&view.tag, 1));
     tagged(json, tag, sharing, request)
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::{Buf, BufMut};
 use futures_util::{Stream, StreamExt};
 use itertools::Itertools;
+use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use warp::http::StatusCode;
@@ -17,6 +18,8 @@ use super::reply::Problem;
 
 /// Room for the longest post with every byte escaped.
 const MAX_BODY_BYTES: usize = 512 * 1024;
+/// Room for 1,000 items with the longest ids, and every byte of them escaped.
+pub(super) const MAX_BATCH_BYTES: usize = 4 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) trait Body: Stream<Item = Result<Self::Chunk, warp::Error>> + Send {
@@ -36,9 +39,20 @@ pub(super) async fn json_within<T: DeserializeOwned>(
     body: impl Body,
     max_bytes: usize,
 ) -> Result<T, Problem> {
-    let bytes = bytes(body, max_bytes).await?;
+    parse_json(&bytes(body, max_bytes).await?)
+}
+
+/// The same for a body that may be left out.
+pub(super) async fn optional_json<T: DeserializeOwned + Default>(
+    body: impl Body,
+) -> Result<T, Problem> {
+    let bytes = bytes(body, MAX_BODY_BYTES).await?;
+    if bytes.trim_ascii().is_empty() { Ok(T::default()) } else { parse_json(&bytes) }
+}
+
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
     // Some editors start a file with a byte-order mark, which RFC 8259 lets a parser ignore.
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     // serde would also take an array as the fields in order.
     if !text.trim_ascii_start().starts_with(b"{") {
         return Err(Problem::bad_request("the body must be a JSON object, in UTF-8"));
@@ -143,6 +157,23 @@ pub(super) fn number<T: FromStr + PartialOrd + Display>(
         number.ok_or_else(|| Problem::bad_request(format!("{name} must be {min} to {max}")))
     });
     number.transpose()
+}
+
+/// In Unix milliseconds. A date alone is its midnight in UTC.
+pub(super) fn time(query: &str, name: &str) -> Result<Option<i64>, Problem> {
+    let Some(text) = given(query, name) else { return Ok(None) };
+    let text = match text.contains(['T', 't']) {
+        // The plus of an offset is often left unescaped.
+        true => text.replace(' ', "+"),
+        false if text.contains(':') => text.into(),
+        false => format!("{text}T00:00:00Z"),
+    };
+    let time = text.parse::<Timestamp>().map_err(|_| {
+        let forms =
+            "a time with its zone, such as 2026-03-04T05:06:07Z, or a date, such as 2026-03-04";
+        Problem::bad_request(format!("{name} must be {forms}"))
+    })?;
+    Ok(Some(time.as_millisecond()))
 }
 
 /// The first option is the default.

@@ -42,6 +42,9 @@ struct Count {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "bool")]
     liked: Option<bool>,
+    /// Left out unless it is true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    locked: bool,
 }
 
 pub(super) async fn set(app: &App, caller: &Caller, id: PostId, liked: bool) -> Reply {
@@ -56,8 +59,10 @@ pub(super) async fn write(
     id: PostId,
     liked: bool,
 ) -> Result<Written, Problem> {
-    let (user, action) =
-        (caller.require_user()?.clone(), if liked { Action::On } else { Action::Off });
+    let (user, action) = (
+        caller.require_writer(&app.types.post())?.clone(),
+        if liked { Action::On } else { Action::Off },
+    );
     let change = Change { user, target: id.into(), kind: Kind::LIKE, action, unix_ms: unix_ms() };
     reply::live(id, app.writer.apply_one(change).await?)
 }
@@ -71,6 +76,7 @@ pub(super) async fn lookup(app: &App, caller: &Caller, query: &str) -> Reply {
             post_id: target.post()?,
             like_count: seen.counts.likes(),
             liked: seen.liked(),
+            locked: seen.is_locked,
         })
     });
     let unchecked = unchecked.iter().filter_map(Target::post).collect();

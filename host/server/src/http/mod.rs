@@ -115,8 +115,10 @@ async fn answer(api: &Api, request: &Request<'_>, body: impl Body) -> Response {
     let reply = request_id::scope(id.clone(), api.route(request, body)).await;
     let mut response = reply.unwrap_or_else(Problem::into_response);
     let seconds = start.elapsed().as_secs_f64();
-    // A request for events waits on purpose.
-    let is_timed = !path.starts_with("/v1/hot") && path != "/v1/events";
+    // A request for events, or for a job, waits on purpose.
+    let is_job = method != "GET"
+        && ["/v1/users/", "/v1/targets/", "/v1/me/"].iter().any(|it| path.starts_with(it));
+    let is_timed = !path.starts_with("/v1/hot") && path != "/v1/events" && !is_job;
     if path.starts_with("/v1/") && is_timed || path.starts_with("/api/") {
         METRICS.latency.observe(seconds);
     }

@@ -53,15 +53,29 @@ pub(super) struct PostBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "bool")]
     liked: Option<bool>,
+    /// Left out unless it is true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    locked: bool,
 }
 
 impl<'a> PostBody<'a> {
     pub(super) fn new(post: &'a Post, seen: &Seen) -> Self {
-        let (liked, like_count) = (seen.liked(), seen.counts.likes());
+        let (liked, like_count, locked) = (seen.liked(), seen.counts.likes(), seen.is_locked);
         let Post { id, draft, created_at, updated_at } = post;
         let Draft { title, content, cover_img, author_id } = draft;
         let (id, author_id) = (*id, author_id.as_ref());
-        Self { id, title, content, cover_img, author_id, created_at, updated_at, like_count, liked }
+        Self {
+            id,
+            title,
+            content,
+            cover_img,
+            author_id,
+            created_at,
+            updated_at,
+            like_count,
+            liked,
+            locked,
+        }
     }
 }
 
@@ -74,9 +88,9 @@ pub(super) async fn get(app: &App, caller: &Caller, id: PostId, headers: &Header
     };
     let own = (seen.counts != seen.view().counts)
         .then(|| View::new(seen.counts.clone(), Some(seen.view().post().post.clone())));
-    let (view, liked) = (own.as_ref().unwrap_or(seen.view()), seen.liked());
+    let view = own.as_ref().unwrap_or(seen.view());
     let (response, size) =
-        caching::post(view.post(), liked, Sharing::of(app, caller, &id.into(), tier), headers);
+        caching::post(view.post(), &seen, Sharing::of(app, caller, &id.into(), tier), headers);
     app.hot.count_bytes(id.into(), size);
     Ok(reply::from_tier(response, tier))
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use thumbup_backends::error::Error;
 use thumbup_backends::throttled_warning::ThrottledWarning;
-use thumbup_store::{BadId, BadName, Presence};
+use thumbup_store::{BadId, BadName, JobState, Obstacle, Presence, Refusal};
 use warp::http::StatusCode;
 use warp::http::header::{
     ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
@@ -46,6 +46,16 @@ pub(super) fn with_status(mut response: Response, status: StatusCode) -> Respons
 
 pub(super) fn set(response: &mut Response, name: HeaderName, value: &'static str) {
     response.headers_mut().insert(name, HeaderValue::from_static(value));
+}
+
+/// 202 until the job is done, and then 204.
+pub(super) fn job(state: JobState) -> Response {
+    let mut response = with_status(Response::default(), StatusCode::NO_CONTENT);
+    if state == JobState::Running {
+        set(&mut response, RETRY_AFTER, "1");
+        *response.status_mut() = StatusCode::ACCEPTED;
+    }
+    response
 }
 
 /// Says where a read came from (RFC 9211), and counts it.
@@ -163,15 +173,40 @@ impl From<BadId> for Problem {
     }
 }
 
+impl From<Obstacle> for Problem {
+    fn from(obstacle: Obstacle) -> Self {
+        let status = match obstacle {
+            Obstacle::NoSuchPost(_) => StatusCode::NOT_FOUND,
+            Obstacle::DeletedPost(_) => StatusCode::GONE,
+            Obstacle::Banned(_) => StatusCode::FORBIDDEN,
+            Obstacle::TooManySweeps => {
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, obstacle.to_string())
+                    .retry_after(1);
+            }
+            Obstacle::BeingErased(_) | Obstacle::CrossingMerge | Obstacle::TooManyRestrictions => {
+                StatusCode::CONFLICT
+            }
+        };
+        Self::new(status, obstacle.to_string())
+    }
+}
+
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         static REFUSING: ThrottledWarning = ThrottledWarning::new("refusing requests");
         static LIMITING: ThrottledWarning = ThrottledWarning::new("limiting requests");
         static REJECTED: ThrottledWarning = ThrottledWarning::new("a request was rejected");
         let (warning, counter, status) = match error {
-            _ if error.is_refusal() => {
-                REJECTED.report(&error);
-                return Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.summary());
+            Error::Store(thumbup_store::Error::Refused(refusal, _)) => {
+                let status = match refusal {
+                    Refusal::Banned | Refusal::TargetLocked => StatusCode::FORBIDDEN,
+                    Refusal::Merging => StatusCode::CONFLICT,
+                    _ => {
+                        REJECTED.report(&error);
+                        StatusCode::UNPROCESSABLE_ENTITY
+                    }
+                };
+                return Self::new(status, error.summary());
             }
             Error::Limited(_) => (&LIMITING, &METRICS.limited, StatusCode::TOO_MANY_REQUESTS),
             _ => (&REFUSING, &METRICS.refused, StatusCode::SERVICE_UNAVAILABLE),

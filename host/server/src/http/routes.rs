@@ -96,9 +96,9 @@ impl Api {
         }
         let segments = &segments[..count];
         if reactions::is_route(segments) {
-            let guest_limits = self.guest_limits;
+            let (guest_limits, trust) = (self.guest_limits, &self.trust);
             let request =
-                reactions::Request { caller, method, query, headers, client, guest_limits };
+                reactions::Request { caller, method, query, headers, client, guest_limits, trust };
             return reactions::route(app, segments, request, body).await;
         }
         match (segments, method) {

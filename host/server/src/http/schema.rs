@@ -73,6 +73,15 @@ pub(super) enum Who {
     Key,
 }
 
+/// Who may react to them.
+#[derive(JsonSchema)]
+#[schemars(inline, rename_all = "lowercase")]
+#[expect(dead_code, reason = "it only describes")]
+pub(super) enum WhoWrites {
+    User,
+    Key,
+}
+
 /// RFC 3339 text.
 pub(super) struct DateTime;
 

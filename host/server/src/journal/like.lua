@@ -1,12 +1,13 @@
 -- Serves a batch of requests for one partition's users.
 --
 -- KEYS[4] is the calling host's last call, and KEYS[5] the set of edited targets; then come the users'
--- hashes, one for each request. ARGV[2..7] are named below; then come six for each request, which
+-- hashes, one for each request. ARGV[2..8] are named below; then come six for each request, which
 -- `serve` names.
 --
 -- A hash has a field for each target's name, which holds a letter for each of the user's kinds, or '0'.
 --
--- Replies: '=' and each target's state before the request; 'full'; or
+-- Replies: '=' and each target's state before the request; 'full'; 'behind <version>' for a change
+-- that was allowed by older bans and locks; or
 -- 'load <whole|pairs> <lease>' if the database has to answer first. A state that changed so recently
 -- that cached counts may lack it has '~' after it.
 --
@@ -16,6 +17,7 @@ if not intact then
 end
 local call, host, now, lifetime = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[7] == '1'
+local is_behind = tonumber(ARGV[8]) < tonumber(restrictions)
 local RECENT_SECONDS, UNLOADED_MS = 3, 5000
 local MAX_FIELDS = 4096
 
@@ -128,6 +130,8 @@ local function serve(key, user, action, list, record, lease, answers)
     for target in string.gmatch(list, '%S+') do
       targets[#targets + 1] = target
     end
+  elseif is_behind then
+    return 'behind ' .. restrictions
   end
   local states, remark = look_up(key, user, targets, lease, answers)
   if not states then
@@ -151,7 +155,7 @@ local function serve(key, user, action, list, record, lease, answers)
 end
 
 for i = 1, #KEYS - 5 do
-  replies[i] = serve(KEYS[i + 5], unpack(ARGV, 2 + 6 * i, 7 + 6 * i))
+  replies[i] = serve(KEYS[i + 5], unpack(ARGV, 3 + 6 * i, 8 + 6 * i))
 end
 
 if #records > 0 then

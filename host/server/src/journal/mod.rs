@@ -14,6 +14,7 @@ use thumbup_store::{About, Change, Extent, Position, Question, Target, User};
 
 pub(crate) use self::requests::Answer;
 use self::requests::{Reply, Request};
+use crate::gate::Gate;
 use crate::observe::metrics::METRICS;
 use crate::tiers::lanes::Lanes;
 
@@ -29,12 +30,13 @@ pub(crate) struct Journal {
     /// One for each partition, so that a slow shard holds up only its own users.
     calls: Vec<Batcher<Request, Reply>>,
     lanes: Arc<Lanes>,
+    gate: Arc<Gate>,
     /// Only for reads, which have somewhere else to go.
     breaker: Breaker,
 }
 
 impl Journal {
-    pub(crate) fn new(flusher: &Flusher, lanes: Arc<Lanes>) -> Arc<Self> {
+    pub(crate) fn new(flusher: &Flusher, lanes: Arc<Lanes>, gate: Arc<Gate>) -> Arc<Self> {
         let (streams, cursors) = (flusher.streams.clone(), flusher.cursors.clone());
         let calls = (0..streams.keys.partitions()).map(|partition| {
             let (streams, mut call) = (streams.clone(), 0);
@@ -45,8 +47,7 @@ impl Journal {
             })
         });
         let calls = calls.collect();
-
-        Arc::new(Self { streams, cursors, calls, lanes, breaker: Breaker::new(3) })
+        Arc::new(Self { streams, cursors, calls, lanes, gate, breaker: Breaker::new(3) })
     }
 
     /// Returns what the user had before.
@@ -61,6 +62,11 @@ impl Journal {
         let reply = self.serve(user, targets, None).await;
         self.breaker.record(!matches!(reply, Err(Error::Redis(_))));
         reply
+    }
+
+    /// Returns once no host can add a change that this version of the bans and locks forbids.
+    pub(crate) async fn restrict(&self, version: i64) -> Result<()> {
+        self.streams.restrict(version).await
     }
 
     /// Has the user loaded again.
@@ -104,7 +110,9 @@ impl Journal {
         let attempts = async {
             let mut loaded = None;
             loop {
-                let (user, change, loaded_now) = (user.clone(), change.cloned(), loaded.take());
+                let change =
+                    change.map(|it| self.gate.check(it).map(|version| (it.clone(), version)));
+                let (user, change, loaded_now) = (user.clone(), change.transpose()?, loaded.take());
                 let request = Request {
                     user: user.clone(),
                     targets: targets.into(),
@@ -117,6 +125,10 @@ impl Journal {
                         self.cursors.reach(partition, lease.after).await.map(|()| lease)
                     }
                     Ok(Reply::Answers(all)) if all.len() == targets.len() => return Ok(all),
+                    Ok(Reply::Behind(version)) => {
+                        self.gate.catch_up(version).await?;
+                        continue;
+                    }
                     Ok(Reply::Full) => return Err(Error::Busy("the journal is full")),
                     Ok(_) => return Err(Error::redis("the like script gave the wrong reply")),
                     Err(error) => Err(error),

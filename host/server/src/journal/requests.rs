@@ -19,8 +19,8 @@ pub(super) struct Request {
     pub(super) user: User,
     /// One to change, or any number to ask about.
     pub(super) targets: Vec<Target>,
-    /// `None` only asks.
-    pub(super) change: Option<Change>,
+    /// With the version of the bans and locks that allow it. `None` only asks.
+    pub(super) change: Option<(Change, i64)>,
     /// What the database says of the user.
     pub(super) loaded: Option<(Lease, thumbup_store::Answer)>,
 }
@@ -46,18 +46,21 @@ pub(super) enum Reply {
     Answers(Vec<Answer>),
     Load(Lease),
     Full,
+    /// The version of the bans and locks that the journal requires.
+    Behind(i64),
 }
 
 impl ToRedisArgs for Request {
     fn write_redis_args<W: ?Sized + redis::RedisWrite>(&self, out: &mut W) {
         let Self { user, targets, change, loaded } = self;
+        let change = change.as_ref().map(|(change, _)| change);
         out.write_arg(user.escaped().as_bytes());
         match change {
             Some(it) => out.write_arg_fmt(format_args!("{}{}", it.action as u8, it.kind)),
             None => out.write_arg(b"?"),
         }
         out.write_arg_fmt(targets.iter().format(" "));
-        out.write_arg_fmt(change.as_ref().map_or(&"" as &dyn fmt::Display, |line| line));
+        out.write_arg_fmt(change.map_or(&"" as &dyn fmt::Display, |line| line));
         let mut answers = String::new();
         if let Some((_, thumbup_store::Answer { own, is_whole, .. })) = loaded {
             own.iter().for_each(|(target, own)| _ = write!(answers, "{target}={} ", own.kinds));
@@ -81,7 +84,7 @@ impl Reply {
                 Self::Answers(states.split(' ').map(answer).collect::<Option<_>>()?)
             }
             ("full", _) => Self::Full,
-
+            _ if text.starts_with("behind ") => Self::Behind(text.split_once(' ')?.1.parse().ok()?),
             _ => {
                 let (scope, lease) = text.strip_prefix("load ")?.split_once(' ')?;
                 let after = Position::parse(lease.split_once(' ')?.0)?;
@@ -102,7 +105,8 @@ pub(super) async fn serve(
     keys.push(streams.keys.name(partition, format_args!("host:{}", streams.host)));
     keys.push(streams.keys.name(partition, "edited"));
     keys.extend(requests.iter().map(|request| streams.key_of(&request.user)));
-    let writes = requests.iter().any(|request| request.change.is_some());
+    let restrictions = requests.iter().filter_map(|request| Some(request.change.as_ref()?.1)).min();
+    let writes = restrictions.is_some();
     let settings = (
         &streams.owner,
         call,
@@ -111,6 +115,7 @@ pub(super) async fn serve(
         CachePolicy::default().jitter(streams.limits.user_lifetime_ms, fastrand::u32(..)),
         streams.limits.max_backlog.div_ceil(streams.keys.partitions() as u64),
         writes,
+        restrictions.unwrap_or(0),
     );
     let replies = streams.redis.eval::<Vec<String>>(&LIKE, &keys, (settings, requests)).await;
     if writes {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use thumbup_backends::error::{Error, Result};
 use thumbup_backends::tasks;
-use thumbup_store::{Counts, Draft, Invalidation, PostId, Presence, Saved, Target};
+use thumbup_store::{
+    Counts, Draft, Invalidation, Party, PostId, Presence, Sanction, Saved, Target,
+};
 
 use super::Writer;
 use crate::observe::hot_keys::Access;
@@ -21,7 +24,7 @@ impl Writer {
         draft: Draft,
     ) -> Result<Presence<(Arc<View>, bool)>> {
         let writer = self.clone();
-        self.edit(id.into(), async move {
+        self.edit(vec![id.into()], async move {
             let (saved, stale) = writer.store.put_post(&writer.mode, id, &draft).await?;
             let saved = saved.map(|Saved { post, like_count, created }| {
                 (View::new(Counts::of_post(like_count), Some(post.into())), created)
@@ -34,21 +37,26 @@ impl Writer {
     /// Returns how things stood before.
     pub(crate) async fn delete_post(self: &Arc<Self>, id: PostId) -> Result<Presence<()>> {
         let writer = self.clone();
-        self.edit(id.into(), async move {
+        self.edit(vec![id.into()], async move {
             let (before, stale) = writer.store.delete_post(&writer.mode, id).await?;
+            // Its id is never used again. A lock that is left does no harm.
+            let _ = writer
+                .store
+                .sanction(&writer.mode, &[Party::Target(id.into())], Sanction::None)
+                .await;
             let now = if before == Presence::Absent { Presence::Absent } else { Presence::Deleted };
             Ok((stale, Some(now), before))
         })
         .await
     }
 
-    /// Removes every reaction of a target that is not a post, those in the journal too.
-    pub(crate) async fn delete_target(self: &Arc<Self>, target: Target) -> Result<()> {
+    /// Removes every reaction of targets that are not posts, those in the journal too. Their locks stay.
+    pub(crate) async fn delete_targets(self: &Arc<Self>, targets: Vec<Target>) -> Result<()> {
         self.flushed().await?;
         let writer = self.clone();
-        self.edit(target.clone(), async move {
-            // It may have been used again already.
-            Ok((writer.store.delete_target(&writer.mode, &target).await?, None, ()))
+        self.edit(targets.clone(), async move {
+            // They may have been used again already.
+            Ok((writer.store.delete_targets(&writer.mode, &targets).await?, None, ()))
         })
         .await
     }
@@ -62,21 +70,20 @@ impl Writer {
     /// Runs a change in a task of its own, so that the caches hear of it even if the client leaves.
     async fn edit<T: Send + 'static>(
         &self,
-        target: Target,
+        targets: Vec<Target>,
         change: impl Future<Output = Result<Edited<T>>> + Send + 'static,
     ) -> Result<T> {
         let tiers = self.tiers.clone();
-        tiers.hot.count((&target).into(), Access::Write);
+        targets.iter().for_each(|target| tiers.hot.count(target.into(), Access::Write));
         let task = tasks::job("edit", async move {
             // Should this host die after its commit, nobody finds the old text in L2.
             if let Some(l2) = &tiers.l2 {
-                let _ = l2.hold(&target).await;
+                join_all(targets.iter().map(|target| l2.hold(target))).await;
             }
             // A commit that seemed to fail may land later still. Its job then sees to Redis.
-            let (stale, now, reply) =
-                change.await.inspect_err(|_| tiers.forget(std::slice::from_ref(&target)))?;
+            let (stale, now, reply) = change.await.inspect_err(|_| tiers.forget(&targets))?;
             if !matches!(now, Some(Presence::Absent)) {
-                tiers.known.learn(target.digest());
+                targets.iter().for_each(|target| tiers.known.learn(target.digest()));
             }
             let _ = tiers.replace(&stale, now.map(Value::Target)).await;
             Ok(reply)

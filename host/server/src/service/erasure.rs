@@ -26,7 +26,6 @@ pub(crate) struct Eraser {
     mode: Mode,
     deployment: i64,
     reader: Arc<Reader>,
-
     pub(crate) memory: Memory,
     /// Signalled when an erasure may have begun.
     pub(super) begun: Notify,
@@ -37,7 +36,6 @@ impl Eraser {
         store: Store,
         (mode, deployment): (Mode, i64),
         reader: Arc<Reader>,
-
         memory: Memory,
     ) -> Arc<Self> {
         let eraser =
@@ -72,7 +70,7 @@ impl Eraser {
 
     /// Returns whether there is more to do.
     pub(super) async fn step(&self, job: &Job, user: &User) -> Result<bool> {
-        let swept = self.store.sweep_user(&self.mode, user).await?;
+        let swept = self.store.sweep_user(&self.mode, job, user).await?;
         self.reader.tiers.invalidate(&swept.stale).await?;
         if swept.has_more {
             return Ok(true);

@@ -57,6 +57,7 @@ impl Follower {
                         FAILING.report(&error);
                         // Another server may answer next, and lack the last commits.
                         self.tiers.counts.clear();
+                        self.store.doubt_restrictions().await;
                     }
                     if expired.elapsed() >= EXPIRY_PERIOD {
                         let store = self.store.clone();
@@ -91,6 +92,9 @@ impl Follower {
         let mut is_behind = *position != end;
         while is_behind {
             let entries = self.store.log_after(*position).await?.filter(|all| !all.is_empty());
+            if entries.is_none() {
+                self.store.doubt_restrictions().await;
+            }
             // Some have been missed, so anything may have changed.
             let entries = entries.unwrap_or_else(|| {
                 self.tiers.known.note_gap();

@@ -35,6 +35,7 @@ pub(crate) struct Seen {
     pub(crate) counts: Counts,
     /// `None` without a user, or if no back end can tell.
     pub(crate) mine: Option<Kinds>,
+    pub(crate) is_locked: bool,
     /// As it is cached. A post has one if its text was needed.
     view: Option<Arc<View>>,
 }
@@ -77,7 +78,7 @@ impl Reader {
         user: Option<&User>,
         need: Need,
     ) -> Vec<Reading> {
-        match user.filter(|_| !targets.is_empty()) {
+        let mut all: Vec<Reading> = match user.filter(|_| !targets.is_empty()) {
             Some(user) => Box::pin(self.read_as(user, targets, need)).await,
             None => self
                 .tiers
@@ -87,7 +88,14 @@ impl Reader {
                 .into_iter()
                 .map(|it| seen(it, None))
                 .collect(),
+        };
+        let restrictions = self.tiers.store.restrictions();
+        for (reading, target) in all.iter_mut().zip(targets) {
+            if let Ok((Presence::Live(seen), _)) = reading {
+                seen.is_locked = restrictions.is_locked(target);
+            }
         }
+        all
     }
 
     pub(crate) async fn read_one(
@@ -202,6 +210,15 @@ impl Reader {
         Ok(self.tiers.loads.acquire(Demand::Cold).await?.page_of_target(target, kind, span).await?)
     }
 
+    /// What these users have given to these targets.
+    pub(crate) async fn look_up(
+        &self,
+        targets: &[Target],
+        users: &[User],
+    ) -> Result<Vec<Reaction>> {
+        Ok(self.tiers.loads.acquire(Demand::Cold).await?.look_up(targets, users).await?)
+    }
+
     /// What the user has given, the newest first.
     pub(crate) async fn page_of_user(
         &self,
@@ -226,11 +243,13 @@ fn each_own(Answer { mut own, .. }: Answer, targets: &[Target]) -> Vec<Own> {
 
 fn seen(loaded: Loaded, own: Option<Own>) -> Reading {
     let (found, tier) = loaded?;
-    let seen = found.map(|(cached, view)| match own {
-        Some(Own { kinds, counts }) => {
-            Seen { counts: counts.unwrap_or(cached).at_least(kinds), mine: Some(kinds), view }
-        }
-        None => Seen { counts: cached, mine: None, view },
+    let seen = found.map(|(cached, view)| {
+        let mine = own.as_ref().map(|it| it.kinds);
+        let counts = match own {
+            Some(Own { kinds, counts }) => counts.unwrap_or(cached).at_least(kinds),
+            None => cached,
+        };
+        Seen { counts, mine, is_locked: false, view }
     });
     Ok((seen, tier))
 }

@@ -10,7 +10,6 @@ use thumbup_backends::batcher::Batcher;
 use thumbup_backends::error::Result;
 use thumbup_backends::l2::Announcement;
 use thumbup_store::{Declaration, Mode, Objection, POST, Readers, Store, Type};
-use tokio::time::Instant;
 
 use crate::delivery::announcer::Announcer;
 
@@ -30,16 +29,10 @@ pub(crate) struct Types {
 impl Types {
     pub(crate) async fn start(store: Store, mode: Mode, announcer: Announcer) -> Result<Arc<Self>> {
         let by_name = Arc::new(ArcSwap::from_pointee(read(&store).await?));
-        let (source, shared, mut next) = (store.clone(), by_name.clone(), Instant::now());
-        let readings = Batcher::spawn(usize::from(u16::MAX), move |callers: Vec<()>| {
-            let (store, by_name, start) =
-                (source.clone(), shared.clone(), next.max(Instant::now()));
-            next = start + PAUSE;
-            async move {
-                tokio::time::sleep_until(start).await;
-                by_name.store(read(&store).await?.into());
-                Ok(callers)
-            }
+        let (source, shared) = (store.clone(), by_name.clone());
+        let readings = Batcher::paced(PAUSE, move || {
+            let (store, by_name) = (source.clone(), shared.clone());
+            async move { read(&store).await.map(|all| by_name.store(all.into())) }
         });
         Ok(Arc::new(Self { store, mode, announcer, by_name, readings }))
     }

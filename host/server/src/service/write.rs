@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use itertools::Itertools;
 use thumbup_backends::error::{Error, Result};
+use thumbup_backends::l2::Announcement;
 use thumbup_store::{Change, Kinds, Mode, Presence, Store, Target, User, Written};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Reader;
 use super::commits::Commits;
+use crate::gate::Gate;
 use crate::journal::Journal;
 use crate::observe::hot_keys::Access;
 use crate::observe::key::Key;
@@ -41,18 +43,27 @@ pub(crate) struct Writer {
     pub(super) mode: Mode,
     pub(super) tiers: Arc<Tiers>,
     reader: Arc<Reader>,
+    gate: Arc<Gate>,
     path: Path,
     batched: Semaphore,
 }
 
 impl Writer {
-    pub(crate) fn new(store: Store, mode: Mode, reader: Arc<Reader>) -> Arc<Self> {
+    pub(crate) fn new(store: Store, mode: Mode, reader: Arc<Reader>, gate: Arc<Gate>) -> Arc<Self> {
         let tiers = reader.tiers.clone();
         let path = match reader.journal.clone() {
             Some(journal) => Path::Journal(journal),
             None => Path::Database(Commits::new(store.clone(), mode.clone(), tiers.clone())),
         };
-        Arc::new(Self { store, mode, tiers, reader, path, batched: Semaphore::new(MAX_BATCHED) })
+        Arc::new(Self {
+            store,
+            mode,
+            tiers,
+            reader,
+            gate,
+            path,
+            batched: Semaphore::new(MAX_BATCHED),
+        })
     }
 
     pub(crate) async fn apply_one(&self, change: Change) -> Outcome {
@@ -62,6 +73,7 @@ impl Writer {
     /// Returns once the changes are safe under the ack mode. Only a lone change gets counts that are
     /// sure to include the user's earlier ones.
     pub(crate) async fn apply(&self, changes: Vec<Change>) -> Vec<Outcome> {
+        self.gate.confirm_refusals(&changes).await;
         let turn = match changes.len() {
             0 | 1 => Ok(None),
             many => timeout(BATCH_TIMEOUT, self.batched.acquire_many(many as u32)).await.map(Some),
@@ -102,9 +114,23 @@ impl Writer {
         }
     }
 
+    /// Returns once no host can acknowledge a change that the stored bans, locks and merges forbid.
+    pub(super) async fn enforce(&self) -> Result<()> {
+        self.store.refresh_restrictions().await?;
+        if let Path::Journal(journal) = &self.path {
+            let version = self.store.restrictions().version();
+            journal.restrict(version).await?;
+        }
+        self.tiers.announcer.announce(Announcement::Log).await;
+        Ok(())
+    }
+
     async fn commit(&self, commits: &Commits, changes: &[Change]) -> Vec<Outcome> {
-        // A transaction finds out by itself, but a made-up post must not get that far.
-        let refusals = changes.iter().map(async |Change { target, .. }| {
+        // A transaction finds out by itself, but a banned user or a made-up post must not get that far.
+        let refusals = changes.iter().map(async |change @ Change { target, .. }| {
+            if let Err(refusal) = self.gate.check(change) {
+                return Some(Err(refusal));
+            }
             if !target.must_be_created() || self.tiers.known.knows(target) {
                 self.tiers.hot.count(target.into(), Access::Write);
                 return None;

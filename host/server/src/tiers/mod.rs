@@ -32,7 +32,7 @@ use crate::tiers::l1::L1;
 use crate::tiers::load_limiter::LimitedStore;
 
 pub(crate) struct Tiers {
-    store: Store,
+    pub(crate) store: Store,
     pub(crate) loads: Arc<LimitedStore>,
     pub(crate) l1: Arc<L1>,
     pub(crate) l2: Option<Arc<L2>>,

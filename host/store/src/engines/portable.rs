@@ -2,8 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::batch::tag::{COUNTS, DELETED, ERASURE, LIKE, PAIR, REACTION, REMOVAL, SETUP, TYPE};
-use crate::batch::{Keys, Lock, NewReaction, Read, Write};
+use crate::batch::tag::{
+    COUNTS, DELETED, ERASURE, LIKE, PAIR, REACTION, REMOVAL, RESTRICTIONS, SETUP, TYPE,
+};
+use crate::batch::{Cross, Keys, Lock, NewReaction, Read, Write};
 use crate::engine::{self, BY_USER_AND_TYPE, Dialect, placeholders};
 use crate::model::Table;
 use crate::row::{Sql, Value};
@@ -56,13 +58,35 @@ impl Portable {
         Sql::new(text, parts.into_iter().flat_map(|part| part.params).collect())
     }
 
+    pub(super) fn cross(&self, &Cross { table, targets, users }: &Cross) -> Sql {
+        let (targets, list) = (targets.iter().join(","), placeholders(users.len()));
+        match table {
+            Table::Likes => plain(format!(
+                "SELECT userId, blogId, 0, 1000 * {} FROM thumb{} \
+                 WHERE blogId IN ({targets}) AND userId IN ({})",
+                (self.dialect.unix_seconds)("createTime"),
+                self.by_pair,
+                users.iter().filter_map(|user| user.number()).join(",")
+            )),
+            _ => Sql::new(
+                format!(
+                    "SELECT userId, target, kind, createTime FROM thumbup_reaction{} \
+                     WHERE target IN ({targets}) AND userId IN ({list})",
+                    (self.dialect.by_index)("thumbup_pair")
+                ),
+                users.iter().map(|&user| user.into()).collect(),
+            ),
+        }
+    }
+
     pub(super) fn lock(&self, Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
         let Dialect { lock_setup, for_update, on_conflict, .. } = self.dialect;
         let setup = format!(
             "SELECT {SETUP},ack,deployment,redisName,switches FROM thumbup_setup WHERE id = 1"
         );
         let erasures = format!(
-            "SELECT {ERASURE},id,startedMs FROM thumbup_job WHERE kind = 0 AND startedMs >= {since_ms}"
+            "SELECT {ERASURE},id,startedMs FROM thumbup_job WHERE kind = 0 AND startedMs >= {since_ms} \
+             UNION ALL SELECT {RESTRICTIONS},NULL,used FROM thumbup_counter WHERE id = 8"
         );
         let mut script = vec![plain(lock_setup(&setup, engine::Lock::Shared)), plain(erasures)];
         script.extend(texts(types, |names| {
@@ -122,7 +146,8 @@ impl Portable {
         script.extend(lists(&write.unused, |ids| {
             format!(
                 "DELETE FROM thumbup_target WHERE id IN ({ids}) \
-                 AND (SELECT MIN(kind) FROM thumbup_reaction WHERE target = thumbup_target.id) IS NULL"
+                 AND (SELECT MIN(kind) FROM thumbup_reaction WHERE target = thumbup_target.id) IS NULL \
+                 AND NOT EXISTS (SELECT 1 FROM thumbup_hidden WHERE target = thumbup_target.id)"
             )
         }));
         let table = "thumbup_removal (target, userDigest, logged)";

@@ -58,12 +58,9 @@ impl Store {
         if let Some(statement) = self.engine().dialect().batches.blind
             && is_plain
             && !changes.iter().any(|it| it.target.must_be_created())
+            && let Some(applied) = blind::apply(self, statement, mode, changes).await?
         {
-            let (session, seen) =
-                (&mut self.writer().await?, (&self.last_seen.0, &self.last_seen.1));
-            if let Some(applied) = blind::apply(session, statement, seen, mode, changes).await? {
-                return Ok(committed(changes, applied, &HashSet::new(), &HashSet::new()));
-            }
+            return Ok(committed(changes, applied, &HashSet::new(), &HashSet::new()));
         }
         let mut tx = self.begin().await?;
         if !suspects.is_empty() {
@@ -72,7 +69,8 @@ impl Store {
         let locked = targets::locked_elsewhere(&mut tx, suspects).await?;
         let free = changes.iter().filter(|it| !locked.contains(&it.target)).cloned().collect_vec();
         let applied =
-            apply::changes(&mut tx, (mode, Origin::Requests, attempt), &free, &[]).await?;
+            apply::changes(&mut tx, self.terms(mode, Origin::Requests, attempt), &free, &[])
+                .await?;
         let missing =
             free.iter().map(|it| &it.target).filter(|it| !applied.counts.contains_key(it));
         let missing = missing.filter_map(Target::post).collect_vec();

@@ -11,7 +11,7 @@ use crate::tables::events::{self, EventRow};
 use crate::tables::jobs::{self, ERASE, NEVER, UserDigest};
 use crate::tables::log::{self, LogEntry};
 use crate::tables::setup::{self, Mode};
-use crate::tables::{sequencer, types};
+use crate::tables::{pending, sequencer};
 
 /// From the last change in the database until every host has dropped what it had cached.
 const SPREAD_MS: i64 = 2_000;
@@ -78,11 +78,10 @@ impl Store {
                 return tx.commit().await.map(|()| false);
             }
             let done = format!("subject = '', dueMs = {NEVER}, doneMs = {}", now + SPREAD_MS);
-            let has_events =
-                types::select(&mut tx, &[]).await?.iter().any(|it| it.definition.events);
-            let has_feed = has_events || counters::lock(&mut tx, Counter::Events).await? > 0;
+            let has_feed = pending::has_events(&mut tx, None).await?
+                || counters::lock(&mut tx, Counter::Events).await? > 0;
             if job.change(&mut tx, &format!("UPDATE thumbup_job SET {done}")).await? && has_feed {
-                let event = EventRow(now, events::ERASED, 0, String::new(), user.to_string());
+                let event = EventRow::now(events::ERASED, 0, user.to_string());
                 events::append(&mut tx, &[(String::new(), &event)]).await?;
             }
             tx.commit().await.map(|()| true)

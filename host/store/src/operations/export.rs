@@ -8,15 +8,18 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::posts;
+use super::sanctions::Party;
 use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::kinds::Kind;
-use crate::model::{Draft, Post, Presence, Reaction};
+use crate::model::{Draft, Post, Presence, Reaction, Table};
 use crate::names::{POST, Target, TargetId, User};
+use crate::restrictions::Sanction;
 use crate::row::{Row, Value};
 use crate::store::{MAX_LIST, Store};
 use crate::tables::jobs::{ERASE, NEVER};
+use crate::tables::restrictions::{self, RestrictionRow};
 use crate::tables::targets::{self, SELECT_NAMED, TargetRow};
 use crate::tables::types;
 use crate::types::Type;
@@ -24,13 +27,14 @@ use crate::types::Type;
 const ROWS_PER_PAGE: usize = 5_000;
 /// A post may take 70 kB.
 const POSTS_PER_PAGE: usize = 200;
-const REACTIONS: &str = "SELECT userId, target, kind, createTime FROM thumbup_reaction";
 
 pub enum Exported<'a> {
     Post(&'a Post),
     DeletedPost(PostId),
     /// With the name of its kind.
     Reaction(&'a Reaction, &'a str),
+    /// The same, of a banned user.
+    Hidden(&'a Reaction, &'a str),
 }
 
 /// The database as it was at the first read. It holds up no writer.
@@ -52,6 +56,32 @@ impl Snapshot {
         Ok(types.into_iter().sorted_by(|a, b| a.name.cmp(&b.name)).collect())
     }
 
+    /// Gives `take` each ban and lock. A user who is being erased is not named.
+    pub async fn sanctions<E: From<Error>>(
+        &mut self,
+        mut take: impl FnMut(Party, Sanction) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let erased = self.users_being_erased().await?;
+        restrictions::read_all(&mut self.0, |RestrictionRow { subject, name, state }| {
+            let party = match state.sanction {
+                Sanction::None | Sanction::LiftedBan => None,
+                Sanction::Lock => Target::from_short(&name).map(Party::Target),
+                Sanction::Ban | Sanction::BanKeepingReactions => {
+                    let user = name.parse().ok().filter(|user| !erased.contains(user));
+                    Some(user.map_or(Party::ErasedUser(subject), Party::User))
+                }
+            };
+            party.map_or(Ok(()), |party| take(party, state.sanction))
+        })
+        .await
+    }
+
+    async fn users_being_erased(&mut self) -> Result<HashSet<User>> {
+        let sql =
+            format!("SELECT subject FROM thumbup_job WHERE kind = {ERASE} AND doneMs = {NEVER}");
+        Ok(self.0.rows(&sql).await?.iter_mut().filter_map(|row| row.any_user(0)).collect())
+    }
+
     /// Gives `take` all that the type has, posts before their likes. Reactions that count nowhere, as
     /// those of a deleted target, are left out. So is all that belongs to a user who is being erased.
     pub async fn read<E: From<Error>>(
@@ -59,12 +89,12 @@ impl Snapshot {
         of: &Type,
         take: &mut impl FnMut(Exported) -> Result<(), E>,
     ) -> Result<(), E> {
-        let sql =
-            format!("SELECT subject FROM thumbup_job WHERE kind = {ERASE} AND doneMs = {NEVER}");
-        let erased: HashSet<User> =
-            self.0.rows(&sql).await?.iter_mut().filter_map(|row| row.any_user(0)).collect();
+        let erased = self.users_being_erased().await?;
+        let has_hidden = !self.0.rows("SELECT 1 FROM thumbup_hidden LIMIT 1").await?.is_empty();
         let take = &mut |exported: Exported| match exported {
-            Exported::Reaction(reaction, _) if erased.contains(&reaction.user) => Ok(()),
+            Exported::Reaction(it, _) | Exported::Hidden(it, _) if erased.contains(&it.user) => {
+                Ok(())
+            }
             Exported::Post(post)
                 if post.draft.author_id.as_ref().is_some_and(|it| erased.contains(it)) =>
             {
@@ -86,13 +116,16 @@ impl Snapshot {
                 let own = counts.kinds().iter().map(|kind| counts.get(kind).max(0) as usize);
                 let own = own.fold(0, usize::saturating_add);
                 if own.saturating_add(rows) > ROWS_PER_PAGE && end > start {
-                    self.reactions(of, &page[start..end], take).await?;
+                    self.reactions((of, Table::Reactions), &page[start..end], take).await?;
                     (start, rows) = (end, 0);
                 }
                 rows = own.saturating_add(rows);
             }
             let Some((target, _)) = page.last() else { break };
-            self.reactions(of, &page[start..], take).await?;
+            self.reactions((of, Table::Reactions), &page[start..], take).await?;
+            if has_hidden {
+                self.reactions((of, Table::Hidden), &page, take).await?;
+            }
             last = Some(target.clone());
         }
         Ok(())
@@ -180,14 +213,16 @@ impl Snapshot {
         self.0.run(&sql, range).await?.rows.iter_mut().map(targets::parse).collect()
     }
 
-    /// The rows of `thumbup_reaction` for these targets.
+    /// The table's rows for these targets.
     async fn reactions<E: From<Error>>(
         &mut self,
-        of: &Type,
+        of @ (_, table): (&Type, Table),
         targets: &[(Target, TargetRow)],
         take: &mut impl FnMut(Exported) -> Result<(), E>,
     ) -> Result<(), E> {
-        let from = format!("{REACTIONS}{}", (self.0.dialect().by_index)("thumbup_pair"));
+        let index = if table == Table::Hidden { "thumbup_hidden_pair" } else { "thumbup_pair" };
+        let (name, index) = (table.name(), (self.0.dialect().by_index)(index));
+        let from = format!("SELECT userId, target, kind, createTime FROM {name}{index}");
         if targets.len() > 1 {
             let ids = targets.iter().map(|(_, row)| row.id).join(",");
             let sql = format!("{from} WHERE target IN ({ids}) LIMIT {}", ROWS_PER_PAGE + 1);
@@ -238,7 +273,7 @@ fn reaction_rows(rows: Vec<Row>) -> Result<Vec<ReactionRow>> {
 
 /// In the order of `targets`, then by the bytes of the user's id, then in the declared order of kinds.
 fn give<E>(
-    of: &Type,
+    (of, table): (&Type, Table),
     targets: &[(Target, TargetRow)],
     rows: Vec<ReactionRow>,
     take: &mut impl FnMut(Exported) -> Result<(), E>,
@@ -253,7 +288,12 @@ fn give<E>(
         // No host could have written a row with another id, and none shows it.
         let (Ok(user), (kind, name)) = (user.parse(), kinds[kind]) else { continue };
         let (target, _): &(Target, _) = &targets[target];
-        take(Exported::Reaction(&Reaction { user, target: target.clone(), kind, unix_ms }, name))?;
+        let it = &Reaction { user, target: target.clone(), kind, unix_ms };
+        take(if table == Table::Hidden {
+            Exported::Hidden(it, name)
+        } else {
+            Exported::Reaction(it, name)
+        })?;
     }
     Ok(())
 }

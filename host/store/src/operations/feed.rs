@@ -96,8 +96,8 @@ async fn expirable(session: &mut Session, before_ms: i64, limit: usize) -> Resul
 /// An event does not store its post's author, so that erasing an author rewrites no event.
 async fn add_authors(session: &mut Session, events: &mut [Event]) -> Result<()> {
     let post = |event: &Event| match &event.what {
-        EventKind::Reaction { target, .. } => target.post(),
-        _ => None,
+        EventKind::TargetDeleted(_) => None,
+        what => what.target()?.post(),
     };
     let (mut found, columns) = (HashMap::new(), authors::COLUMNS.join(", "));
     for posts in events.iter().filter_map(post).unique().collect_vec().chunks(MAX_LIST) {

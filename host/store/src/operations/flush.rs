@@ -108,9 +108,8 @@ impl Store {
         }
 
         let also = batch.earlier.iter().map(|change| change.target.clone()).collect_vec();
-        let applied =
-            apply::changes(&mut tx, (mode, Origin::Journal, attempt), &batch.changes, &also)
-                .await?;
+        let terms = self.terms(mode, Origin::Journal, attempt);
+        let applied = apply::changes(&mut tx, terms, &batch.changes, &also).await?;
         let dropped = izip!(&batch.changes, &applied.outcomes);
         let dropped = dropped
             .filter(|(_, outcome)| matches!(outcome, Outcome::Erased | Outcome::NoSuchTarget));

@@ -2,7 +2,7 @@
 //!
 //! An edit names its targets. An import leaves a range of row ids instead. That stands for those rows'
 //! targets and users, so one short row covers a whole batch and holds nobody's id. Only rows that an import
-//! removes have their users named, until the job is done.
+//! removes, or that a sweep changes, have their users named, until the job is done.
 
 use itertools::Itertools;
 
@@ -10,7 +10,7 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::model::{Change, Table};
 use crate::names::{Target, TargetId, User};
-use crate::store::{MAX_LIST, Store, retry};
+use crate::store::{Store, retry};
 use crate::tables::jobs::{self, INVALIDATE, INVALIDATE_PAIRS, INVALIDATE_ROWS, Invalidation};
 
 const ROWS_PER_PAGE: usize = 5_000;
@@ -31,14 +31,11 @@ pub(super) async fn add_rows_after(tx: &mut Session, table: Table, after: i64) -
     }
 }
 
-/// Covers the users and targets of these changes.
-pub(super) async fn add_pairs(tx: &mut Session, changes: &[&Change]) -> Result<()> {
-    for changes in changes.chunks(MAX_LIST) {
-        let pairs =
-            changes.iter().map(|it| format!("{} {}", it.user.escaped(), it.target)).join(" ");
-        jobs::add(tx, &jobs::new_id(), INVALIDATE_PAIRS, pairs).await?;
-    }
-    Ok(())
+/// Covers the users and targets of these changes, which must be few.
+pub(super) async fn add_pairs(tx: &mut Session, changes: &[&Change]) -> Result<String> {
+    let pairs = changes.iter().map(|it| format!("{} {}", it.user.escaped(), it.target)).join(" ");
+    let id = jobs::new_id();
+    jobs::add(tx, &id, INVALIDATE_PAIRS, pairs).await.map(|()| id)
 }
 
 pub(super) async fn last_row(session: &mut Session, table: Table) -> Result<i64> {
@@ -59,10 +56,10 @@ impl Store {
             let pairs = subject.split(' ').tuples();
             let pairs = pairs
                 .filter_map(|(user, target)| User::unescape(user).zip(Target::unescape(target)));
-            let (users, imported) = pairs.unzip();
+            let (users, recounted) = pairs.unzip();
             return Ok(Some(Invalidation {
                 edited: Vec::new(),
-                imported,
+                recounted,
                 users,
                 job: Some((id, None)),
             }));
@@ -90,13 +87,13 @@ impl Store {
         let job = Some((id, cut.map(|cut| format!("{table} {cut} {last}"))));
         let users = rows.iter_mut().filter_map(|row| row.any_user(1)).unique().collect();
         // A target that has been deleted since has no name.
-        let imported = rows.into_iter().filter_map(|mut row| {
+        let recounted = rows.into_iter().filter_map(|mut row| {
             let (id, name) = (TargetId(row.integer(2).ok()?), row.text(3));
             (id.post().is_some() || !name.is_empty()).then(|| Target::stored(id, &name))
         });
         Ok(Some(Invalidation {
             edited: Vec::new(),
-            imported: imported.unique().collect(),
+            recounted: recounted.unique().collect(),
             users,
             job,
         }))

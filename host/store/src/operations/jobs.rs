@@ -4,8 +4,10 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::model::now_unix_ms;
 use crate::names::{TargetId, User};
+use crate::row::{Output, Value};
 use crate::store::{Store, retry};
-use crate::tables::jobs::{ERASE, NEVER, PURGE};
+use crate::sweep::Sweep;
+use crate::tables::jobs::{ERASE, NEVER, PURGE, SWEEP};
 
 /// How long a host has a job to itself. Two at work on one do no harm.
 const LEASE_MS: i64 = 5_000;
@@ -13,6 +15,7 @@ const LEASE_MS: i64 = 5_000;
 pub enum Task {
     Erase(User),
     Purge(Purge),
+    Sweep(Sweep),
 }
 
 /// The reactions of a deleted target.
@@ -33,31 +36,50 @@ impl Job {
     /// `statement` is an `UPDATE` or a `DELETE` without its condition. Returns false if another host
     /// has ended the job.
     pub(super) async fn change(&self, tx: &mut Session, statement: &str) -> Result<bool> {
+        Ok(self.run(tx, statement).await?.changed > 0)
+    }
+
+    /// False if another host has ended it.
+    pub(super) async fn is_running(&self, session: &mut Session) -> Result<bool> {
+        Ok(!self.run(session, "SELECT 1 FROM thumbup_job").await?.rows.is_empty())
+    }
+
+    async fn run(&self, session: &mut Session, statement: &str) -> Result<Output> {
         let sql = format!(
             "{statement} WHERE id = ? AND startedMs = {} AND doneMs = {NEVER}",
             self.started_ms
         );
-        Ok(tx.run(&sql, vec![self.id.as_str().into()]).await?.changed > 0)
+        session.run(&sql, vec![self.id.as_str().into()]).await
     }
 }
 
 impl Store {
-    /// Takes the job that has waited longest for its turn, if any is due.
-    pub async fn claim_job(&self) -> Result<Option<Job>> {
+    pub async fn has_job(&self, id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM thumbup_job WHERE id = ?";
+        Ok(!self.reader().await?.run(sql, vec![id.into()]).await?.rows.is_empty())
+    }
+
+    /// Takes the job with this id, or else the one that has waited longest for its turn, if it is due.
+    pub async fn claim_job(&self, id: Option<&str>) -> Result<Option<Job>> {
         retry(|| async {
             let (mut tx, now) = (self.begin().await?, now_unix_ms());
+            let which = match id {
+                Some(_) => " WHERE id = ? AND".into(),
+                None => (tx.dialect().by_index)("thumbup_job_due") + " WHERE",
+            };
             let sql = format!(
-                "SELECT id, kind, subject, startedMs FROM thumbup_job{} \
-                 WHERE dueMs <= {now} AND kind IN ({ERASE}, {PURGE}) ORDER BY dueMs LIMIT 1{}",
-                (tx.dialect().by_index)("thumbup_job_due"),
+                "SELECT id, kind, subject, startedMs FROM thumbup_job{which} dueMs <= {now} \
+                 AND kind IN ({ERASE}, {PURGE}, {SWEEP}) ORDER BY dueMs LIMIT 1{}",
                 tx.dialect().skip_locked
             );
-            let Some(mut row) = tx.rows(&sql).await?.pop() else {
+            let params = id.into_iter().map(Value::from).collect();
+            let Some(mut row) = tx.run(&sql, params).await?.rows.pop() else {
                 return tx.rollback().await.map(|()| None);
             };
             let (id, started_ms) = (row.text(0), row.integer(3)?);
             let task = match row.integer(1)? {
                 ERASE => row.any_user(2).map(Task::Erase),
+                SWEEP => serde_json::from_str(&row.text(2)).ok().map(Task::Sweep),
                 _ => id
                     .parse()
                     .ok()

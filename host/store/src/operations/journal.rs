@@ -15,6 +15,8 @@ pub struct Reserved {
     pub epochs: Vec<ReservedEpoch>,
     /// The partitions in which another host has just begun an epoch.
     pub news: Vec<(usize, Cursor)>,
+    /// The version of the bans and locks, which the new epochs must require.
+    pub restrictions: i64,
 }
 
 pub struct ReservedEpoch {
@@ -79,8 +81,9 @@ impl Store {
         let epochs = epochs.collect_vec();
         cursors::store(&mut tx, &epochs.iter().map(|it| (it.partition, it.cursor)).collect_vec())
             .await?;
+        let [restrictions] = counters::read(&mut tx, [Counter::Restrictions]).await?;
         tx.commit().await?;
-        Ok(Reserved { epochs, news })
+        Ok(Reserved { epochs, news, restrictions })
     }
 
     /// Makes the hosts start new epochs, so that every user loads again.

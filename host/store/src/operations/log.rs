@@ -5,6 +5,7 @@ use crate::model::now_unix_ms;
 use crate::store::{Store, retry};
 use crate::tables::counters::{Counter, NUMBERS_PER_MS};
 use crate::tables::log::LogEntry;
+use crate::tables::restrictions::{self, LIFTED_MS};
 use crate::tables::sequencer;
 use crate::tables::setup::{self, Mode};
 
@@ -24,13 +25,18 @@ pub struct Backlog {
 }
 
 impl Store {
+    /// Also brings the bans and locks in memory up to date.
     pub async fn backlog(&self) -> Result<Backlog> {
         let sql = format!(
             "SELECT (SELECT used FROM thumbup_counter WHERE id = {}), \
-             (SELECT MAX(id) FROM thumbup_pending), (SELECT MIN(dueMs) FROM thumbup_job)",
-            Counter::Log as u8
+             (SELECT MAX(id) FROM thumbup_pending), (SELECT MIN(dueMs) FROM thumbup_job), \
+             (SELECT used FROM thumbup_counter WHERE id = {})",
+            Counter::Log as u8,
+            Counter::Restrictions as u8
         );
-        let row = self.reader().await?.rows(&sql).await?.remove(0);
+        let session = &mut self.reader().await?;
+        let row = session.rows(&sql).await?.remove(0);
+        restrictions::catch_up(session, &self.restrictions, row.integer(3)?).await?;
         let has_jobs = !row.is_null(2) && row.integer(2)? <= now_unix_ms();
         Ok(Backlog { log_end: row.integer(0)?, needs_sequencer: !row.is_null(1), has_jobs })
     }
@@ -64,13 +70,14 @@ impl Store {
         Ok(entries.collect())
     }
 
-    /// Deletes old marks of removals, log entries and finished jobs.
+    /// Deletes old marks of removals, log entries, finished jobs and lifted restrictions.
     pub async fn expire(&self) -> Result<()> {
         let (now, now_ms) = (self.engine().dialect().now, now_unix_ms());
         let all = [
             ("thumbup_removal", "id", "logged", format!("{now} - {REMOVAL_SECONDS}")),
             ("thumbup_log", "seq", "seq", ((now_ms - LOG_MS) * NUMBERS_PER_MS).to_string()),
             ("thumbup_job", "doneMs", "doneMs", (now_ms - DONE_JOB_MS).to_string()),
+            ("thumbup_restriction", "liftedMs", "liftedMs", (now_ms - LIFTED_MS).to_string()),
         ];
         for (table, key, time, cutoff) in all {
             let old = format!("FROM {table} WHERE {time} < {cutoff}");

@@ -82,8 +82,11 @@ impl Store {
                 let keep = (tx.dialect().on_conflict)("blogId", &["blogId"]);
                 tx.execute(&format!("INSERT INTO thumbup_deleted VALUES ({id}) {keep}")).await?;
                 jobs::add_purge(&mut tx, &id.into(), id.into()).await?;
-                pending::add_deletion(&mut tx, (&id.into(), id.into()), authors::read(&mut row, 0))
-                    .await?;
+                pending::add_deletions(
+                    &mut tx,
+                    &[(&id.into(), id.into(), authors::read(&mut row, 0))],
+                )
+                .await?;
                 Presence::Live(())
             } else {
                 missing(&mut tx, id).await?

@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::jobs::Purge;
 use crate::error::Result;
-use crate::model::Table;
+
 use crate::names::Target;
-use crate::store::{Store, retry};
+use crate::store::{MAX_LIST, Store, retry};
 use crate::tables::jobs::{self, Invalidation};
-use crate::tables::reactions::{self, Stray};
+use crate::tables::reactions::{self, ALL_TABLES, Owner};
 use crate::tables::setup::{self, Mode};
 use crate::tables::{pending, targets};
 
@@ -24,22 +24,25 @@ impl Store {
         Ok(rows.into_iter().map(|mut row| Target::Named(row.text(0).into())).collect())
     }
 
-    /// Its reactions count nowhere from now on, and a job removes them.
-    pub async fn delete_target(&self, mode: &Mode, target: &Target) -> Result<Invalidation> {
-        let Some(name) = target.name() else { return Ok(Invalidation::default()) };
+    /// Takes targets of one type. Their reactions count nowhere from now on, and jobs remove them.
+    pub async fn delete_targets(&self, mode: &Mode, targets: &[Target]) -> Result<Invalidation> {
         retry(|| async {
             let mut tx = self.begin().await?;
             setup::guard(&mut tx, mode).await?;
-            if let Some(row) =
-                targets::lock(&mut tx, std::slice::from_ref(target)).await?.get(target)
-            {
-                tx.run("DELETE FROM thumbup_target WHERE name = ?", vec![name.into()]).await?;
-                jobs::add_purge(&mut tx, target, row.id).await?;
-                pending::add_deletion(&mut tx, (target, row.id), None).await?;
-            }
-            let stale =
-                jobs::add_invalidation(&mut tx, mode.redis().is_some(), vec![target.clone()])
+            let rows = targets::lock(&mut tx, targets).await?;
+            let rows = rows.iter().filter(|(target, _)| !target.must_be_created());
+            let rows = rows.map(|(target, row)| (target, row.id, None)).collect_vec();
+            for some in rows.chunks(MAX_LIST) {
+                let ids = some.iter().map(|it| it.1).join(",");
+                tx.defer(format!("DELETE FROM thumbup_target WHERE id IN ({ids})"), Vec::new())
                     .await?;
+            }
+            for &(target, id, _) in &rows {
+                jobs::add_purge(&mut tx, target, id).await?;
+            }
+            pending::add_deletions(&mut tx, &rows).await?;
+            let stale =
+                jobs::add_invalidation(&mut tx, mode.redis().is_some(), targets.into()).await?;
             tx.commit().await.map(|()| stale)
         })
         .await
@@ -47,25 +50,18 @@ impl Store {
 
     /// Removes some reactions of a deleted target, in a transaction short enough to hold nobody up.
     /// Returns whether there may be more.
-    pub async fn purge(&self, Purge { target: id, type_name }: &Purge) -> Result<bool> {
+    pub async fn purge(&self, Purge { target, type_name }: &Purge) -> Result<bool> {
         retry(|| async {
-            let (mut tx, mut has_more) = (self.begin().await?, false);
-            for table in [id.post().map(|_| Table::Likes), Some(Table::Reactions)].into_iter().flatten() {
-                // Another program may have put a post back, and then its likes count again.
-                let page = format!(
-                    "SELECT {} FROM {} r WHERE r.{} = {id} \
-                     AND NOT EXISTS (SELECT 1 FROM blog WHERE id = {id} AND id > 0) LIMIT {PURGE_PAGE}",
-                    Stray::columns(&tx, table),
-                    table.name(),
-                    table.target_column()
-                );
-                let rows = tx.rows(&page).await?;
-                let rows: Vec<_> = rows.iter().map(|row| Stray::read(table, row)).try_collect()?;
-                let typed = rows.iter().map(|row| (row, type_name.as_str())).collect_vec();
-                reactions::delete_strays(&mut tx, &typed).await?;
-                has_more |= rows.len() == PURGE_PAGE;
+            let owner = Owner::Target(*target, type_name);
+            let rows =
+                reactions::find(&mut self.reader().await?, &owner, ALL_TABLES, PURGE_PAGE).await?;
+            // Another program may have put a post back, and then its likes count again.
+            if rows.is_empty() || rows.iter().any(|row| row.reaction.is_some()) {
+                return Ok(false);
             }
-            tx.commit().await.map(|()| has_more)
+            let mut tx = self.begin().await?;
+            reactions::delete_strays(&mut tx, &rows.iter().collect_vec()).await?;
+            tx.commit().await.map(|()| rows.len() == PURGE_PAGE)
         })
         .await
     }

@@ -41,6 +41,7 @@ impl Store {
             }
             fill_types(self).await?;
             to_format(self, FORMAT, &INDEXES).await?;
+            add_views(self).await?;
             let draining = "SELECT 1 FROM thumbup_setup WHERE draining = 1";
             if self.reader().await?.rows(draining).await?.is_empty() {
                 drop_retired(self).await?;
@@ -69,6 +70,26 @@ pub(crate) async fn has_retired(session: &mut Session) -> Result<bool> {
 pub(crate) async fn drop_retired(store: &Store) -> Result<()> {
     if has_retired(&mut store.reader().await?).await? {
         store.write("DROP TABLE IF EXISTS thumbup_retired", Vec::new()).await?;
+    }
+    Ok(())
+}
+
+/// Nothing of ours needs them, so a host does without if it may not create them. An application's own
+/// table of the same name stays.
+async fn add_views(store: &Store) -> Result<()> {
+    /// MariaDB's and MySQL's collations that compare text byte for byte. Each skips the other's comment.
+    const EXACT: &str = "/*M! utf8mb4_nopad_bin */ /*!80017 utf8mb4_0900_bin */";
+    let catalog = &store.engine().dialect().catalog;
+    for (name, query) in catalog.views {
+        if !exists(&mut store.reader().await?, catalog.find_table, name).await? {
+            let sql = format!("CREATE VIEW {name} AS {}", query.replace("$exact", EXACT));
+            // Another host may have been quicker.
+            if let Err(error) = store.write(sql, Vec::new()).await
+                && !exists(&mut store.reader().await?, catalog.find_table, name).await?
+            {
+                tracing::info!("going on without the view {name}, since {error}");
+            }
+        }
     }
     Ok(())
 }

@@ -24,6 +24,8 @@ pub(crate) enum Counter {
     Recovery = 6,
     /// When an entry was last set aside, the same.
     DeadLetter = 7,
+    /// The version of the bans and locks. It changes only under the exclusive barrier.
+    Restrictions = 8,
     /// The highest id in `thumbup_reaction` that a migration has yet to give its type.
     Untyped = 20,
 }

@@ -20,6 +20,15 @@ pub(crate) const ADDED: i64 = 1;
 /// Its `userId` is the post's author.
 pub(crate) const DELETED: i64 = 2;
 pub(crate) const ERASED: i64 = 3;
+pub(crate) const COUNTED: i64 = 4;
+/// Its `total` is 1 if the reactions are kept.
+pub(crate) const BANNED: i64 = 5;
+pub(crate) const UNBANNED: i64 = 6;
+/// Its `userId` is the id of the target that it was merged into.
+pub(crate) const TARGET_MERGED: i64 = 7;
+pub(crate) const USER_MERGED: i64 = 8;
+/// No event, but the row before each [`USER_MERGED`]. It names the other user, where an erasure finds them.
+pub(crate) const MERGED_INTO: i64 = 9;
 
 /// The columns `timeMs, action, total, kind, userId`.
 #[derive(Serialize, Deserialize)]
@@ -30,6 +39,13 @@ pub(crate) struct EventRow(
     pub(crate) String,
     pub(crate) String,
 );
+
+impl EventRow {
+    /// One that has no kind.
+    pub(crate) fn now(action: i64, total: i64, user: String) -> Self {
+        Self(now_unix_ms(), action, total, String::new(), user)
+    }
+}
 
 /// Takes each event after its target, in the short form.
 pub(crate) async fn append(tx: &mut Session, events: &[(String, &EventRow)]) -> Result<()> {
@@ -56,8 +72,9 @@ pub(crate) async fn after(
     limit: usize,
 ) -> Result<(Vec<Event>, Option<Sequence>)> {
     let sql = format!(
-        "SELECT seq, timeMs, action, total, target, kind, userId FROM thumbup_event \
-         WHERE seq > {cursor} ORDER BY seq LIMIT {limit}"
+        "SELECT seq, timeMs, action, total, target, kind, userId, CASE WHEN action = {USER_MERGED} \
+         THEN (SELECT o.userId FROM thumbup_event o WHERE o.seq = e.seq - 1) END FROM thumbup_event e \
+         WHERE action <> {MERGED_INTO} AND seq > {cursor} ORDER BY seq LIMIT {limit}"
     );
     let mut rows = session.rows(&sql).await?;
     let last = rows.last().map(|row| row.integer(0)).transpose()?;
@@ -66,10 +83,18 @@ pub(crate) async fn after(
 
 fn event(row: &mut Row) -> Option<Event> {
     let [sequence, unix_ms, action, count] = [0, 1, 2, 3].map(|column| row.integer(column).ok());
-    let (target, user) = (Target::from_short(&row.text(4)), row.any_user(6));
+    let (target, name) = (Target::from_short(&row.text(4)), row.text(6));
+    let user = name.parse::<User>().ok();
     let (what, author) = match action? {
         DELETED => (EventKind::TargetDeleted(target?), user),
         ERASED => (EventKind::UserErased(user?), None),
+        COUNTED => {
+            (EventKind::CountChanged { target: target?, kind: row.text(5), count: count? }, None)
+        }
+        BANNED => (EventKind::UserBanned { user: user?, keeps_reactions: count? == 1 }, None),
+        UNBANNED => (EventKind::UserUnbanned(user?), None),
+        USER_MERGED => (EventKind::UserMerged { user: user?, into: row.any_user(7) }, None),
+        TARGET_MERGED => (EventKind::TargetMerged { target: target?, into: name }, None),
         action @ (ADDED | REMOVED) => {
             let (added, kind) = (action == ADDED, row.text(5));
             (EventKind::Reaction { added, target: target?, kind, user: user?, count: count? }, None)
@@ -86,7 +111,7 @@ pub(crate) async fn naming(
     limit: usize,
 ) -> Result<Vec<Sequence>> {
     let sql = format!(
-        "SELECT seq FROM thumbup_event WHERE userId = ? AND action <> {ERASED} LIMIT {limit}"
+        "SELECT seq FROM thumbup_event WHERE userId = ? AND action NOT IN ({ERASED}, {TARGET_MERGED}) LIMIT {limit}"
     );
     session.run(&sql, vec![user.into()]).await?.rows.iter().map(|row| row.integer(0)).collect()
 }

@@ -1,12 +1,11 @@
 //! The rows of `thumbup_job`: work that a commit has promised, and that any host may carry out.
 
 use itertools::Itertools;
-use ring::digest;
 
 use crate::connection::Session;
 use crate::error::Result;
 use crate::model::now_unix_ms;
-use crate::names::{Target, TargetId, User};
+use crate::names::{Target, TargetId, User, sha256_half};
 use crate::row::Value;
 
 /// The `doneMs` of a job that runs, and the `dueMs` of one that is done.
@@ -17,6 +16,8 @@ pub(crate) const PURGE: i64 = 1;
 pub(crate) const INVALIDATE: i64 = 2;
 pub(crate) const INVALIDATE_ROWS: i64 = 3;
 pub(crate) const INVALIDATE_PAIRS: i64 = 5;
+/// Its subject is a `Sweep`, as JSON.
+pub(crate) const SWEEP: i64 = 6;
 /// Done from its start. Its subject is the type that was deleted.
 pub(crate) const DELETE_TYPE: i64 = 4;
 
@@ -27,8 +28,7 @@ pub struct UserDigest(pub(crate) String);
 impl UserDigest {
     /// Takes the user's id escaped, as hot keys have it.
     pub fn new(deployment: i64, escaped: &str) -> Self {
-        let hash = digest::digest(&digest::SHA256, format!("{deployment} {escaped}").as_bytes());
-        Self(hex::encode(&hash.as_ref()[..16]))
+        Self(hex::encode(sha256_half(&format!("{deployment} {escaped}"))))
     }
 }
 
@@ -37,8 +37,8 @@ impl UserDigest {
 pub struct Invalidation {
     /// They have been created, edited or deleted.
     pub edited: Vec<Target>,
-    /// An import has changed reactions to these targets, and of these users.
-    pub imported: Vec<Target>,
+    /// An import or a job has changed reactions to these targets, and of these users.
+    pub recounted: Vec<Target>,
     pub users: Vec<User>,
     /// The job that stands for it, if there is one, and what will then be left of that.
     pub(crate) job: Option<(String, Option<String>)>,
@@ -51,7 +51,7 @@ impl Invalidation {
     }
 
     pub fn targets(&self) -> Vec<Target> {
-        [&self.edited[..], &self.imported].concat()
+        [&self.edited[..], &self.recounted].concat()
     }
 }
 

@@ -20,8 +20,9 @@ use crate::names::{Target, TargetId, User};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pending {
+    /// `None` for events about a user.
     #[serde(rename = "t")]
-    target: Target,
+    target: Option<Target>,
     #[serde(rename = "i")]
     number: i64,
     #[serde(rename = "n", default, skip_serializing_if = "std::ops::Not::not")]
@@ -35,12 +36,18 @@ pub(crate) struct Pending {
 
 impl Pending {
     pub(crate) fn new(target: Target, id: TargetId) -> Self {
-        Self { target, number: id.0, is_new: false, trend: Vec::new(), events: Vec::new() }
+        Self {
+            target: Some(target),
+            number: id.0,
+            is_new: false,
+            trend: Vec::new(),
+            events: Vec::new(),
+        }
     }
 
     /// Any target but a post is logged as changed.
     pub(crate) fn is_empty(&self) -> bool {
-        self.target.must_be_created() && self.trend.is_empty() && self.events.is_empty()
+        self.named().is_none() && self.trend.is_empty() && self.events.is_empty()
     }
 
     pub(crate) fn add_trend(&mut self, kind: Kind, second: i64, delta: i64) {
@@ -51,15 +58,12 @@ impl Pending {
         }
     }
 
-    pub(crate) fn add_reaction_event(
-        &mut self,
-        added: bool,
-        (user, kind): (&User, &str),
-        count: i64,
-        unix_ms: i64,
-    ) {
-        let action = if added { events::ADDED } else { events::REMOVED };
-        self.events.push(EventRow(unix_ms, action, count, kind.into(), user.to_string()));
+    pub(crate) fn tell(&mut self, event: EventRow) {
+        self.events.push(event);
+    }
+
+    fn named(&self) -> Option<&Target> {
+        self.target.as_ref().filter(|it| !it.must_be_created())
     }
 
     pub(crate) fn to_row(&self) -> (i64, String) {
@@ -67,35 +71,61 @@ impl Pending {
     }
 }
 
-/// Tells of the deletion of a locked target. `author` is that of a post.
-pub(crate) async fn add_deletion(
+/// Tells of the deletion of locked targets of one type. Each comes with its author, if it is a post.
+pub(crate) async fn add_deletions(
     tx: &mut Session,
-    (target, id): (&Target, TargetId),
-    author: Option<User>,
+    all: &[(&Target, TargetId, Option<User>)],
 ) -> Result<()> {
-    let mut pending = Pending::new(target.clone(), id);
-    if types::select(tx, &[target.type_name()]).await?.iter().any(|it| it.definition.events) {
-        let author = author.map(|it| it.to_string()).unwrap_or_default();
-        pending.events.push(EventRow(now_unix_ms(), events::DELETED, 0, String::new(), author));
-    }
-    let write = Write { pending: vec![pending.to_row()], ..Write::default() };
+    let Some((first, ..)) = all.first() else { return Ok(()) };
+    let is_told = has_events(tx, Some(first)).await?;
+    let each = all.iter().map(|(target, id, author)| {
+        let (mut pending, author) = (Pending::new((*target).clone(), *id), author.as_ref());
+        let author = author.map(User::to_string).unwrap_or_default();
+        pending.events.extend(is_told.then(|| EventRow::now(events::DELETED, 0, author)));
+        pending.to_row()
+    });
+    let write = Write { pending: each.collect(), ..Write::default() };
     tx.defer_all((tx.dialect().batches.write)(&write));
     Ok(())
 }
 
+/// Tells what a moderator has done to a target, or else to users. Writers must be excluded, so that it
+/// comes after all that they did.
+pub(crate) async fn add_events(
+    tx: &mut Session,
+    target: Option<&Target>,
+    events: Vec<EventRow>,
+) -> Result<()> {
+    if !events.is_empty() && has_events(tx, target).await? {
+        let (target, trend) = (target.cloned(), Vec::new());
+        let pending = vec![Pending { target, number: 0, is_new: false, trend, events }.to_row()];
+        tx.defer_all((tx.dialect().batches.write)(&Write { pending, ..Write::default() }));
+    }
+    Ok(())
+}
+
+/// Whether the target's type has events, or without one whether any type has.
+pub(crate) async fn has_events(session: &mut Session, of: Option<&Target>) -> Result<bool> {
+    let types = types::select(session, of.map(Target::type_name).as_slice()).await?;
+    Ok(types.iter().any(|it| it.definition.events))
+}
+
 pub(crate) async fn publish(tx: &mut Session, all: &[Pending]) -> Result<()> {
-    let events = all.iter().flat_map(|it| it.events.iter().map(|event| (it.target.short(), event)));
+    let events = all.iter().flat_map(|Pending { target, events, .. }| {
+        events.iter().map(|it| (target.as_ref().map(Target::short).unwrap_or_default(), it))
+    });
     events::append(tx, &events.collect_vec()).await?;
     let trends = all.iter().flat_map(|Pending { target, number, trend, .. }| {
         trend.iter().filter_map(|&(place, second, delta)| {
-            let (type_name, target) = (target.type_name(), TargetId(*number));
+            let (type_name, target) = (target.as_ref()?.type_name(), TargetId(*number));
             Some((TrendKey { type_name, target, kind: Kind::at(place)?, second }, delta))
         })
     });
     trend_log::record(tx, &trends.collect_vec()).await?;
-    let named = all.iter().filter(|it| !it.target.must_be_created());
-    let new = named.clone().filter(|it| it.is_new).map(|it| it.target.digest()).collect();
-    let changed = distinct(named.map(|it| it.target.digest() as u32).collect());
+    let new =
+        all.iter().filter(|it| it.is_new).filter_map(Pending::named).map(Target::digest).collect();
+    let changed =
+        distinct(all.iter().filter_map(Pending::named).map(|it| it.digest() as u32).collect());
     if changed.is_empty() {
         Ok(())
     } else {

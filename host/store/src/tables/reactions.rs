@@ -5,81 +5,126 @@ use itertools::Itertools;
 
 use super::trend_log::{self, TrendKey};
 use crate::connection::Session;
+use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME, BY_USER_AND_TYPE, Dialect, placeholders};
 use crate::error::{Error, Result};
 use crate::kinds::{Counts, Kind};
-use crate::model::Table;
-use crate::names::{Target, TargetId, User};
-use crate::row::Row;
+use crate::model::{Reaction, Table};
+use crate::names::{POST, Target, TargetId, User};
+use crate::row::{Row, Value};
 use crate::store::MAX_LIST;
 
 /// A row that was found by its user or its target alone, and may count nowhere.
-pub(crate) struct Stray {
-    table: Table,
-    row: i64,
-    pub(crate) target: TargetId,
-    /// `None` if no host could have written it.
-    pub(crate) kind: Option<Kind>,
-    second: i64,
+pub(crate) struct FoundRow {
+    pub(crate) table: Table,
+    pub(crate) id: i64,
+    number: TargetId,
+    type_name: String,
+    /// `None` if its target has been deleted, or no host could have written it.
+    pub(crate) reaction: Option<Reaction>,
+    kind: Option<Kind>,
+    unix_ms: i64,
 }
 
-impl Stray {
-    /// For the table under the name `r`.
-    pub(crate) fn columns(session: &Session, table: Table) -> String {
-        let kind = if table == Table::Likes { "0" } else { "r.kind" };
-        format!(
-            "r.id, r.{}, {kind}, {}",
-            table.target_column(),
-            time(session, table, "r.createTime")
-        )
-    }
-
-    pub(crate) fn read(table: Table, row: &Row) -> Result<Self> {
-        let (target, kind) = (TargetId(row.integer(1)?), row.kind(2)?);
-        Ok(Self { table, row: row.integer(0)?, target, kind, second: second(row, 3) })
-    }
+/// Whose rows to find.
+pub(crate) enum Owner<'a> {
+    User(&'a User),
+    /// A user's reactions to targets of these types, from a time in milliseconds on.
+    Lately(&'a User, &'a [String], i64),
+    /// A target's number, and its type.
+    Target(TargetId, &'a str),
 }
 
-/// Some of the user's rows. Each comes with its type, and with its target unless that has been deleted.
-pub(crate) async fn of_user(
+pub(crate) const ALL_TABLES: &[Table] = &[Table::Likes, Table::Reactions, Table::Hidden];
+
+/// Up to `limit` rows, in no order.
+pub(crate) async fn find(
     session: &mut Session,
-    user: &User,
+    owner: &Owner<'_>,
+    tables: &[Table],
     limit: usize,
-) -> Result<Vec<(Stray, String, Option<Target>)>> {
+) -> Result<Vec<FoundRow>> {
     let mut found = Vec::new();
-    for table in [user.number().map(|_| Table::Likes), Some(Table::Reactions)].into_iter().flatten()
-    {
-        let (type_name, id) = match table {
-            Table::Likes => ("'post'", user.number().map_or(0, |id| id.get()).into()),
-            Table::Reactions => ("r.type", user.into()),
+    for &table in tables {
+        let Some((from, params)) = owner.rows_in(session, table).filter(|_| found.len() < limit)
+        else {
+            continue;
         };
-        let (columns, target) = (Stray::columns(session, table), table.target_column());
+        let (kind, time) = kind_and_time(session, table);
+        let type_name = if table == Table::Likes { "'post'" } else { "r.type" };
+        let (target, rest) = (table.target_column(), limit - found.len());
         let sql = format!(
-            "SELECT {columns}, {type_name}, (SELECT name FROM thumbup_target t WHERE t.id = r.{target}), \
-             (SELECT b.id FROM blog b WHERE b.id = r.{target} AND b.id > 0) \
-             FROM {} r WHERE r.userId = ? LIMIT {}",
-            table.name(),
-            limit - found.len()
+            "SELECT r.userId, r.{target}, {kind}, r.id, {time}, {type_name}, \
+             (SELECT name FROM thumbup_target t WHERE t.id = r.{target}), \
+             (SELECT b.id FROM blog b WHERE b.id = r.{target} AND b.id > 0) FROM {from} LIMIT {rest}"
         );
-        for mut row in session.run(&sql, vec![id]).await?.rows {
-            let (stray, exists) = (Stray::read(table, &row)?, !(row.is_null(5) && row.is_null(6)));
-            let target = exists.then(|| Target::stored(stray.target, &row.text(5)));
-            found.push((stray, row.text(4), target));
+        for mut row in session.run(&sql, params).await?.rows {
+            let (number, kind) = (TargetId(row.integer(1)?), row.kind(2)?);
+            // Another program may have left any time there, which then counts as long ago.
+            let (unix_ms, exists) =
+                (row.integer(4).unwrap_or_default(), !(row.is_null(6) && row.is_null(7)));
+            let target = Target::stored(number, &row.text(6));
+            let is_in_place =
+                |user: &User| [Table::Hidden, Table::of(user, &target)].contains(&table);
+            let user = row.any_user(0).filter(|user| exists && is_in_place(user));
+            let reaction =
+                user.zip(kind).map(|(user, kind)| Reaction { user, target, kind, unix_ms });
+            let type_name =
+                if let Owner::Target(_, name) = *owner { name.into() } else { row.text(5) };
+            found.push(FoundRow {
+                table,
+                id: row.integer(3)?,
+                number,
+                type_name,
+                reaction,
+                kind,
+                unix_ms,
+            });
         }
     }
     Ok(found)
 }
 
-/// A row's time in milliseconds.
-fn time(session: &Session, table: Table, column: &str) -> String {
-    match table {
-        Table::Likes => format!("1000 * {}", (session.dialect().unix_seconds)(column)),
-        Table::Reactions => column.into(),
+impl Owner<'_> {
+    /// The table under the name `r`, with a condition and its parameters. `None` if it can have no such rows.
+    fn rows_in(&self, session: &Session, table: Table) -> Option<(String, Vec<Value>)> {
+        let Dialect { by_index, datetime, .. } = session.dialect();
+        let by_user = if table == Table::Hidden { "thumbup_hidden_user" } else { BY_USER_AND_TYPE };
+        let (index, condition, params) = match (self, table) {
+            (&Self::Target(id, _), Table::Likes) => {
+                (by_index(BY_POST_AND_TIME), format!("r.blogId = {}", id.post()?), Vec::new())
+            }
+            (&Self::Target(id, _), _) => (String::new(), format!("r.target = {id}"), Vec::new()),
+            (&Self::User(user), Table::Likes) => {
+                (String::new(), format!("r.userId = {}", user.number()?), Vec::new())
+            }
+            (&Self::User(user), _) => (by_index(by_user), "r.userId = ?".into(), vec![user.into()]),
+            (&Self::Lately(user, types, since_ms), Table::Likes) => {
+                let since = since_ms / 1_000;
+                let user = user.number().filter(|_| types.iter().any(|it| it == POST))?;
+                let time = (since > 0).then(|| format!(" AND r.createTime >= {}", datetime(since)));
+                let condition = format!("r.userId = {user}{}", time.unwrap_or_default());
+                (by_index(BY_USER_AND_TIME), condition, Vec::new())
+            }
+            (&Self::Lately(user, types, since_ms), _) => {
+                let list = placeholders(types.len());
+                let condition =
+                    format!("r.userId = ? AND r.type IN ({list}) AND r.createTime >= {since_ms}");
+                let types = types.iter().map(|name| name.as_str().into());
+                (by_index(by_user), condition, [user.into()].into_iter().chain(types).collect())
+            }
+        };
+        Some((format!("{} r{index} WHERE {condition}", table.name()), params))
     }
 }
 
-/// Another program may have left anything there, which then counts as long ago.
-fn second(row: &Row, column: usize) -> i64 {
-    row.integer(column).unwrap_or_default() / 1_000
+/// Two columns for the table under the name `r`. The time is in milliseconds.
+pub(crate) fn kind_and_time(session: &Session, table: Table) -> (&'static str, String) {
+    match table {
+        Table::Likes => {
+            ("0", format!("1000 * {}", (session.dialect().unix_seconds)("r.createTime")))
+        }
+        _ => ("r.kind", "r.createTime".into()),
+    }
 }
 
 /// Reads a row that starts with `userId, target, kind`. One that no host could have written is skipped.
@@ -88,10 +133,10 @@ pub(crate) fn read(row: &mut Row) -> Result<Option<((User, TargetId), Kind)>> {
     Ok(row.any_user(0).map(|user| (user, target)).zip(kind))
 }
 
-/// Deletes rows that are in no count. Each comes with its type. They are not locked,
-/// so if another host has deleted any, the transaction is a conflict.
-pub(crate) async fn delete_strays(tx: &mut Session, rows: &[(&Stray, &str)]) -> Result<()> {
-    for (table, ids) in rows.iter().map(|(it, _)| (it.table, it.row)).into_group_map() {
+/// Deletes rows that are in no count. They are not locked, so if another host has deleted any, the
+/// transaction is a conflict.
+pub(crate) async fn delete_strays(tx: &mut Session, rows: &[&FoundRow]) -> Result<()> {
+    for (table, ids) in rows.iter().map(|it| (it.table, it.id)).into_group_map() {
         for ids in ids.chunks(MAX_LIST) {
             let sql =
                 format!("DELETE FROM {} WHERE id IN ({})", table.name(), ids.iter().join(","));
@@ -100,8 +145,9 @@ pub(crate) async fn delete_strays(tx: &mut Session, rows: &[(&Stray, &str)]) -> 
             }
         }
     }
-    let gone = rows.iter().filter_map(|&(&Stray { target, kind, second, .. }, type_name)| {
-        Some((TrendKey { type_name, target, kind: kind?, second }, -1))
+    let gone = rows.iter().filter(|it| it.table != Table::Hidden).filter_map(|row| {
+        let (type_name, second) = (&*row.type_name, row.unix_ms / 1_000);
+        Some((TrendKey { type_name, target: row.number, kind: row.kind?, second }, -1))
     });
     trend_log::record(tx, &gone.collect_vec()).await
 }

@@ -13,7 +13,7 @@ use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, ExchangeDeclareO
 use lapin::types::{FieldTable, ShortString};
 use lapin::{BasicProperties, Channel, ExchangeKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use thumbup_store::{Event, EventKind, Sequence};
+use thumbup_store::{Event, EventKind, Sequence, Target};
 
 use super::broker::{Broker, Link};
 use crate::delivery::events::cloud_event::{CloudEvent, Source};
@@ -109,12 +109,17 @@ impl Transport for Exchange {
     }
 }
 
-/// How many events, from the first, come to the same in any order: reactions, no two of one user to one target.
+/// How many events, from the first, come to the same in any order: reactions, no two of one user to one
+/// target, or else a job's counts, no two of one target.
 fn independent(events: &[Event]) -> usize {
     let mut seen = HashSet::new();
+    let is_of_job = matches!(events[0].what, EventKind::CountChanged { .. });
     let is_independent = |event: &&Event| match &event.what {
-        EventKind::Reaction { user, target, .. } => seen.insert((user.clone(), target.clone())),
-        EventKind::TargetDeleted(_) | EventKind::UserErased(_) => false,
+        EventKind::Reaction { user, target, .. } if !is_of_job => {
+            seen.insert((Some(user.clone()), target.clone()))
+        }
+        EventKind::CountChanged { target, .. } if is_of_job => seen.insert((None, target.clone())),
+        _ => false,
     };
     events.iter().take_while(is_independent).count().max(1)
 }
@@ -155,22 +160,26 @@ async fn publish_one(
 }
 
 fn routing_key(what: &EventKind) -> String {
-    match what {
-        EventKind::Reaction { added, target, kind, .. } => {
-            let kind = &kind[..kind.floor_char_boundary(MAX_KIND_BYTES)];
-            let (kind, verb) =
-                (utf8_percent_encode(kind, ESCAPED), if *added { "added" } else { "removed" });
-            format!("{}.{kind}.{verb}", target.type_name())
+    let subject = what.target().map_or("user", Target::type_name);
+    let (kind, verb) = match what {
+        EventKind::Reaction { added, kind, .. } => {
+            (Some(kind), if *added { "added" } else { "removed" })
         }
-        EventKind::TargetDeleted(target) => format!("{}.deleted", target.type_name()),
-        EventKind::UserErased(_) => "user.erased".into(),
+        EventKind::CountChanged { kind, .. } => (Some(kind), "changed"),
+        EventKind::TargetDeleted(_) => (None, "deleted"),
+        EventKind::TargetMerged { .. } | EventKind::UserMerged { .. } => (None, "merged"),
+        EventKind::UserErased(_) => (None, "erased"),
+        EventKind::UserBanned { .. } => (None, "banned"),
+        EventKind::UserUnbanned(_) => (None, "unbanned"),
+    };
+    match kind.map(|kind| &kind[..kind.floor_char_boundary(MAX_KIND_BYTES)]) {
+        Some(kind) => format!("{subject}.{}.{verb}", utf8_percent_encode(kind, ESCAPED)),
+        None => format!("{subject}.{verb}"),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use thumbup_store::Target;
-
     use super::*;
 
     #[test]

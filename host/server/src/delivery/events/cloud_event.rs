@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use thumbup_store::{Event, EventKind, Target};
+use thumbup_store::{Event, EventKind, Target, User};
 
 /// Tells one deployment's events from another's.
 #[derive(Clone)]
@@ -23,7 +23,8 @@ pub(crate) struct CloudEvent<'a> {
     /// The same in every delivery. It is also the cursor after this event.
     id: String,
     source: &'a str,
-    /// `thumbup.` and then `reaction.added`, `reaction.removed`, `target.deleted` or `user.erased`.
+    /// `thumbup.` and then `reaction.added`, `reaction.removed`, `count.changed`, `target.deleted`,
+    /// `target.merged`, `user.erased`, `user.banned`, `user.unbanned` or `user.merged`.
     r#type: &'static str,
     /// The target, as `<type>:<id>` with the id escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +55,15 @@ struct Data<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "i64")]
     count: Option<i64>,
+    /// The id of the target or the user that a merge has moved the reactions to. Null for a user who has since
+    /// been erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    into: Option<Option<String>>,
+    /// Of a ban.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "bool")]
+    keep_reactions: Option<bool>,
     /// Only for a post.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
@@ -66,21 +76,35 @@ impl<'a> CloudEvent<'a> {
         let mut data = Data {
             r#type: target.map(Target::type_name),
             id: target.map(Target::id),
+            user_id: event.what.user().map(User::to_string),
             author_id: target
                 .and_then(Target::post)
                 .map(|_| event.author.as_ref().map(|it| it.to_string())),
             ..Data::default()
         };
         let r#type = match &event.what {
-            EventKind::Reaction { added, kind, user, count, .. } => {
-                (data.kind, data.user_id, data.count) =
-                    (Some(kind.as_str()), Some(user.to_string()), Some(*count));
+            EventKind::Reaction { added, kind, count, .. } => {
+                (data.kind, data.count) = (Some(kind.as_str()), Some(*count));
                 if *added { "thumbup.reaction.added" } else { "thumbup.reaction.removed" }
             }
+            EventKind::CountChanged { kind, count, .. } => {
+                (data.kind, data.count) = (Some(kind.as_str()), Some(*count));
+                "thumbup.count.changed"
+            }
             EventKind::TargetDeleted(_) => "thumbup.target.deleted",
-            EventKind::UserErased(user) => {
-                data.user_id = Some(user.to_string());
-                "thumbup.user.erased"
+            EventKind::TargetMerged { into, .. } => {
+                data.into = Some(Some(into.clone()));
+                "thumbup.target.merged"
+            }
+            EventKind::UserErased(_) => "thumbup.user.erased",
+            EventKind::UserBanned { keeps_reactions, .. } => {
+                data.keep_reactions = Some(*keeps_reactions);
+                "thumbup.user.banned"
+            }
+            EventKind::UserUnbanned(_) => "thumbup.user.unbanned",
+            EventKind::UserMerged { into, .. } => {
+                data.into = Some(into.as_ref().map(User::to_string));
+                "thumbup.user.merged"
             }
         };
         const END_OF_9999_MS: i64 = 253_402_300_799_999;

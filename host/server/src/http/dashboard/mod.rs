@@ -31,7 +31,7 @@ pub(super) async fn route(
 ) -> Reply {
     match name {
         // An excerpt holds the secret seed, with which keys can be made to collide.
-        "excerpt" | "viral" => caller.require_key()?,
+        "excerpt" | "viral" | "user" => caller.require_key()?,
         _ => caller.require_viewer()?,
     }
     let audience = &Audience::new(app.types.all(), caller.require_key().is_ok());
@@ -41,6 +41,7 @@ pub(super) async fn route(
         ("rules", "GET") => hot::rules(app, |key| audience.mask(key)),
         ("trending", "GET") => reactions::trending(app, audience, query).await,
         ("counts", "GET") => reactions::counts(app, caller, query).await,
+        ("user", "GET") => reactions::user(app, query).await,
         ("key", "GET") => Ok(spell_key(app, query)),
         ("sketch", "GET") => Ok(reply::json(&app.dashboard.map().summary)),
         ("tiles", "GET") => tiles(app, query),

@@ -1,4 +1,4 @@
-//! What the Reactions page shows: each type's trending targets, and one target's counts.
+//! What the Reactions page shows: each type's trending targets, one target's counts, and a user's ban.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 use thumbup_backends::error::Error;
-use thumbup_store::{Target, Type};
+use thumbup_store::{BadName, Sanction, Target, Type};
 use tokio::time::timeout;
 
 use crate::app::App;
@@ -17,6 +17,7 @@ use crate::http::reactions::{names, trending};
 use crate::http::reply::{self, Reply};
 use crate::observe::dashboard::{Audience, Name};
 use crate::observe::key::Key;
+use crate::service::Seen;
 use crate::service::trending::Question;
 use crate::tiers::read::Need;
 use crate::tiers::tier::Tier;
@@ -100,12 +101,28 @@ async fn counts_of(app: &App, caller: &Caller, name: &str) -> Result<serde_json:
     }
     let need = Need { access: None, ..Need::COUNTS };
     let (found, _) = app.reader.read_one(&target, None, need).await.map_err(cause)?;
-    let counts = reply::live(target.id(), found).map_err(|problem| problem.detail)?.counts;
+    let Seen { counts, is_locked, .. } =
+        reply::live(target.id(), found).map_err(|problem| problem.detail)?;
     let key = Key::from(&target);
     let mut name = Name::of(&key.name());
     app.dashboard.titles.fill([&mut name].into_iter());
     let counts = of.kinds().map(|(kind, name)| (name, counts.get(kind))).collect_vec();
-    Ok(json!({"name": name, "counts": counts, "cached": app.l1.holds(&key)}))
+    Ok(json!({"name": name, "counts": counts, "cached": app.l1.holds(&key), "locked": is_locked}))
+}
+
+/// An id that no user can have is an answer too.
+pub(super) async fn user(app: &App, query: &str) -> Reply {
+    let user = match input::given(query, "id").unwrap_or_default().parse() {
+        Ok(user) => app.user_ids.resolve(user),
+        Err(error) => return Ok(reply::json(&json!({"problem": BadName::to_string(&error)}))),
+    };
+    let ban = match app.moderator.sanction_of(&user).await? {
+        Sanction::Ban => "hidden",
+        Sanction::BanKeepingReactions => "kept",
+        Sanction::LiftedBan => "lifting",
+        Sanction::None | Sanction::Lock => "none",
+    };
+    Ok(reply::json(&json!({"id": user, "ban": ban})))
 }
 
 /// Not by way of a `Problem`, which would count as a request that was refused.

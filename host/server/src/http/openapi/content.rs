@@ -12,6 +12,8 @@ pub(super) const JSON: &str = "application/json";
 #[derive(Clone, Copy)]
 pub(super) enum Content {
     Json(fn(&mut SchemaGenerator) -> Schema),
+    /// A request may leave it out.
+    OptionalJson(fn(&mut SchemaGenerator) -> Schema),
     Binary,
     /// A media type, without a schema.
     Opaque(&'static str),
@@ -21,10 +23,16 @@ pub(super) const fn json_of<T: JsonSchema>() -> Content {
     Content::Json(SchemaGenerator::subschema_for::<T>)
 }
 
+pub(super) const fn optional_json_of<T: JsonSchema>() -> Content {
+    Content::OptionalJson(SchemaGenerator::subschema_for::<T>)
+}
+
 impl Content {
     fn describe(self, generator: &mut SchemaGenerator) -> Value {
         match self {
-            Self::Json(schema) => json!({JSON: {"schema": schema(generator)}}),
+            Self::Json(schema) | Self::OptionalJson(schema) => {
+                json!({JSON: {"schema": schema(generator)}})
+            }
             Self::Binary => {
                 json!({"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}})
             }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use warp::http::StatusCode;
 use warp::reply::Response;
 
-use self::content::{Content, JSON, Schemas, json_of};
+use self::content::{Content, JSON, Schemas, json_of, optional_json_of};
 use super::hot::{HotKeys, RuleBody, Rules};
 use super::java::{self, Envelope};
 use super::likes::{Counts, Outcome};
@@ -20,9 +20,12 @@ use super::posts::{Fields, PostBody};
 use super::reactions::events::EventsBody;
 use super::reactions::guests::GuestBody;
 use super::reactions::lists::{ReactionBody, Reactor};
+use super::reactions::lookup::{LookedUp, Lookup};
 use super::reactions::read::{FeedBody, TargetBody};
+use super::reactions::targets::{Deletion, TargetMerge};
 use super::reactions::trending::TrendingBody;
 use super::reactions::types::{Declaration, TypeBody, Types};
+use super::reactions::users::{Ban, GuestMerge, UserMerge};
 use super::reactions::write::{Batch, BatchOutcome, Reacted};
 use super::reply;
 use super::status::Status;
@@ -113,6 +116,36 @@ const OPERATIONS: &[Operation] = operations! {
     "DELETE /v1/users/{id}" eraseUser Key ["whose"] [202, 204, 409]
         None, None,
         "Erases a user; repeat it while it answers 202, until 204 says that it is done";
+    "PUT /v1/users/{id}/ban" banUser Key ["whose"] [202, 204, 408, 409, 413, 422]
+        Some(optional_json_of::<Ban>()), None,
+        "Refuses the user's changes from its first reply, and hides their reactions; repeat it while it answers 202";
+    "DELETE /v1/users/{id}/ban" unbanUser Key ["whose"] [202, 204, 409, 422]
+        None, None,
+        "Lifts a ban, and brings the hidden reactions back; repeat it while it answers 202";
+    "DELETE /v1/users/{id}/reactions" removeUserReactions Key ["whose", "ofType", "since"] [202, 204, 404, 409, 422]
+        None, None,
+        "Removes a user's reactions for good; repeat it while it answers 202";
+    "POST /v1/users/{id}/merge" mergeUser Key ["whose"] [202, 204, 408, 409, 413, 422]
+        Some(json_of::<UserMerge>()), None,
+        "Moves a user's reactions to another, with their times; repeat it while it answers 202";
+    "POST /v1/me/merge" mergeGuest User [] [202, 204, 408, 409, 413, 422]
+        Some(json_of::<GuestMerge>()), None,
+        "Moves a guest's reactions to the user, with their times; repeat it while it answers 202";
+    "PUT /v1/targets/{type}/{id}/lock" lockTarget Key ["type", "target"] [204, 404, 409, 410]
+        None, None,
+        "Has the target refuse changes; safe to repeat";
+    "DELETE /v1/targets/{type}/{id}/lock" unlockTarget Key ["type", "target"] [204, 404, 409]
+        None, None,
+        "Lifts a lock; safe to repeat";
+    "POST /v1/targets/{type}/{id}/merge" mergeTarget Key ["type", "target"] [202, 204, 404, 408, 409, 410, 413, 422]
+        Some(json_of::<TargetMerge>()), None,
+        "Moves a target's reactions to another, with their times; repeat it while it answers 202";
+    "POST /v1/targets/delete" deleteTargets Key [] [204, 404, 408, 409, 413]
+        Some(json_of::<Deletion>()), None,
+        "Deletes the reactions of up to 1,000 targets; not for posts";
+    "POST /v1/lookup" lookUpReactions Key [] [200, 404, 408, 409, 413]
+        Some(json_of::<Lookup>()), Some(json_of::<LookedUp>()),
+        "Which of up to 1,000 users have reacted to up to 100 targets";
     "GET /v1/trending/{type}" listTrending Anyone ["type", "window", "ofKind", "limit"] [200, 304, 404, 409]
         None, Some(json_of::<TrendingBody>()),
         "The targets with the most reactions that were made in the window and still stand";
@@ -131,10 +164,10 @@ const OPERATIONS: &[Operation] = operations! {
     "DELETE /v1/posts/{id}" deletePost Key ["id"] [204, 404, 410, 422]
         None, None,
         "Deletes a post and its likes, for good";
-    "PUT /v1/posts/{id}/like" like User ["id"] [200, 404, 410, 422]
+    "PUT /v1/posts/{id}/like" like User ["id"] [200, 404, 409, 410, 422]
         None, Some(json_of::<Outcome>()),
         "Likes a post; safe to repeat";
-    "DELETE /v1/posts/{id}/like" unlike User ["id"] [200, 404, 410, 422]
+    "DELETE /v1/posts/{id}/like" unlike User ["id"] [200, 404, 409, 410, 422]
         None, Some(json_of::<Outcome>()),
         "Takes a like back; safe to repeat";
     "GET /v1/posts/{id}/likers" listLikers Key ["id", "bookmark", "limit"] [200, 404, 410]
@@ -256,7 +289,9 @@ impl Operation {
             "parameters": Value::from_iter(parameters.map(reference)),
         });
         if let Some(body) = self.body {
-            operation["requestBody"] = json!({"required": true, "content": schemas.request(body)});
+            let required = !matches!(body, Content::OptionalJson(_));
+            operation["requestBody"] =
+                json!({"required": required, "content": schemas.request(body)});
         }
         for &status in self.statuses.iter().chain(refusals).chain(&[429, 503]) {
             let reason = StatusCode::from_u16(status).ok().and_then(|it| it.canonical_reason());

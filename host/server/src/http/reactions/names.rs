@@ -1,15 +1,75 @@
-//! From the names in a request to a type and a kind. Another host may have declared either a moment
-//! ago, so the types are read again before one is refused.
+//! From the names in a request to types, kinds, targets and users. Another host may have declared a type or a
+//! kind a moment ago, so the types are read again before one is refused.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use thumbup_store::{Kind, Target, Type, check_type_name};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use thumbup_store::{Kind, Target, Type, User, check_type_name};
 use warp::http::StatusCode;
 
 use crate::app::App;
 use crate::http::input;
 use crate::http::reply::Problem;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub(super) enum GivenId {
+    Text(String),
+    Number(u64),
+    /// Is refused with the name of its field, and in a batch refuses only its own item.
+    #[schemars(skip)]
+    Other(IgnoredAny),
+}
+
+impl GivenId {
+    pub(super) fn text(&self, field: &str) -> Result<Cow<'_, str>, Problem> {
+        match self {
+            Self::Text(text) => Ok(text.into()),
+            Self::Number(number) => Ok(number.to_string().into()),
+            Self::Other(_) => Err(Problem::bad_request(format!(
+                "{field} must be a string, or a whole number from 0"
+            ))),
+        }
+    }
+
+    pub(super) fn user(&self, app: &App, field: &str) -> Result<User, Problem> {
+        Ok(app.user_ids.resolve(self.text(field)?.parse()?))
+    }
+}
+
+/// Takes a segment of a path.
+pub(super) fn user(app: &App, id: &str) -> Result<User, Problem> {
+    Ok(app.user_ids.resolve(input::segment(id)?.parse()?))
+}
+
+/// Takes two segments of a path.
+pub(super) async fn target(app: &App, [name, id]: [&str; 2]) -> Result<Target, Problem> {
+    Ok(Target::new(&type_named(app, &input::segment(name)?).await?.name, &input::segment(id)?)?)
+}
+
+/// Reads the list in a body's field. A fault names its place there.
+pub(super) fn each<T>(
+    (field, ids): (&str, &[GivenId]),
+    most: usize,
+    read: impl Fn(&GivenId) -> Result<T, Problem>,
+) -> Result<Vec<T>, Problem> {
+    if ids.len() > most {
+        return Err(Problem::bad_request(format!(
+            "{field} may have {most} items, not {}",
+            ids.len()
+        )));
+    }
+    let each = ids.iter().map(read).enumerate();
+    each.map(|(at, id)| {
+        id.map_err(|it| Problem::bad_request(format!("{field}[{at}]: {}", it.detail)))
+    })
+    .collect()
+}
 
 pub(super) async fn type_named(app: &App, name: &str) -> Result<Arc<Type>, Problem> {
     if let Some(found) = app.types.get(name) {

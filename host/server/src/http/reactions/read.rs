@@ -33,6 +33,9 @@ pub(in crate::http) struct TargetBody<'a> {
     /// Every kind of the type, with its count.
     #[schemars(with = "BTreeMap<String, i64>")]
     counts: ByKind<'a>,
+    /// Left out unless it is true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    locked: bool,
     /// The user's kinds. Left out without a user, or if they cannot be told just now.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Vec<String>")]
@@ -100,6 +103,7 @@ impl<'a> TargetBody<'a> {
             r#type: &of.name,
             id: target.id(),
             counts: ByKind(of, &seen.counts),
+            locked: seen.is_locked,
             mine: seen.mine.map(|mine| names_of(of, mine)),
             recent: recent.map(|all| all.iter().filter_map(each).collect()),
         }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use warp::http::HeaderMap;
 
 use crate::http::auth::Caller;
+use crate::http::credentials::Trust;
 use crate::settings::GuestLimits;
 
 pub(in crate::http) struct Request<'a> {
@@ -14,4 +15,5 @@ pub(in crate::http) struct Request<'a> {
     pub(in crate::http) headers: &'a HeaderMap,
     pub(in crate::http) client: IpAddr,
     pub(in crate::http) guest_limits: GuestLimits,
+    pub(in crate::http) trust: &'a Trust,
 }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use thumbup_store::{Definition, Objection, Readers, Type, check_type_name};
+use thumbup_store::{Definition, Objection, Readers, Type, Writers, check_type_name};
 use warp::Reply as _;
 use warp::http::StatusCode;
 
@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::http::auth::Caller;
 use crate::http::input::{self, Body};
 use crate::http::reply::{self, Problem, Reply};
-use crate::http::schema::Who;
+use crate::http::schema::{Who, WhoWrites};
 
 /// An omitted field keeps its value, or on a new type gets its default.
 #[derive(Deserialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub(in crate::http) struct Declaration {
     exclusive: Option<bool>,
     #[schemars(with = "Option<Who>")]
     read: Option<Readers>,
+    /// With `key`, only a back end may react for a user. The default is `user`.
+    #[schemars(with = "Option<WhoWrites>")]
+    write: Option<Writers>,
     guests: Option<bool>,
     events: Option<bool>,
     /// Whether callers without the API key may list its ids. The default is true only for `post`.
@@ -39,6 +42,8 @@ pub(in crate::http) struct TypeBody<'a> {
     exclusive: bool,
     #[schemars(with = "Who")]
     read: Readers,
+    #[schemars(with = "WhoWrites")]
+    write: Writers,
     guests: bool,
     events: bool,
     listed: bool,
@@ -46,8 +51,8 @@ pub(in crate::http) struct TypeBody<'a> {
 
 impl<'a> From<&'a Type> for TypeBody<'a> {
     fn from(Type { name, definition, .. }: &'a Type) -> Self {
-        let &Definition { ref kinds, exclusive, read, guests, events, listed } = definition;
-        Self { r#type: name, kinds, exclusive, read, guests, events, listed }
+        let &Definition { ref kinds, exclusive, read, write, guests, events, listed } = definition;
+        Self { r#type: name, kinds, exclusive, read, write, guests, events, listed }
     }
 }
 
@@ -73,12 +78,13 @@ pub(super) async fn put(app: &App, caller: &Caller, name: &str, body: impl Body)
     caller.require_key()?;
     let name = input::segment(name)?;
     check_type_name(&name)?;
-    let Declaration { r#type, kinds, exclusive, read, guests, events, listed } =
+    let Declaration { r#type, kinds, exclusive, read, write, guests, events, listed } =
         input::json(body).await?;
     if r#type.is_some_and(|in_body| in_body != name) {
         return Err(Problem::bad_request("the type in the body is not the one in the path"));
     }
-    let given = thumbup_store::Declaration { kinds, exclusive, read, guests, events, listed };
+    let given =
+        thumbup_store::Declaration { kinds, exclusive, read, write, guests, events, listed };
     app.types.reload().await?;
     let old = app.types.get(&name);
     let new = Type::new(&name, &given, old.as_deref()).map_err(Objection::Invalid)?;

@@ -1,29 +1,26 @@
-//! Reactions given and taken back, one by one or in a batch, and the deletion of a target.
+//! Reactions given and taken back, one by one or in a batch.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
+
 use serde::{Deserialize, Serialize};
 use thumbup_backends::clock::unix_ms;
 use thumbup_store::{Change, Presence, Target, Written};
-use warp::Reply as _;
-use warp::http::StatusCode;
 
+use super::names::GivenId;
 use super::read::{ByKind, names_of};
 use super::request::Request;
 use super::{guests, names};
 use crate::app::App;
 use crate::http::auth::Caller;
-use crate::http::input::{self, Body};
+use crate::http::input::{self, Body, MAX_BATCH_BYTES};
 use crate::http::reply::{self, Problem, Reply};
 use crate::http::schema::AnyId;
 
 const MAX_ITEMS: usize = 1_000;
-/// Room for that many with the longest ids, and every byte of them escaped.
-const MAX_BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Serialize, JsonSchema)]
 pub(in crate::http) struct Reacted<'a> {
@@ -58,29 +55,6 @@ struct Item {
     on: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged)]
-#[schemars(inline)]
-enum GivenId {
-    Text(String),
-    Number(u64),
-    /// Refuses its own item, and not the batch.
-    #[schemars(skip)]
-    Other(IgnoredAny),
-}
-
-impl GivenId {
-    fn text(&self, field: &str) -> Result<Cow<'_, str>, Problem> {
-        match self {
-            Self::Text(text) => Ok(text.into()),
-            Self::Number(number) => Ok(number.to_string().into()),
-            Self::Other(_) => Err(Problem::bad_request(format!(
-                "{field} must be a string, or a whole number from 0"
-            ))),
-        }
-    }
-}
-
 #[derive(Serialize, JsonSchema)]
 pub(in crate::http) struct BatchOutcome {
     /// One for each item, in order.
@@ -108,7 +82,7 @@ pub(super) async fn set(app: &App, request: &Request<'_>, path: [&str; 3]) -> Re
     caller.identity().map_or_else(|| caller.require_user(), Ok)?;
     let (of, target, kind) = names::reaction(app, path).await?;
     let caller = &*caller.on(&of);
-    let user = caller.require_user()?.clone();
+    let user = caller.require_writer(&of)?.clone();
     if on && matches!(caller, Caller::WelcomeGuest(_)) {
         guests::admit_reaction(app, request, &target, &user).await?;
     }
@@ -138,10 +112,7 @@ pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply 
     }
     let unix_ms = unix_ms();
     let asked = items.iter().map(|Item { r#type, id, kind, user_id, on }| {
-        let (target, user) = (
-            Target::new(r#type, &id.text("id")?)?,
-            app.user_ids.resolve(user_id.text("user_id")?.parse()?),
-        );
+        let (target, user) = (Target::new(r#type, &id.text("id")?)?, user_id.user(app, "user_id")?);
         let (of, kind) = names::known_kind(app, r#type, kind)?;
         let action = of.action(on.unwrap_or(true));
         Ok::<_, Problem>(Change { user, target, kind, action, unix_ms })
@@ -166,25 +137,6 @@ pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply 
         }
     });
     Ok(reply::json(&BatchOutcome { items: outcomes.collect() }))
-}
-
-pub(super) async fn delete(app: &App, caller: &Caller, [name, id]: [&str; 2]) -> Reply {
-    if caller.user().is_some() {
-        let detail = "to take a reaction back, end the path with its kind; to delete every reaction \
-                      of the target, send the API key without X-User-Id";
-        return Err(Problem::new(
-            caller.require_key().map_or_else(|it| it.status, |()| StatusCode::BAD_REQUEST),
-            detail,
-        ));
-    }
-    caller.require_key()?;
-    let of = names::type_named(app, &input::segment(name)?).await?;
-    let target = Target::new(&of.name, &input::segment(id)?)?;
-    if let Some(post) = target.post() {
-        return Err(Problem::bad_request(format!("delete a post by DELETE /v1/posts/{post}")));
-    }
-    app.writer.delete_target(target).await?;
-    Ok(StatusCode::NO_CONTENT.into_response())
 }
 
 fn live<T>(target: &Target, presence: Presence<T>) -> Result<T, Problem> {

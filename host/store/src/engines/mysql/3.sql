@@ -49,6 +49,27 @@ CREATE TABLE IF NOT EXISTS thumbup_job (
     KEY thumbup_job_done (doneMs)
 ) ENGINE = InnoDB;
 
+CREATE TABLE IF NOT EXISTS thumbup_restriction (
+    digest   VARBINARY(32) NOT NULL PRIMARY KEY,
+    name     VARBINARY(800) NOT NULL,
+    state    TINYINT NOT NULL,
+    version  BIGINT NOT NULL,
+    liftedMs BIGINT NOT NULL,
+    KEY thumbup_restriction_version (version),
+    KEY thumbup_restriction_lifted (liftedMs)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS thumbup_hidden (
+    id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    target     BIGINT NOT NULL,
+    type       VARBINARY(32) NOT NULL,
+    userId     VARBINARY(255) NOT NULL,
+    kind       TINYINT NOT NULL,
+    createTime BIGINT NOT NULL,
+    UNIQUE KEY thumbup_hidden_pair (target, userId, kind),
+    KEY thumbup_hidden_user (userId, type, createTime)
+) ENGINE = InnoDB;
+
 -- if thumbup_erasure.digest
 INSERT IGNORE INTO thumbup_job SELECT digest, 0, userId, cutoffMs, dueMs, doneMs FROM thumbup_erasure;
 -- if thumbup_deleted.purged

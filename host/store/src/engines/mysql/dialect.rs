@@ -36,6 +36,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     now: "UNIX_TIMESTAMP()",
     batches: Batches {
         read: |read| PORTABLE.read(read),
+        cross: |cross| PORTABLE.cross(cross),
         lock: |lock| PORTABLE.lock(lock),
         write: |write| PORTABLE.write(write),
         blind: None,
@@ -64,6 +65,10 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
     catalog: Catalog {
         migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
+        views: &[
+            ("counts", include_str!("counts.sql")),
+            ("reactions", include_str!("reactions.sql")),
+        ],
         migration_rights: "the rights CREATE, ALTER, DROP and INDEX on the database",
         rehearsal: &[
             "CREATE TABLE IF NOT EXISTS thumbup_rehearsal (id INT PRIMARY KEY)",

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Write as _};
 
-use crate::batch::{Blind, Keys, Lock, Mask, Read, Write};
+use crate::batch::{Blind, Cross, Keys, Lock, Mask, Read, Write};
 use crate::engine::placeholders;
 use crate::kinds::Kinds;
 use crate::model::Table;
@@ -26,6 +26,11 @@ pub(super) fn read(Read { keys, likers, reactors, limit, removers }: &Read) -> S
         array(removers),
     ];
     call("thumbup_read", arrays_of(keys).into_iter().chain(users))
+}
+
+pub(super) fn cross(&Cross { table, targets, users }: &Cross) -> Sql {
+    let function = if table == Table::Likes { "thumbup_cross_likes" } else { "thumbup_cross" };
+    call(function, [array(targets), array(users)])
 }
 
 pub(super) fn lock(Lock { keys, numbers, types, since_ms }: &Lock) -> Vec<Sql> {
@@ -62,14 +67,14 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
 }
 
 pub(super) fn blind(blind: &Blind) -> Sql {
-    let Blind { mode, types, definitions, deadline_ms, names, numbers, gains, steps, asked } =
-        blind;
+    let Blind { mode, types, definitions, deadline_ms, names, numbers, gains, steps, .. } = blind;
     let changes = || steps.iter().map(|it| it.change);
     let removers = if steps.iter().any(|it| it.removes != Kinds::NONE) { &steps[..] } else { &[] };
     let params = [
         mode.0.into(),
         mode.1.as_str().into(),
         mode.2.into(),
+        blind.restrictions.into(),
         array(types),
         array(definitions),
         (*deadline_ms).into(),
@@ -84,7 +89,7 @@ pub(super) fn blind(blind: &Blind) -> Sql {
         array(changes().map(|it| it.unix_ms)),
         array(removers.iter().map(|it| it.removes.bits())),
         array(removers.iter().map(|it| it.change.user.digest())),
-        asked.as_str().into(),
+        blind.asked.as_str().into(),
     ];
     let call = call("thumbup_blind_write", params);
     // The statements of one message are one transaction.

@@ -44,6 +44,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     now: "date_part('epoch', clock_timestamp())::bigint",
     batches: Batches {
         read: calls::read,
+        cross: calls::cross,
         lock: calls::lock,
         write: calls::write,
         blind: Some(calls::blind),
@@ -65,6 +66,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     catalog: Catalog {
         // No release has had format 1 on PostgreSQL.
         migrations: ["", include_str!("2.sql"), include_str!("3.sql")],
+        views: &[],
         migration_rights: "the rights of the schema's owner",
         rehearsal: &["ALTER TABLE thumbup_pulse RESET (fillfactor)"],
         type_in_name: "split_part(name, ':', 1)",

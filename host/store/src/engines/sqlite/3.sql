@@ -49,6 +49,27 @@ CREATE INDEX thumbup_job_start ON thumbup_job (kind, startedMs);
 CREATE INDEX thumbup_job_due ON thumbup_job (dueMs);
 CREATE INDEX thumbup_job_done ON thumbup_job (doneMs);
 
+CREATE TABLE thumbup_restriction (
+    digest   TEXT NOT NULL PRIMARY KEY,
+    name     TEXT NOT NULL,
+    state    INTEGER NOT NULL,
+    version  INTEGER NOT NULL,
+    liftedMs INTEGER NOT NULL
+);
+CREATE INDEX thumbup_restriction_version ON thumbup_restriction (version);
+CREATE INDEX thumbup_restriction_lifted ON thumbup_restriction (liftedMs);
+
+CREATE TABLE thumbup_hidden (
+    id         INTEGER PRIMARY KEY,
+    target     INTEGER NOT NULL,
+    type       TEXT NOT NULL,
+    userId     TEXT NOT NULL,
+    kind       INTEGER NOT NULL,
+    createTime INTEGER NOT NULL
+);
+CREATE UNIQUE INDEX thumbup_hidden_pair ON thumbup_hidden (target, userId, kind);
+CREATE INDEX thumbup_hidden_user ON thumbup_hidden (userId, type, createTime);
+
 INSERT INTO thumbup_job SELECT digest, 0, userId, cutoffMs, dueMs, doneMs FROM thumbup_erasure;
 INSERT INTO thumbup_job
 SELECT blogId, 1, 'post', 0, 0, 9223372036854775807 FROM thumbup_deleted WHERE purged = 0

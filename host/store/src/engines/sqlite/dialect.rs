@@ -28,6 +28,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     now: "unixepoch()",
     batches: Batches {
         read: |read| PORTABLE.read(read),
+        cross: |cross| PORTABLE.cross(cross),
         lock: |lock| PORTABLE.lock(lock),
         write: |write| PORTABLE.write(write),
         blind: None,
@@ -47,13 +48,17 @@ pub(super) static DIALECT: Dialect = Dialect {
     },
     catalog: Catalog {
         migrations: [include_str!("1.sql"), include_str!("2.sql"), include_str!("3.sql")],
+        views: &[
+            ("counts", include_str!("counts.sql")),
+            ("reactions", include_str!("reactions.sql")),
+        ],
         migration_rights: "the right to write the file and its folder",
         rehearsal: &[],
         type_in_name: "substr(name, 1, instr(name, ':') - 1)",
         runs_scripts: false,
         lock: None,
         unlock: &[],
-        find_table: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
+        find_table: "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?",
         find_index: "SELECT 1 FROM sqlite_schema WHERE type = 'index' AND name = ?",
         list_columns: "SELECT name, LOWER(type) FROM pragma_table_info(?)",
         // Every index ends with the row's id.

@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::ids::PostId;
 use crate::kinds::{Action, Kinds};
 use crate::model::{Change, Reaction, Table, now_unix_ms};
-use crate::store::Store;
+use crate::store::{MAX_LIST, Store};
 use crate::tables::apply::{self, Attempt, Origin, Outcome, Plan, Stored};
 use crate::tables::setup::{self, Mode, Setup};
 use crate::types::Type;
@@ -138,15 +138,7 @@ impl Importer {
                 (target, user, unix_ms)
             });
             let action = if withdraw { Action::Off } else { Action::On };
-            let all = indices.iter().map(|&index| rows[index].reaction.clone());
-            all.map(|Reaction { user, target, kind, unix_ms }| Change {
-                user,
-                target,
-                kind,
-                action,
-                unix_ms,
-            })
-            .collect_vec()
+            indices.iter().map(|&index| rows[index].reaction.clone().change(action)).collect_vec()
         };
         let (skipped, changes) = (changes_of(&mut earlier), changes_of(&mut new));
         let origin = Origin::Import { since_ms: self.since_ms, undated_ms };
@@ -222,8 +214,8 @@ impl Importer {
                 last_rows.push((table, invalidations::last_row(tx, table).await?));
             }
         }
-        let how = (&self.mode, origin, Attempt::Bisecting);
-        let outcomes = apply::changes(tx, how, changes, &[]).await?.outcomes;
+        let terms = self.store.terms(&self.mode, origin, Attempt::Bisecting);
+        let outcomes = apply::changes(tx, terms, changes, &[]).await?.outcomes;
         let fates = self.fates(tx, changes, outcomes).await?;
         if fates.iter().any(|fate| matches!(fate, Fate::Added)) {
             for (table, after) in last_rows {
@@ -233,7 +225,9 @@ impl Importer {
         let has_removed = |it: &(_, &Fate)| matches!(it.1, Fate::Replaced | Fate::Withdrawn);
         if self.mode.redis().is_some() {
             let pairs = changes.iter().zip(&fates).filter(has_removed).map(|it| it.0);
-            invalidations::add_pairs(tx, &pairs.collect_vec()).await?;
+            for pairs in pairs.collect_vec().chunks(MAX_LIST) {
+                invalidations::add_pairs(tx, pairs).await?;
+            }
         }
         Ok(fates)
     }
@@ -247,7 +241,7 @@ impl Importer {
         if changes.is_empty() {
             return Ok(Vec::new());
         }
-        let mut stored = Stored::read(session, changes).await?;
+        let mut stored = Stored::read(session, &self.store.restrictions, changes).await?;
         stored.types.extend(self.assumed_types.clone());
         let is_assumed = |it: &&Change| {
             it.target.post().and_then(|id| self.assumed_posts.get(&id)) == Some(&true)

@@ -4,7 +4,7 @@
 //! they have now. The database makes that so, and tells what it found. From that *receipt* the usual plan
 //! gives the replies here, and the events and trends in the sequencer.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashMapExt};
 use itertools::{Itertools, izip};
@@ -14,16 +14,17 @@ use super::plan::{Applied, Origin, Plan};
 use super::stored::{ReactionRow, Stored, first_serial, numbers};
 use super::write::Writer;
 use crate::batch::{Blind, Step, distinct};
-use crate::connection::Session;
+
 use crate::error::{Error, Result};
 use crate::kinds::{Action, Counts, Kind, Kinds};
 use crate::model::{Change, now_unix_ms};
 use crate::names::{Target, TargetId};
 use crate::row::Sql;
+use crate::store::{LastSeen, Store};
 use crate::tables::pending::Pending;
 use crate::tables::setup::Mode;
 use crate::tables::targets::{CountsByTarget, TargetRow};
-use crate::types::{KnownTypes, Type};
+use crate::types::Type;
 
 /// A write that a network or a pooler has held up for longer does nothing. Its host may have given up on it,
 /// and it would undo what the user has done since.
@@ -43,16 +44,21 @@ struct Asked {
 #[derive(Deserialize)]
 struct Found(Vec<i64>, Vec<String>, Vec<i64>);
 
-/// Applies and commits the changes. `None` if it has done nothing, since the mode or a type is not as
-/// this host thought, a user is being erased, or it came late. `clock_ahead_ms` is how far the database's
-/// clock was last seen to be ahead of ours.
+/// Applies and commits the changes. `None` if it has done nothing, since the mode, a type or the bans
+/// and locks are not as this host thought, one of those applies, a user is being erased, or it came late.
 pub(crate) async fn apply(
-    session: &mut Session,
+    store: &Store,
     statement: fn(&Blind) -> Sql,
-    (known, clock_ahead_ms): (&KnownTypes, &AtomicI64),
     mode: &Mode,
     changes: &[Change],
 ) -> Result<Option<Applied>> {
+    let allowed_as_of = {
+        let all = store.restrictions.read();
+        changes.iter().all(|it| all.refusal(it).is_none()).then_some(all.version)
+    };
+    let Some(restrictions) = allowed_as_of else { return Ok(None) };
+    let (session, LastSeen { types: known, clock_ahead_ms }) =
+        (&mut store.writer().await?, &*store.last_seen);
     let type_names = distinct(changes.iter().map(|it| it.target.type_name()).dedup().collect());
     let (types, definitions) = {
         let known = known.lock();
@@ -65,6 +71,7 @@ pub(crate) async fn apply(
     let (steps, gains) = steps(changes, &names);
     let blind = Blind {
         mode: (mode.ack(), mode.recorded_redis(), mode.switches),
+        restrictions,
         types: type_names,
         definitions,
         deadline_ms: now_unix_ms() + clock_ahead_ms.load(Relaxed) + MAX_DELAY_MS,
@@ -159,7 +166,7 @@ fn stored(asked: Asked, changes: &[Change], Found(ids, counts, rows): Found) -> 
         rows.into_iter().tuples().unique_by(|row: &(_, _, _, _)| row.1)
     {
         let Change { user, target, .. } = changes.get(usize::try_from(position - 1).ok()?)?;
-        let row = ReactionRow { kind: Kind::at(kind as usize)?, id, unix_ms };
+        let row = ReactionRow { kind: Kind::at(kind as usize)?, id, unix_ms, is_hidden: false };
         stored.reactions.entry((user.clone(), target.clone())).or_default().push(row);
     }
     Some(stored)

@@ -15,7 +15,8 @@ use crate::error::{Error, Fault, Result};
 use crate::kinds::Kinds;
 use crate::model::Change;
 use crate::names::Target;
-use crate::store::retry;
+use crate::restrictions::KnownRestrictions;
+use crate::store::{Store, retry};
 use crate::tables::setup::Mode;
 
 /// SQLite keeps a copy in memory of each page that changes under a savepoint.
@@ -28,6 +29,25 @@ pub(crate) enum Attempt {
     Whole,
     /// Under savepoints, which find the changes that are refused and keep the rest.
     Bisecting,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    mode: &'a Mode,
+    restrictions: &'a KnownRestrictions,
+    origin: Origin,
+    attempt: Attempt,
+}
+
+impl Store {
+    pub(crate) fn terms<'a>(
+        &'a self,
+        mode: &'a Mode,
+        origin: Origin,
+        attempt: Attempt,
+    ) -> Terms<'a> {
+        Terms { mode, restrictions: &self.restrictions, origin, attempt }
+    }
 }
 
 /// Runs a transaction that applies changes. Only a second try pays for savepoints.
@@ -49,18 +69,23 @@ where
 /// get in between, the transaction is a conflict. The targets in `also` are locked and counted too.
 pub(crate) async fn changes(
     tx: &mut Session,
-    (mode, origin, attempt): (&Mode, Origin, Attempt),
+    terms: Terms<'_>,
     changes: &[Change],
     also: &[Target],
 ) -> Result<Applied> {
-    let since_ms = match origin {
-        Origin::Requests | Origin::Journal => changes.iter().map(|change| change.unix_ms).min(),
-        Origin::Import { since_ms, .. } => Some(since_ms),
-        Origin::Job => None,
-    };
-    let stored = Stored::lock(tx, mode, (changes, also), since_ms.unwrap_or(i64::MAX)).await?;
-    let Plan { mut outcomes, edits, users_to_reload } = Plan::new(origin, changes, &stored);
-    let mut writer = Writer { origin, changes, stored: &stored, counts: stored.counts() };
+    let stored = Stored::lock(tx, terms, changes, also).await?;
+    to_locked(tx, terms, changes, &stored).await
+}
+
+/// The same once it is all locked. `changes` may be fewer than it was locked for.
+pub(crate) async fn to_locked(
+    tx: &mut Session,
+    Terms { restrictions, origin, attempt, .. }: Terms<'_>,
+    changes: &[Change],
+    stored: &Stored,
+) -> Result<Applied> {
+    let Plan { mut outcomes, edits, users_to_reload } = Plan::new(origin, changes, stored);
+    let mut writer = Writer { origin, changes, stored, counts: stored.counts() };
 
     let mut left = &edits[..];
     if attempt == Attempt::Bisecting {
@@ -68,7 +93,7 @@ pub(crate) async fn changes(
             write_what_is_accepted(tx, &mut writer, std::mem::take(&mut left)).await?
         {
             let (before, first) = (edit.before(), &changes[edit.steps[0].0..][..1]);
-            let now = Stored::read(tx, first).await?.reactions.into_values().next();
+            let now = Stored::read(tx, restrictions, first).await?.reactions.into_values().next();
             if now.map_or(Kinds::NONE, |rows| kinds_of(&rows)) != before {
                 return Err(Error::Conflict("another program changed a reaction".into()));
             }

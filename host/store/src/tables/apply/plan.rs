@@ -21,7 +21,8 @@ pub(crate) enum Origin {
     /// They undo no later reaction, and no event tells of them. They are void if their user's erasure
     /// began at `since_ms` or later. One that is dated `undated_ms` has no time, and undoes nothing.
     Import { since_ms: i64, undated_ms: i64 },
-    /// A job, which makes events of its own.
+    /// A job takes reactions away, and puts them elsewhere with their times. There they undo no later one.
+    /// Its events tell only of counts.
     Job,
 }
 
@@ -50,6 +51,9 @@ pub(super) struct Edit<'a> {
     pub(super) target: &'a Target,
     pub(super) rows: &'a [ReactionRow],
     pub(super) after: Kinds,
+    /// The kinds that a step has added, and whether such go into the hidden table.
+    given: Kinds,
+    pub(super) hides: bool,
     /// The indices of its changes, each with whether it added its kind.
     pub(super) steps: SmallVec<[(usize, bool); 1]>,
 }
@@ -57,6 +61,24 @@ pub(super) struct Edit<'a> {
 impl Edit<'_> {
     pub(super) fn before(&self) -> Kinds {
         kinds_of(self.rows)
+    }
+
+    /// A kind that is taken and given again keeps its row, unless that is in the wrong table.
+    pub(super) fn keeps(&self, row: &ReactionRow) -> bool {
+        self.after.has(row.kind) && (row.is_hidden == self.hides || !self.given.has(row.kind))
+    }
+
+    /// The kinds that get a new row.
+    pub(super) fn added(&self) -> Kinds {
+        self.after.without(self.rows.iter().filter(|it| self.keeps(it)).map(|it| it.kind).collect())
+    }
+
+    /// The kinds that count, before it and after it.
+    pub(super) fn counted(&self) -> (Kinds, Kinds) {
+        let shown = || self.rows.iter().filter(|row| !row.is_hidden);
+        let kept = shown().filter(|row| self.keeps(row)).map(|row| row.kind);
+        let added = self.added().iter().filter(|_| !self.hides);
+        (shown().map(|row| row.kind).collect(), kept.chain(added).collect())
     }
 
     /// The index of the last change so far that added this kind.
@@ -82,7 +104,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) outcomes: Vec<Outcome>,
     /// Those that change anything, in the order of their first changes.
     pub(super) edits: Vec<Edit<'a>>,
-    /// Users whose change is stored otherwise than it was made, since its type has become exclusive.
+    /// Users whose change is stored otherwise than it was made, since its type has become exclusive
+    /// or they have been banned.
     pub(super) users_to_reload: Vec<User>,
 }
 
@@ -101,6 +124,9 @@ impl<'a> Plan<'a> {
             if stored.cutoff_ms(user).is_some_and(|cutoff| is_import || change.unix_ms <= cutoff) {
                 return Outcome::Erased;
             }
+            if let Some(&refusal) = stored.refusals.get(&index) {
+                return Outcome::Refused(refusal.into());
+            }
             // The stored type may be newer than the one that the change was made under.
             let action = match types.get(target.type_name()).filter(|(all, _)| all.has(*kind)) {
                 _ if change.action == Action::Off => Action::Off,
@@ -114,11 +140,14 @@ impl<'a> Plan<'a> {
             if !stored.targets.contains_key(target) {
                 return Outcome::NoSuchTarget;
             }
-            users_to_reload.extend((action != change.action && !is_import).then(|| user.clone()));
+            let hides = stored.hidden_users.contains(user);
+            let is_altered = action != change.action || hides;
+            users_to_reload.extend((is_altered && !is_import).then(|| user.clone()));
             let edit = edits.entry((user, target)).or_insert_with(|| {
                 let rows = stored.reactions.get(&(user.clone(), target.clone()));
                 let rows = rows.map_or(&[][..], |rows| rows);
-                Edit { user, target, rows, after: kinds_of(rows), steps: SmallVec::new() }
+                let (after, given) = (kinds_of(rows), Kinds::NONE);
+                Edit { user, target, rows, after, given, hides, steps: SmallVec::new() }
             });
             let before = edit.after;
             let mut undone = before.without(before.after(action, *kind)).iter();
@@ -126,16 +155,21 @@ impl<'a> Plan<'a> {
                 Origin::Import { undated_ms, .. } => {
                     change.unix_ms != undated_ms && edit.is_outdated(old, change, changes)
                 }
-                _ => true,
+                Origin::Job => action == Action::Off || edit.is_outdated(old, change, changes),
+                Origin::Requests | Origin::Journal => true,
             };
             if undone.all(may_undo) {
                 edit.after = before.after(action, *kind);
             }
-            edit.steps.push((index, edit.after.without(before) != Kinds::NONE));
+            let adds = edit.after.without(before) != Kinds::NONE;
+            edit.given.extend(adds.then_some(*kind));
+            edit.steps.push((index, adds));
             Outcome::Done(before, edit.after)
         });
         let outcomes = outcomes.collect();
-        let edits = edits.into_values().filter(|edit| edit.after != edit.before());
+        let edits = edits.into_values().filter(|edit| {
+            edit.after != edit.before() || !edit.rows.iter().all(|it| edit.keeps(it))
+        });
         let edits = edits.sorted_unstable_by_key(|edit| edit.steps[0].0).collect();
         Self { outcomes, edits, users_to_reload }
     }

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
+use super::{Origin, Terms};
 use crate::batch::{self, Keys, tag};
 use crate::connection::Session;
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::kinds::{Kind, Kinds};
-use crate::model::{Change, now_unix_ms};
+use crate::model::{Change, Reaction, now_unix_ms};
 use crate::names::{POST, Target, TargetId, User};
+use crate::restrictions::{KnownRestrictions, Sanction};
 use crate::row::Row;
+use crate::tables::counters::{self, Counter};
 use crate::tables::jobs::UserDigest;
-use crate::tables::setup::{self, FORMAT_MARK, Mode};
+use crate::tables::setup::{self, FORMAT_MARK};
 use crate::tables::targets::{self, CountsByTarget, TargetRow};
-use crate::tables::types;
+use crate::tables::{hidden, reactions, restrictions, types};
 use crate::types::Type;
 
 /// A new target's number is the time, so many random bits, and a byte of its name's digest. It needs no
@@ -29,6 +32,7 @@ pub(super) struct ReactionRow {
     pub(super) id: i64,
     /// When it was made.
     pub(super) unix_ms: i64,
+    pub(super) is_hidden: bool,
 }
 
 pub(super) type ReactionRows = SmallVec<[ReactionRow; 1]>;
@@ -44,28 +48,38 @@ pub(crate) struct Stored {
     pub(super) reactions: HashMap<(User, Target), ReactionRows>,
     deployment: i64,
     cutoffs: HashMap<UserDigest, i64>,
+    /// By the index of the change, those that a ban, a lock or a merge refuses.
+    pub(super) refusals: HashMap<usize, Refusal>,
+    /// The users whose new reactions are hidden.
+    pub(super) hidden_users: HashSet<User>,
 }
 
 impl Stored {
-    /// Passes the barrier, and locks the targets of `changes` and those in `also`. It learns of the
-    /// erasures that began at `since_ms` or later.
-    pub(super) async fn lock(
+    /// Passes the barrier, and locks the targets of `changes` and those in `also`.
+    pub(crate) async fn lock(
         tx: &mut Session,
-        mode: &Mode,
-        (changes, also): (&[Change], &[Target]),
-        since_ms: i64,
+        Terms { mode, restrictions: known, origin, .. }: Terms<'_>,
+        changes: &[Change],
+        also: &[Target],
     ) -> Result<Self> {
+        let since_ms = match origin {
+            Origin::Requests | Origin::Journal => changes.iter().map(|it| it.unix_ms).min(),
+            Origin::Import { since_ms, .. } => Some(since_ms),
+            Origin::Job => None,
+        };
         let types = changes.iter().map(|it| it.target.type_name()).dedup().unique().collect();
         let keys = keys(changes, also);
         let numbers = numbers(first_serial(), &keys.names);
-        let lock = batch::Lock { keys, numbers, types, since_ms };
-        let (mut stored, mut is_in_mode) = (Self::default(), false);
+        let lock = batch::Lock { keys, numbers, types, since_ms: since_ms.unwrap_or(i64::MAX) };
+        let (mut stored, mut is_in_mode, mut version) = (Self::default(), false, 0);
         for mut row in tx.run_all((tx.dialect().batches.lock)(&lock)).await? {
             if row.integer(0)? == tag::SETUP {
                 stored.deployment = row.integer(2)?;
                 is_in_mode = row.text(1) == mode.ack()
                     && row.text(3).trim_start_matches(FORMAT_MARK) == mode.redis
                     && row.integer(4)? == mode.switches;
+            } else if row.integer(0)? == tag::RESTRICTIONS {
+                version = row.integer(2)?;
             } else {
                 stored.take(row)?;
             }
@@ -81,16 +95,32 @@ impl Stored {
             row.is_new = row.id.0 == number;
         }
         stored.types.entry(POST.into()).or_insert_with(Type::post);
+        restrictions::catch_up(tx, known, version).await?;
+        if origin == Origin::Requests {
+            let known = known.read();
+            let refusals =
+                changes.iter().enumerate().filter_map(|(at, it)| Some((at, known.refusal(it)?)));
+            stored.refusals = refusals.collect();
+        } else {
+            stored.add_hidden(tx, known, changes).await?;
+        }
         Ok(stored)
     }
 
     /// The same without any lock, for a dry run. Targets that would get a row have one here.
-    pub(crate) async fn read(session: &mut Session, changes: &[Change]) -> Result<Self> {
+    pub(crate) async fn read(
+        session: &mut Session,
+        known: &KnownRestrictions,
+        changes: &[Change],
+    ) -> Result<Self> {
         let read = batch::Read { keys: keys(changes, &[]), ..<_>::default() };
         let mut stored = Self::default();
         for row in session.run_all(vec![(session.dialect().batches.read)(&read)]).await? {
             stored.take(row)?;
         }
+        let [version] = counters::read(session, [Counter::Restrictions]).await?;
+        restrictions::catch_up(session, known, version).await?;
+        stored.add_hidden(session, known, changes).await?;
         let types = types::select(session, &[]).await?;
         stored.types.extend(types.into_iter().map(|it| (it.name.clone(), it)));
         changes
@@ -105,6 +135,15 @@ impl Stored {
         self.targets.entry(target.clone()).or_insert_with(row);
     }
 
+    /// Whether the reaction still stands, in the row with this id.
+    pub(crate) fn has_row(&self, reaction: &Reaction, id: i64, is_hidden: bool) -> bool {
+        let Reaction { user, target, kind, .. } = reaction;
+        let rows = self.reactions.get(&(user.clone(), target.clone()));
+        rows.into_iter()
+            .flatten()
+            .any(|it| (it.id, it.kind, it.is_hidden) == (id, *kind, is_hidden))
+    }
+
     pub(super) fn counts(&self) -> CountsByTarget {
         self.targets.iter().map(|(target, row)| (target.clone(), row.counts.clone())).collect()
     }
@@ -113,6 +152,32 @@ impl Stored {
     pub(super) fn cutoff_ms(&self, user: &User) -> Option<i64> {
         let cutoffs = Some(&self.cutoffs).filter(|all| !all.is_empty())?;
         cutoffs.get(&UserDigest::new(self.deployment, &user.escaped())).copied()
+    }
+
+    /// Only a user who is under a ban has hidden rows.
+    async fn add_hidden(
+        &mut self,
+        session: &mut Session,
+        known: &KnownRestrictions,
+        changes: &[Change],
+    ) -> Result<()> {
+        let mut banned = BTreeMap::new();
+        for Change { user, target, .. } in changes {
+            let sanction = known.read().sanction(user);
+            self.hidden_users.extend((sanction == Sanction::Ban).then(|| user.clone()));
+            let row = self.targets.get(target).filter(|_| sanction != Sanction::None);
+            banned.extend(row.map(|row| ((row.id, user), target)));
+        }
+        for mut row in hidden::select(session, &banned.keys().copied().collect_vec()).await? {
+            let Some(((user, number), kind)) = reactions::read(&mut row)? else { continue };
+            let Some(&target) = banned.get(&(number, &user)) else { continue };
+            let (id, unix_ms) = (row.integer(3)?, row.integer(4)?);
+            let rows = self.reactions.entry((user, target.clone())).or_default();
+            // Two queries may have found it.
+            rows.retain(|it| !(it.is_hidden && it.id == id));
+            rows.push(ReactionRow { kind, id, unix_ms, is_hidden: true });
+        }
+        Ok(())
     }
 
     fn take(&mut self, mut row: Row) -> Result<()> {
@@ -130,7 +195,7 @@ impl Stored {
                     // Another program may have left any time there, which then counts as long ago.
                     let (id, unix_ms) = (row.integer(6)?, row.integer(7).unwrap_or_default());
                     let rows = self.reactions.entry((user, target)).or_default();
-                    rows.push(ReactionRow { kind, id, unix_ms });
+                    rows.push(ReactionRow { kind, id, unix_ms, is_hidden: false });
                 }
             }
             _ => {}

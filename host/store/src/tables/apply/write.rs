@@ -8,8 +8,10 @@ use crate::batch::{NewReaction, Write};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::kinds::{Counts, Kind, Kinds};
-use crate::model::{Change, Table};
+use crate::model::{Change, Table, now_unix_ms};
 use crate::names::Target;
+use crate::tables::events::{self, EventRow};
+use crate::tables::hidden;
 use crate::tables::pending::{self, Pending};
 use crate::tables::targets::{self, CountsByTarget};
 
@@ -33,6 +35,7 @@ struct Touched {
 /// What some edits come to.
 pub(super) struct Rows<'a> {
     write: Write<'a>,
+    hidden: Vec<NewReaction<'a>>,
     /// Of the targets that they touch.
     counts: CountsByTarget,
     pub(super) pending: Vec<Pending>,
@@ -46,7 +49,8 @@ impl<'a> Writer<'a> {
         edits: &[Edit<'a>],
         is_last: bool,
     ) -> Result<CountsByTarget> {
-        let Rows { mut write, counts, pending } = self.rows(edits, is_last);
+        let Rows { mut write, hidden, counts, pending } = self.rows(edits, is_last);
+        hidden::change(tx, &write.removed_from(Table::Hidden), &hidden).await?;
         // An import has no events, and may run while no host is there to be the sequencer.
         if matches!(self.origin, Origin::Import { .. }) {
             pending::publish(tx, &pending).await?;
@@ -67,12 +71,24 @@ impl<'a> Writer<'a> {
             self.note(edit, of_target, &mut write, &mut additions);
         }
         additions.sort_unstable();
-        additions.into_iter().for_each(|index| self.add(&self.changes[index], &mut write));
-        for (&target, Touched { counts, .. }) in &mut touched {
+        let mut hidden = Vec::new();
+        for (index, hides) in additions {
+            let change @ Change { user, target, unix_ms, .. } = &self.changes[index];
+            let row = self.new_row(change);
+            match user.number().filter(|_| Table::of(user, target) == Table::Likes) {
+                _ if hides => hidden.push(row),
+                Some(user) => write.new_likes.push((user.get(), row.target, unix_ms / 1_000)),
+                None => write.new_reactions.push(row),
+            }
+        }
+        for (&target, Touched { counts, pending }) in &mut touched {
             // Another program may have inserted rows without counting them.
             *counts = std::mem::take(counts).at_least(Kinds::NONE);
             if target.must_be_created() {
                 counts.set(Kind::LIKE, counts.likes().min(MAX_LIKES));
+            }
+            if self.origin == Origin::Job {
+                self.tell_of_counts(target, counts, pending);
             }
             targets::set_counts(
                 &mut write,
@@ -84,9 +100,11 @@ impl<'a> Writer<'a> {
         for (target, row) in
             self.stored.targets.iter().filter(|it| is_last && !it.0.must_be_created())
         {
-            if touched.get(target).map_or(&self.counts[target], |it| &it.counts).is_zero() {
-                write.unused.push(row.id.0);
-            } else if row.is_new {
+            let is_zero =
+                touched.get(target).map_or(&self.counts[target], |it| &it.counts).is_zero();
+            write.unused.extend(is_zero.then_some(row.id.0));
+            // An import's hidden reactions keep a row whose counts are zero.
+            if row.is_new && (!is_zero || !self.stored.hidden_users.is_empty()) {
                 touched.entry(target).or_insert_with(|| self.untouched(target)).pending.is_new =
                     true;
             }
@@ -95,7 +113,12 @@ impl<'a> Writer<'a> {
             .into_iter()
             .map(|(target, it)| ((target.clone(), it.counts), it.pending))
             .unzip();
-        Rows { write, counts, pending: pending.into_iter().filter(|it| !it.is_empty()).collect() }
+        Rows {
+            write,
+            hidden,
+            counts,
+            pending: pending.into_iter().filter(|it| !it.is_empty()).collect(),
+        }
     }
 
     fn untouched(&self, target: &Target) -> Touched {
@@ -109,18 +132,24 @@ impl<'a> Writer<'a> {
         edit: &Edit,
         of_target: &mut Touched,
         write: &mut Write,
-        additions: &mut Vec<usize>,
+        additions: &mut Vec<(usize, bool)>,
     ) {
-        let (&Edit { user, target, after, .. }, before) = (edit, edit.before());
+        let (&Edit { user, target, hides, .. }, (before, after)) = (edit, edit.counted());
         let Touched { counts, pending } = of_target;
-        for gone in edit.rows.iter().filter(|row| !after.has(row.kind)) {
-            write.removed.push((Table::of(user, target), gone.id));
-            pending.add_trend(gone.kind, gone.unix_ms / 1_000, -1);
+        for gone in edit.rows.iter().filter(|row| !edit.keeps(row)) {
+            if gone.is_hidden {
+                write.removed.push((Table::Hidden, gone.id));
+            } else {
+                write.removed.push((Table::of(user, target), gone.id));
+                pending.add_trend(gone.kind, gone.unix_ms / 1_000, -1);
+            }
         }
-        for kind in after.without(before).iter() {
+        for kind in edit.added().iter() {
             let index = edit.adder(kind, self.changes).expect("a change for each new kind");
-            additions.push(index);
-            pending.add_trend(kind, self.changes[index].unix_ms / 1_000, 1);
+            additions.push((index, hides));
+            if !hides {
+                pending.add_trend(kind, self.changes[index].unix_ms / 1_000, 1);
+            }
         }
         if after == Kinds::NONE && self.origin == Origin::Requests {
             write.removals.push((self.stored.targets[target].id.0, user.digest()));
@@ -133,28 +162,31 @@ impl<'a> Writer<'a> {
             for kind in kinds.iter() {
                 counts.set(kind, counts.get(kind).saturating_add(if added { 1 } else { -1 }));
                 if let Some(name) = told.and_then(|it| it.name_of(kind)) {
-                    pending.add_reaction_event(
-                        added,
-                        (user, name),
-                        counts.get(kind).max(0),
-                        unix_ms,
-                    );
+                    let action = if added { events::ADDED } else { events::REMOVED };
+                    let count = counts.get(kind).max(0);
+                    pending.tell(EventRow(unix_ms, action, count, name.into(), user.to_string()));
                 }
             }
         }
     }
 
-    fn add(&self, Change { user, target, kind, unix_ms, .. }: &'a Change, write: &mut Write<'a>) {
-        let number = self.stored.targets[target].id.0;
-        match user.number().filter(|_| Table::of(user, target) == Table::Likes) {
-            Some(user) => write.new_likes.push((user.get(), number, unix_ms / 1_000)),
-            None => write.new_reactions.push(NewReaction {
-                target: number,
-                type_name: target.type_name(),
-                user,
-                kind: kind.place() as i64,
-                unix_ms: *unix_ms,
-            }),
+    fn tell_of_counts(&self, target: &Target, counts: &Counts, pending: &mut Pending) {
+        let told = self.stored.types.get(target.type_name()).filter(|it| it.definition.events);
+        for (kind, name) in told.into_iter().flat_map(|it| it.kinds()) {
+            let (now, count) = (now_unix_ms(), counts.get(kind));
+            if count != self.counts[target].get(kind) {
+                pending.tell(EventRow(now, events::COUNTED, count, name.into(), String::new()));
+            }
+        }
+    }
+
+    fn new_row(&self, Change { user, target, kind, unix_ms, .. }: &'a Change) -> NewReaction<'a> {
+        NewReaction {
+            target: self.stored.targets[target].id.0,
+            type_name: target.type_name(),
+            user,
+            kind: kind.place() as i64,
+            unix_ms: *unix_ms,
         }
     }
 }
