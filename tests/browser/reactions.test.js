@@ -5,14 +5,16 @@ import {
   assertUsable,
   fact,
   pageTest,
+  press,
   refreshed,
   row,
   status,
   verdict,
 } from "./support/browser.js";
-import { Host } from "./support/host.js";
+import { API_KEY, Host } from "./support/host.js";
 
 const VIEW_KEY = "a-key-for-the-wall";
+const ODD_IDS = ["a/b?c#d", "50%", "<b>", "zoë"];
 
 const leaders = async (page, type) => {
   const rows = await page.getByLabel(`Trending: ${type}`).getByRole("button").allInnerTexts();
@@ -63,6 +65,95 @@ pageTest(
     const { keys } = await host.get("/v1/hot?by=reads");
     assert.deepEqual(keys, [], "looking counted as reading");
     assert.match(await (await fetch(`${host.url}/metrics`)).text(), /^thumbup_refused_total 0$/m);
+  },
+);
+
+const says = (page, id, text) => page.locator(`#${id}`).getByText(text).waitFor();
+
+/** The status with which the host answers a like. */
+async function like(host, user, id) {
+  const url = `${host.url}/v1/reactions/photo/${encodeURIComponent(id)}/like`;
+  const headers = { Authorization: `Bearer ${API_KEY}`, "X-User-Id": user };
+  return (await fetch(url, { method: "PUT", headers })).status;
+}
+
+/** Waits for the first answer, until which the page takes no input. */
+async function open(page, link) {
+  await page.goto(link);
+  await page.getByRole("link", { name: "Reactions" }).click();
+  await page.getByLabel("Trending: post").waitFor();
+}
+
+pageTest("a locked target refuses likes, and the view key only sees that", {}, async (page, t) => {
+  const host = await Host.serve(t, `--view-key=${VIEW_KEY}`);
+  await host.declare("photo", { read: "anyone" });
+  await open(page, host.link);
+  const lock = async (id) => {
+    await page.locator("#target").fill(`photo:${id}`);
+    await says(page, "lock", "Not locked.");
+    await press(page, "Lock");
+    await says(page, "lock", /^Locked/);
+    assert.equal(await like(host, "ann", id), 403, id);
+  };
+  for (const id of [...ODD_IDS, "a:b"]) {
+    await lock(id);
+    await press(page, "Unlock");
+    await says(page, "lock", "Not locked.");
+    assert.equal(await like(host, "ann", id), 200, id);
+  }
+  await lock("fox");
+  await page.locator("#user").fill("ann");
+  await says(page, "ban", "“ann” is not banned.");
+  await press(page, "Sign out");
+  assert.doesNotMatch(await page.locator("#reactions-page").textContent(), /“ann”|Locked/);
+
+  await open(page, `${host.url}/#key=${VIEW_KEY}`);
+  await page.locator("#target").fill("photo:fox");
+  await says(page, "lock", /^Locked/);
+  assert.equal(await page.getByRole("button", { name: /lock|ban/i }).count(), 0);
+  assert.equal(await page.locator("#user-panel").isVisible(), false);
+});
+
+pageTest(
+  "a ban hides or keeps a user's reactions, and lifting it brings them back",
+  { viewport: { width: 360, height: 740 }, expectedErrors: /status of 503/ },
+  async (page, t) => {
+    const host = await Host.serve(t);
+    await host.declare("photo");
+    for (const user of ODD_IDS) await host.react(user, "photo", "fox");
+    await open(page, host.link);
+    await page.locator("#target").fill("photo:fox");
+    const act = async (button, state, likes) => {
+      await press(page, button);
+      await says(page, "ban", state);
+      await fact(page, "like").getByText(String(likes)).waitFor();
+      assert.deepEqual((await host.get("/v1/reactions/photo/fox")).counts, { like: likes });
+    };
+    for (const user of ODD_IDS) {
+      await page.locator("#user").fill(user);
+      await act("Ban", `“${user}” is banned. Their reactions do not count.`, 3);
+      await act("Lift ban", `“${user}” is not banned.`, 4);
+    }
+    await page.locator("#user").fill("50%");
+    await page.getByLabel("Keep their reactions").check();
+    await act("Ban", "Their reactions still count.", 4);
+    assert.equal(await like(host, "50%", "owl"), 403);
+    await page.getByLabel("Keep their reactions").uncheck();
+    await act("Ban", "Their reactions do not count.", 3);
+
+    const refusal = { status: 503, json: { detail: "the <b>database is down" } };
+    await page.route("**/ban", (route) => route.fulfill(refusal));
+    await press(page, "Lift ban");
+    await says(page, "ban-failure", "503: the <b>database is down.");
+    await says(page, "ban", "“50%” is banned.");
+    await assertUsable(page);
+    await page.locator("#user").fill("x".repeat(255));
+    await says(page, "ban", "is not banned.");
+    assert.equal(await page.locator("#ban-failure").textContent(), "");
+    await assertUsable(page);
+    await page.locator("#user").fill("..");
+    await says(page, "user-problem", "A user id is text");
+    assert.equal(await page.locator("#ban").isVisible(), false);
   },
 );
 

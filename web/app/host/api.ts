@@ -15,6 +15,8 @@ export interface Request {
   method?: "PUT" | "POST" | "DELETE";
   query?: Record<string, string | number | undefined>;
   user?: string;
+  /** Sent as JSON. */
+  body?: object;
   timeoutMs?: number;
 }
 
@@ -41,16 +43,17 @@ export class Api {
   }
 
   async bytes(path: string, request: Request = {}): Promise<Uint8Array<ArrayBuffer>> {
-    const { method, query = {}, user, timeoutMs = TIMEOUT_MS } = request;
+    const { method, query = {}, user, body, timeoutMs = TIMEOUT_MS } = request;
     // What no header can carry is nobody's key.
     if (!/^[\x21-\x7e]+$/.test(this.#apiKey)) throw new KeyRefused();
     const headers = new Headers({ Authorization: `Bearer ${this.#apiKey}` });
     if (user) headers.set("X-User-Id", user);
+    if (body) headers.set("Content-Type", "application/json");
     const url = new URL(path, location.href);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
-    const bytes = await download(url, { method, headers }, timeoutMs);
+    const bytes = await download(url, { method, headers, body: JSON.stringify(body) }, timeoutMs);
     // An export is asked for, and must not hold up the live view.
     if (request.timeoutMs === undefined) {
       const costMs = (bytes.length + HEADER_BYTES) / BYTES_PER_MS;

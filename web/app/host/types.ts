@@ -121,6 +121,12 @@ export interface Counts {
   name: Name;
   counts: [kind: string, count: number][];
   cached: boolean;
+  locked: boolean;
+}
+
+export interface User {
+  id: string;
+  ban: "none" | "hidden" | "kept" | "lifting";
 }
 
 export interface Sketch {

@@ -1,12 +1,14 @@
-/** Each type's trending targets, and one target's counts. */
+/** Each type's trending targets, one target's counts and lock, and one user's ban. */
 
 import type { Api } from "../host/api";
 import { label, spelling } from "../host/keys";
 import type { LivePage, Session } from "../host/page";
-import type { Counts, Problem, Trending } from "../host/types";
+import type { Counts, Problem, Setup, Trending } from "../host/types";
 import { arrange, byId, setChoices, setText, showFacts } from "../ui/dom";
 import * as format from "../ui/format";
 import { RankingView } from "./ranking";
+import { Switch } from "./switch";
+import { UserPanel } from "./user";
 
 /** A typist must rest this long before the host is asked. */
 const REST_MS = 200;
@@ -16,11 +18,15 @@ export class ReactionsPage implements LivePage {
   readonly #type = byId("trend-type", HTMLSelectElement);
   readonly #window = byId("trend-window", HTMLSelectElement);
   readonly #target = byId("target", HTMLInputElement);
+  readonly #lock: Switch;
+  readonly #user: UserPanel;
   #rankings = new Map<string, RankingView>();
   #timer: number | undefined;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#lock = new Switch(session, "lock");
+    this.#user = new UserPanel(session, () => this.#refreshSoon());
     for (const select of [this.#type, this.#window]) {
       select.addEventListener("change", () => {
         this.#showTrending(undefined);
@@ -30,17 +36,19 @@ export class ReactionsPage implements LivePage {
     this.#target.addEventListener("input", () => this.#lookUp());
   }
 
-  async read(api: Api): Promise<() => void> {
+  async read(api: Api, { can_edit }: Setup): Promise<() => void> {
     const query = { type: this.#type.value, window: this.#window.value };
     const typed = this.#target.value;
     const key = spelling(typed.trim());
-    const [trending, counts] = await Promise.all([
+    const [trending, counts, showUser] = await Promise.all([
       api.json<Trending>("dashboard/trending", { query }),
       key ? api.json<Counts | Problem>("dashboard/counts", { query: { key } }) : undefined,
+      can_edit ? this.#user.read(api) : undefined,
     ]);
     return () => {
       this.#showTrending(trending);
       if (this.#target.value === typed) this.#showCounts(counts);
+      showUser?.();
     };
   }
 
@@ -49,10 +57,15 @@ export class ReactionsPage implements LivePage {
     setChoices(this.#type, []);
     this.#showTrending(undefined);
     this.#showCounts(undefined);
+    this.#user.clear();
   }
 
   #lookUp(): void {
     this.#showCounts(undefined);
+    this.#refreshSoon();
+  }
+
+  #refreshSoon(): void {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(this.#session.refresh, REST_MS);
   }
@@ -96,6 +109,14 @@ export class ReactionsPage implements LivePage {
     showFacts(
       "target-counts",
       (found?.counts ?? []).map(([kind, count]) => [kind, format.exact(count)]),
+    );
+    this.#lock.show(
+      found && {
+        // The id in a key is already escaped.
+        path: `v1/targets/${found.name.key.replace(":", "/")}/lock`,
+        isOn: found.locked,
+        state: found.locked ? "Locked. Nobody can change their reaction." : "Not locked.",
+      },
     );
   }
 }
