@@ -103,6 +103,17 @@ impl Client {
         self.send("PUT", &format!("/v1/types/{name}"), definition).await.ok();
     }
 
+    /// Repeats the request for a job until it is done. `Null` is no body.
+    pub async fn finish(&self, method: &str, path: &str, body: Value) {
+        crate::eventually(&format!("{method} {path} is done"), async || {
+            let body = if body.is_null() { String::new() } else { body.to_string() };
+            let reply = Reply::of(self.with_key(method, path).body(body)).await;
+            assert!([202, 204, 503].contains(&reply.status), "{}: {}", reply.status, reply.text());
+            reply.status == 204
+        })
+        .await;
+    }
+
     /// `path` is `<type>/<id>/<kind>`, escaped.
     pub async fn react(&self, user: &str, path: &str, on: bool) -> Reply {
         self.as_user(user, if on { "PUT" } else { "DELETE" }, &format!("/v1/reactions/{path}"))

@@ -115,7 +115,9 @@ impl Database {
     pub async fn tables(&self) -> Vec<String> {
         let list = match self {
             Self::Sqlite(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",
-            Self::Mysql(_) => "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'VIEW'",
+            Self::Mysql(_) => {
+                "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'VIEW'"
+            }
             Self::Postgres(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'thumbup'",
         };
         self.query(list).await.concat()

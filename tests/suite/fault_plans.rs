@@ -152,3 +152,12 @@ async fn the_checker_fails_if_the_feed_skips_events() {
         "{violations}"
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_checker_fails_if_lifting_a_ban_loses_reactions() {
+    let safeguard = "DELETE FROM thumbup_hidden WHERE id IN (";
+    let violations =
+        violations_without(safeguard, "DELETE FROM thumbup_hidden WHERE LEAST(", &[Fault::KillBan])
+            .await;
+    assert!(violations.contains("after a job"), "{violations}");
+}

@@ -32,6 +32,19 @@ macro_rules! on_every_kind {
     )*};
 }
 
+/// Runs each `async fn(Stack)` on each engine, with `--ack database`.
+macro_rules! on_each_engine {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use thumbup_tests::{Kind, Stack};
+
+            on_every_stack!(@one $test, sqlite, Sqlite);
+            on_every_stack!(@one $test, mysql, Mysql);
+            on_every_stack!(@one $test, postgres, Postgres);
+        }
+    )*};
+}
+
 mod access;
 mod backup;
 mod bad_requests;
@@ -56,6 +69,7 @@ mod maintenance;
 mod managed_redis;
 mod manual;
 mod mixed_data;
+mod moderation;
 mod mysql_urls;
 mod operation;
 mod postgres;

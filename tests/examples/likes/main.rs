@@ -6,13 +6,16 @@
 //! - `toggles [COUNT]`: whether a hot row bloats on PostgreSQL
 //! - `distant`: on a database 2 ms away
 //! - `text [ROWS]`: text ids against numbers
-//! - `events` or `erasure`: what those cost
+//! - `events`: what those cost
+//! - `jobs [ROWS]`: what a ban, a merge and an erasure do to other likes
+//! - `lookup`: `/v1/lookup` against SQL
 
 mod baseline;
 mod distance;
-mod erasure;
 mod events;
+mod jobs;
 mod load;
+mod lookup;
 mod text_ids;
 mod timing;
 
@@ -179,10 +182,23 @@ fn main() {
     if args == ["events"] {
         return runtime.block_on(async { events::run(stack(Kind::Mysql, "1G").await).await });
     }
-    if args == ["erasure"] {
-        return runtime.block_on(async {
-            let mysql = ("MariaDB, `database`", stack(Kind::Mysql, "1G").await);
-            erasure::run([mysql, ("SQLite", Stack::start(Kind::Sqlite).await)]).await;
+    if let Some(which) = args.first().filter(|first| ["jobs", "lookup"].contains(&first.as_str())) {
+        let rows = args.get(1).map_or(1_000_000, |rows| rows.parse().unwrap());
+        let kinds =
+            [("SQLite", Kind::Sqlite), ("PostgreSQL", Kind::Postgres), ("MariaDB", Kind::Mysql)];
+        return kinds.into_iter().for_each(|(name, kind)| {
+            runtime.block_on(async {
+                let stack = if kind == Kind::Sqlite {
+                    Stack::start(kind).await
+                } else {
+                    stack(kind, "1G").await
+                };
+                if which == "jobs" {
+                    jobs::run(name, stack, rows).await
+                } else {
+                    lookup::run(name, stack).await
+                }
+            })
         });
     }
     if args.first().is_some_and(|first| first == "toggles") {

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Map, Value, json};
 
 use super::events::fold;
-use super::work::{POST, Reaction, Target, Type, VOTE, is_numbered_like};
+use super::work::{POST, Reaction, THREAD, Target, Type, VOTE, is_numbered_like};
 use super::world::World;
 use crate::{Answer, Host, MAX_STALENESS, eventually, right_by};
 
@@ -88,8 +88,10 @@ async fn flushed_rows(world: &World) -> HashSet<Reaction> {
         (user, target, kind.parse().unwrap())
     };
     let likes = "SELECT userId, blogId, '', 0 FROM thumb WHERE userId > 1";
-    let others = "SELECT userId, target, name, kind FROM thumbup_reaction \
-                  LEFT JOIN thumbup_target t ON t.id = target";
+    let others = &format!(
+        "SELECT userId, target, name, kind FROM thumbup_reaction \
+         LEFT JOIN thumbup_target t ON t.id = target WHERE type <> '{THREAD}'"
+    );
     let mut rows = HashSet::new();
     eventually("no deleted post has a like", async || {
         world.wait_for_flush().await;

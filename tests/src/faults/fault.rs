@@ -106,6 +106,9 @@ impl Fault {
                 }
             }
             Self::CheckBesideTraffic => world.run_check().await,
+            Self::KillBan | Self::KillMergeOfTargets | Self::KillMergeOfUsers => {
+                super::moderation::inject(self, world, rng).await
+            }
             _ if Self::OF_SINKS.contains(&self) => {
                 world.sinks.as_mut().unwrap().inject(self, &mut world.hosts).await
             }

@@ -6,6 +6,7 @@ mod checker;
 mod events;
 mod fault;
 mod history;
+mod moderation;
 mod plan;
 mod redis_fault;
 mod traffic;

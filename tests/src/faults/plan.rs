@@ -89,6 +89,9 @@ pub enum Fault {
     DeletePost,
     StartMisconfiguredHost,
     CheckBesideTraffic,
+    KillBan,
+    KillMergeOfTargets,
+    KillMergeOfUsers,
     KillBroker,
     LoseConfirm,
     WebhookHangs,
@@ -113,9 +116,10 @@ impl Fault {
         let standalone = plan.redis == Some(Topology::Standalone);
         let has_server = plan.engine != Engine::Sqlite;
         let away = DatabaseAway { seconds: 2 };
-        let groups: [(bool, &[Self]); 11] = [
+        let groups: [(bool, &[Self]); 12] = [
             (plan.sinks, &Self::OF_SINKS),
             (true, &[KillHost, DeletePost, CheckBesideTraffic]),
+            (true, &[KillBan, KillMergeOfTargets, KillMergeOfUsers]),
             (has_server, &[KillHostBeforeCommit, FreezeHostHoldingLocks, KillDatabase, away]),
             (has_server, &[Deadlock, LoseCommitReply, SlowDatabase, FailOverDatabase]),
             (plan.lists_servers(), &[FailOverFromSilentDatabase]),

@@ -16,6 +16,11 @@ pub static POST: Type = Type { name: "post", kinds: &["like"], exclusive: false 
 pub static VOTE: Type = Type { name: "vote", kinds: &["up", "down"], exclusive: true };
 pub static EMOJI: Type = Type { name: "emoji", kinds: &["👍", "👎", "🎉"], exclusive: false };
 
+/// A type like [`VOTE`] that only moderation uses, and checks by itself.
+pub const THREAD: &str = "thread";
+/// Starts the id of each user whom moderation erases.
+pub const ERASED: &str = "erased";
+
 /// Both types have these. Some collation of MySQL takes each for another of them.
 const IDS: [&str; 6] = ["cafe", "Cafe", "café", "cafe ", "cafe😀", "cafe😁"];
 /// The same for users, but a header cannot end in a space.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::events::Sinks;
 use super::history::History;
 use super::plan::Plan;
-use super::work::{EMOJI, POST, VOTE};
+use super::work::{EMOJI, POST, THREAD, VOTE};
 use crate::{
     Database, Engine, Host, MysqlServer, PgBouncer, PostgresServer, Proxy, RedisGroup, Topology,
     eventually, sleep_ms,
@@ -102,6 +102,9 @@ impl World {
                 )
                 .await;
         }
+        hosts[0]
+            .declare(THREAD, json!({"kinds": VOTE.kinds, "exclusive": true, "events": plan.events}))
+            .await;
         let history = Arc::new(Mutex::new(history));
         Self {
             journal: plan.journal,

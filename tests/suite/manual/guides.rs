@@ -50,6 +50,11 @@ async fn put_a_button_on_a_site() {
 }
 
 #[tokio::test]
+async fn moderate() {
+    Reader::of("docs/moderate.md").follow().await;
+}
+
+#[tokio::test]
 async fn move_existing_likes_in() {
     let (postgres, mysql) = (PostgresServer::start(&[]).await, MysqlServer::start(&[]).await);
     let rails = r"CREATE TABLE public.votes (id int, votable_type text, votable_id int,

@@ -5,7 +5,8 @@ mod guest;
 mod plans;
 mod urls;
 
-const MANUAL: &str = include_str!("../../../docs/postgresql.md");
+const MANUAL: &str =
+    concat!(include_str!("../../../docs/postgresql.md"), include_str!("../../../docs/sql.md"));
 
 /// The manual's block of code that has this text.
 fn documented(text: &str) -> &'static str {

@@ -11,7 +11,8 @@ async fn a_field_that_is_left_out_keeps_its_value(stack: Stack) {
     let hosts = [stack.host().await, stack.host().await];
     hosts[0].declare("note", json!({})).await;
     let mut all = json!({
-        "kinds": ["a", "b"], "exclusive": true, "read": "key", "guests": true, "events": true, "listed": true
+        "kinds": ["a", "b"], "exclusive": true, "read": "key", "write": "key", "guests": true,
+        "events": true, "listed": true
     });
     // Each field alone, and all at once, so that a merge outside the transaction would lose some.
     let fields = all.as_object().unwrap().iter().zip(hosts.iter().cycle());

@@ -18,13 +18,7 @@ const MARKS: [&str; 2] = ["7340019283746501", "xq7.example"];
 on_every_stack!(nothing_names_a_user_once_the_erasure_is_done);
 
 async fn erase(host: &Client, user: impl ToString) {
-    let path = format!("/v1/users/{}", escape(&user.to_string()));
-    eventually("the erasure is done", async || {
-        let reply = host.call("DELETE", &path).await;
-        assert!([202, 204, 503].contains(&reply.status), "{}", reply.text());
-        reply.status == 204
-    })
-    .await;
+    host.finish("DELETE", &format!("/v1/users/{}", escape(&user.to_string())), json!(null)).await;
 }
 
 /// The places in the back ends that have this text.

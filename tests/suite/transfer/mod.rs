@@ -1,18 +1,5 @@
 //! `import` and `export`.
 
-/// Runs each `async fn(Stack)` on each engine, with `--ack database`.
-macro_rules! on_each_engine {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
-            use thumbup_tests::{Kind, Stack};
-
-            on_every_stack!(@one $test, sqlite, Sqlite);
-            on_every_stack!(@one $test, mysql, Mysql);
-            on_every_stack!(@one $test, postgres, Postgres);
-        }
-    )*};
-}
-
 mod again;
 mod erasures;
 mod exporting;

@@ -184,7 +184,9 @@ impl Columns {
         }
         let is_guess = |it: &Field| !unused::is_about_own_time(&it.name.to_snake_case());
         let is_time_a_guess = flags.time_column.is_none() && time.as_ref().is_some_and(is_guess);
-        names.left.retain(|name| name != TAG || record.is_row());
+        if record.has_member(TAG) {
+            names.take(TAG)?;
+        }
         // A column that only `--where` names stays among these, since several values may pass.
         let unused = names.rest();
         let mut conditions = Vec::new();

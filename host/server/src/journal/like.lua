@@ -16,8 +16,8 @@ if not intact then
   return redis.error_reply('EPOCH the journal needs a new epoch')
 end
 local call, host, now, lifetime = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[7] == '1'
-local is_behind = tonumber(ARGV[8]) < tonumber(restrictions)
+local room, writes = tonumber(ARGV[6]) - (tail - flushed), ARGV[8] == '1'
+local is_behind = tonumber(ARGV[7]) < tonumber(restrictions)
 local RECENT_SECONDS, UNLOADED_MS = 3, 5000
 local MAX_FIELDS = 4096
 

@@ -114,8 +114,8 @@ pub(super) async fn serve(
         unix_seconds(),
         CachePolicy::default().jitter(streams.limits.user_lifetime_ms, fastrand::u32(..)),
         streams.limits.max_backlog.div_ceil(streams.keys.partitions() as u64),
-        writes,
         restrictions.unwrap_or(0),
+        writes,
     );
     let replies = streams.redis.eval::<Vec<String>>(&LIKE, &keys, (settings, requests)).await;
     if writes {
