@@ -62,8 +62,6 @@ pub async fn run(name: &str, stack: Stack, rows: usize) {
     print_latencies("| Merge of the target", &host, || "renamed".into(), merge).await;
     print_latencies("| Ban of the user", &host, any, job("PUT", "/v1/users/heavy/ban", json!({})))
         .await;
-    print_latencies("| Their erasure", &host, any, job("DELETE", "/v1/users/heavy", json!({})))
-        .await;
     let merged = host.call("GET", "/v1/reactions/comment/renamed").await.ok();
     assert!(merged["counts"]["like"].as_u64() > Some(rows as u64));
 }

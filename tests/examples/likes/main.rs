@@ -7,7 +7,7 @@
 //! - `distant`: on a database 2 ms away
 //! - `text [ROWS]`: text ids against numbers
 //! - `events`: what those cost
-//! - `jobs [ROWS]`: what a ban, a merge and an erasure do to other likes
+//! - `jobs [ROWS]`: what a ban and a merge do to other likes
 //! - `lookup`: `/v1/lookup` against SQL
 
 mod baseline;
