@@ -85,7 +85,7 @@ impl Refusal {
             Self::Nul => "PostgreSQL cannot store text with the character NUL (U+0000)",
             Self::Banned => "the user is banned",
             Self::TargetLocked => "the target is locked",
-            Self::Merging => "the user or the target is being merged into another",
+            Self::Merging => "the user or the target is being merged with another",
             Self::Erased => "the user was erased while this was on its way",
             Self::Value => {
                 "a column in the database cannot hold this value; it may be too long or too \

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::plan::Fault;
-use super::work::{ERASED, Reaction, THREAD, Target};
+use super::work::{Reaction, THREAD, Target};
 use crate::{Conduct, GIVE_UP_AFTER, Host, Proxy, RabbitServer, Trap, Webhook, eventually};
 
 const QUEUE: &str = "checker";
@@ -72,11 +72,6 @@ impl Sinks {
 
     /// Without its repeats, each sink must have had the feed, in the feed's order.
     pub async fn verify(&mut self, feed: &[Value]) -> Result<(), String> {
-        // A sink may have had events that an erasure has since taken out of the feed.
-        let is_lasting = |event: &Value| {
-            !event["data"]["user_id"].as_str().is_some_and(|it| it.starts_with(ERASED))
-        };
-        let feed = &Vec::from_iter(feed.iter().filter(|it| is_lasting(it)).cloned());
         let (mut queue, start) = (self.broker.subscribe(QUEUE).await, Instant::now());
         loop {
             while let Some(message) = queue.next_within(Duration::from_millis(500)).await {
@@ -86,7 +81,7 @@ impl Sinks {
                 [("the webhook", self.webhook.events()), ("the queue", self.consumed.clone())];
             let wrong = accounts.into_iter().find_map(|(name, mut events)| {
                 let mut seen = HashSet::new();
-                events.retain(|event| is_lasting(event) && seen.insert(event["id"].to_string()));
+                events.retain(|event| seen.insert(event["id"].to_string()));
                 let agree = events.iter().zip(feed).take_while(|(had, told)| had == told).count();
                 let is_behind = agree == events.len();
                 (agree < feed.len()).then(|| {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use super::plan::Fault;
-use super::work::{ERASED, THREAD};
+use super::work::THREAD;
 use super::world::World;
 use crate::{Client, eventually, sleep_ms};
 
@@ -131,7 +131,7 @@ impl Run<'_> {
         let (path, body) = (format!("/v1/targets/{THREAD}/{from}"), json!({"into": into}));
         let [ups, downs] = [(0..ROWS, "from", "up"), (1_000..2_000, "into", "down")]
             .map(|(users, id, kind)| self.rows(users, [id, kind, "u#"]));
-        let erased = self.rows(0..1, ["from", "up", ERASED]);
+        let erased = self.rows(0..1, ["from", "up", "erased"]);
         self.import(&(&ups | &erased), 2020).await;
         self.import(&downs, 2021).await;
         let racer = self.racer(["from", "up", "new#"]);
@@ -140,7 +140,7 @@ impl Run<'_> {
         let (more, ban) = (self.rows(0..300, ["from", "up", "imported#"]), self.id("u999"));
         self.finish("PUT", &format!("/v1/users/{ban}/ban"), NO_BODY).await;
         self.import(&more, 2020).await;
-        self.finish("DELETE", &format!("/v1/users/{}", self.id(ERASED)), NO_BODY).await;
+        self.finish("DELETE", &format!("/v1/users/{}", self.id("erased")), NO_BODY).await;
         // Once the merge is over, the source takes reactions again, until it is locked.
         self.finish("PUT", &format!("{path}/lock"), NO_BODY).await;
         let locked = Instant::now();

@@ -18,8 +18,6 @@ pub static EMOJI: Type = Type { name: "emoji", kinds: &["👍", "👎", "🎉"],
 
 /// A type like [`VOTE`] that only moderation uses, and checks by itself.
 pub const THREAD: &str = "thread";
-/// Starts the id of each user whom moderation erases.
-pub const ERASED: &str = "erased";
 
 /// Both types have these. Some collation of MySQL takes each for another of them.
 const IDS: [&str; 6] = ["cafe", "Cafe", "café", "cafe ", "cafe😀", "cafe😁"];

@@ -6,7 +6,10 @@ use thumbup_tests::{Client, Kind, Stack, Trap, eventually};
 
 use super::{declare, feed_of, gist, like_post};
 
-on_every_stack!(each_net_change_is_told_once, an_erasure_leaves_one_event);
+on_every_stack!(
+    each_net_change_is_told_once,
+    an_erasure_names_its_user_once_and_tells_of_the_counts
+);
 
 async fn each_net_change_is_told_once(stack: Stack) {
     let (host, other) = join(stack.host(), stack.host()).await;
@@ -51,7 +54,7 @@ async fn each_net_change_is_told_once(stack: Stack) {
     assert_eq!(gist(&rest), deletions);
 }
 
-async fn an_erasure_leaves_one_event(stack: Stack) {
+async fn an_erasure_names_its_user_once_and_tells_of_the_counts(stack: Stack) {
     let host = stack.host().await;
     declare(&host).await;
     like_post(&host, 98..=99).await;
@@ -62,11 +65,13 @@ async fn an_erasure_leaves_one_event(stack: Stack) {
     eventually("it is done", async || host.call("DELETE", "/v1/users/99").await.status == 204)
         .await;
 
-    let mut events = feed_of(&host, 3).await;
+    let mut events = feed_of(&host, 5).await;
     events[0]["data"].as_object_mut().unwrap().remove("count");
     let expected = json!([
         ["added", {"type": "post", "id": "1", "kind": "like", "user_id": "98", "author_id": null}],
         ["deleted", {"type": "post", "id": "3", "author_id": null}],
+        ["changed", {"type": "post", "id": "1", "kind": "like", "count": 1, "author_id": null}],
+        ["changed", {"type": "vote", "id": "a", "kind": "up", "count": 0}],
         ["erased", {"user_id": "99"}],
     ]);
     assert_eq!(gist(&events), expected);

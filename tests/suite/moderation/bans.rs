@@ -174,3 +174,52 @@ async fn what_the_journal_acknowledged_before_a_ban_is_hidden_and_not_lost() {
     host.finish("DELETE", "/v1/users/ann/ban", NO_BODY).await;
     site.expect("a down ann, b up ann").await;
 }
+
+#[tokio::test]
+async fn an_erasure_leaves_the_feeds_last_count_right_and_a_later_ban_names_nobody() {
+    let site = Site::start(Stack::start(Kind::Sqlite).await).await;
+    let host = &site.hosts[0];
+    site.vote("a up spammer, a up bo").await;
+    host.react("spammer", "vote/a/up", false).await.ok();
+    host.finish("DELETE", "/v1/users/spammer", NO_BODY).await;
+    host.finish("PUT", "/v1/users/spammer/ban", NO_BODY).await;
+    refused(host.react("spammer", "vote/a/up", true).await, 403, "banned");
+    site.expect("a up bo").await;
+    site.expect_last_events(&["count.changed a up 1", "user.erased spammer"]).await;
+    assert!(
+        !String::from_utf8(site.stack.run("export", &[]).await.stdout).unwrap().contains("spammer")
+    );
+}
+
+on_each_engine!(a_reaction_that_the_database_refuses_does_not_keep_a_ban_from_being_lifted);
+
+async fn a_reaction_that_the_database_refuses_does_not_keep_a_ban_from_being_lifted(stack: Stack) {
+    let site = Site::start(stack).await;
+    let (host, database) = (&site.hosts[0], &site.stack.database);
+    site.vote("a up 7").await;
+    assert!(host.like(7, 1).await && host.like(7, 2).await);
+    host.finish("PUT", "/v1/users/7/ban", NO_BODY).await;
+    database.query("CREATE TABLE never (id INT NOT NULL)").await;
+    database.add_trigger("closed", "NEW.blogId = 1", "INSERT INTO never VALUES (NULL)").await;
+    host.finish("DELETE", "/v1/users/7/ban", NO_BODY).await;
+    assert_eq!(
+        site.rows("SELECT type, id FROM reactions").await.iter().join(", "),
+        "post 2, vote a"
+    );
+    site.vote("b up 7").await;
+}
+
+#[tokio::test]
+async fn without_the_journal_a_job_needs_no_redis() {
+    let mut site = Site::start(Stack::start(Kind::Postgres).await).await;
+    site.import(&String::from_iter((0..600).map(|id| format!("vote,{id},up,ann,2021-03-04\n"))))
+        .await;
+    site.stack.redis.as_mut().unwrap().process.kill();
+    eventually("the ban is done", async || {
+        let status = site.hosts[0].call("PUT", "/v1/users/ann/ban").await.status;
+        assert_ne!(status, 503);
+        status == 204
+    })
+    .await;
+    assert_eq!(site.rows("SELECT * FROM reactions").await, BTreeSet::new());
+}

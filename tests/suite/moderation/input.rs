@@ -34,6 +34,7 @@ async fn bad_input_names_its_cause() {
         ("PUT /v1/targets/vot/a/lock", json!({}), 404, "there is no type vot"),
         ("POST /v1/targets/vote/a/lock", json!({}), 405, "PUT, DELETE"),
         ("DELETE /v1/users/ann/reactions?type=vot", json!({}), 404, "there is no type vot"),
+        ("DELETE /v1/users/ann/reactions?type=", json!({}), 400, "type is empty"),
         ("DELETE /v1/users/ann/reactions?kind=up", json!({}), 400, "no parameter"),
         ("DELETE /v1/users/ann/reactions?since=2021-03-04T05:06", json!({}), 400, "with its zone"),
         ("POST /v1/targets/delete", json!({"type": "vote", "ids": many(1_001)}), 400, "1000 items"),

@@ -119,3 +119,49 @@ async fn a_merge_that_the_database_refuses_frees_its_source() {
     .await;
     assert!(!host.like(7, 1).await && host.like(7, 2).await);
 }
+
+#[tokio::test]
+async fn a_ban_ends_a_merge_from_its_user_and_a_deletion_waits_for_one() {
+    let site = Site::start(Stack::start(Kind::Postgres).await).await;
+    let host = &site.hosts[0];
+    site.vote("a up ann, c up di").await;
+    // No job can be claimed, and so none takes a step.
+    let trigger = "CREATE FUNCTION idle() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN NEW.dueMs := 9e18; RETURN NEW; END $$; \
+                   CREATE TRIGGER idle BEFORE INSERT ON thumbup_job FOR EACH ROW EXECUTE FUNCTION idle()";
+    site.stack.database.query(trigger).await;
+    let merge = async |path: &str, into: &str| {
+        host.send("POST", &format!("/v1/{path}/merge"), json!({"into": into})).await
+    };
+    assert_eq!(merge("users/ann", "bo").await.status, 202);
+    assert_eq!(merge("targets/vote/c", "b").await.status, 202);
+    assert_eq!(host.call("PUT", "/v1/users/ann/ban").await.status, 202);
+    refused(merge("users/ann", "bo").await, 403, "is banned");
+    for id in ["b", "c"] {
+        refused(
+            host.call("DELETE", &format!("/v1/reactions/vote/{id}")).await,
+            409,
+            "is being merged",
+        );
+    }
+    site.stack.database.query("DROP TRIGGER idle ON thumbup_job; UPDATE thumbup_job SET dueMs = 0 WHERE subject <> ''").await;
+    site.expect("b up di").await;
+    host.finish("DELETE", "/v1/users/ann/ban", NO_BODY).await;
+    site.expect("a up ann, b up di").await;
+}
+
+on_each_engine!(the_latest_reaction_wins_over_two_merges);
+
+async fn the_latest_reaction_wins_over_two_merges(stack: Stack) {
+    let site = Site::start(stack).await;
+    site.import("vote,a,up,ann,2021-03-01\nvote,b,down,ann,2021-03-02\nvote,c,up,ann,2021-03-03\n")
+        .await;
+    for from in ["c", "b"] {
+        site.hosts[0]
+            .finish("POST", &format!("/v1/targets/vote/{from}/merge"), json!({"into": "a"}))
+            .await;
+    }
+    let only =
+        json!({"type": "vote", "id": "a", "kind": "up", "reacted_at": "2021-03-03T00:00:00Z"});
+    assert_eq!(site.items("ann", "/v1/me/reactions").await, [only]);
+    assert_eq!(site.stack.database.miscounted().await, 0);
+}

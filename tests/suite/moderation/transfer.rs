@@ -48,5 +48,7 @@ async fn a_move_carries_bans_locks_and_hidden_reactions() {
         host.finish("DELETE", "/v1/users/7/ban", NO_BODY).await;
         assert_eq!(votes("b").await, 1);
         assert!(!host.like(7, 1).await);
+        assert!(import().await.starts_with("Added 0 reactions; "));
+        assert!(host.unlike(7, 1).await, "the ban stays lifted");
     }
 }

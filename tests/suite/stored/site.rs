@@ -90,10 +90,11 @@ impl Site {
     }
 }
 
-/// Takes the earlier release's export, whose types have no `listed`.
+/// Takes the earlier release's export, whose types have neither `write` nor `listed`.
 async fn expect_export(back_ends: &[String], earlier: &str) {
     let with_listed = |line: &str| match line.strip_suffix('}') {
         Some(open) if line.starts_with(r#"{"thumbup":"type""#) => {
+            let open = open.replace(r#""guests":"#, r#""write":"user","guests":"#);
             format!("{open},\"listed\":{}}}\n", line.contains(r#""name":"post""#))
         }
         _ => format!("{line}\n"),

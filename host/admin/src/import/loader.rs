@@ -265,14 +265,20 @@ impl<'a> Loader<'a> {
         }
         self.commit().await?;
         self.look_for_hosts().await;
-        let add = async |it: &mut Self| {
-            let Deployment { store, setup, .. } = it.deployment;
-            store.import_sanctions(&setup.mode, &it.sanctions, it.manner.dry_run).await
-        };
-        let (new, took) = self.patiently(add).await?;
-        let (new, all) = (new? as u64, std::mem::take(&mut self.sanctions).len() as u64);
-        self.summary.totals.sanctions += new;
-        self.summary.totals.present += all - new;
+        let add = async |it: &mut Self| it.importer.add_sanctions(&it.sanctions).await;
+        let (counts, took) = self.patiently(add).await?;
+        let ([new, earlier], totals) = (counts?.map(|it| it as u64), &mut self.summary.totals);
+        totals.sanctions += new;
+        totals.earlier += earlier;
+        totals.present += std::mem::take(&mut self.sanctions).len() as u64 - new - earlier;
+        if let Deployment { store, journal: Some(journal), .. } = self.deployment
+            && !self.manner.dry_run
+        {
+            store.refresh_restrictions().await?;
+            let version = store.restrictions().version();
+            // Without this, hosts hear of them within a second.
+            let _ = journal.restrict(version).await;
+        }
         self.after_batch(0, took).await;
         Ok(())
     }

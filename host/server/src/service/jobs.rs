@@ -86,7 +86,7 @@ impl Jobs {
     async fn take_turn(&self, job: &Job) -> Result<()> {
         match &job.task {
             // A merge could bring the user new rows. The erasure goes on when this lease has run out.
-            Some(Task::Erase(user)) if self.store.has_sweep_of(user).await? => return Ok(()),
+            Some(Task::Erase(user)) if self.store.has_merge_of(user).await? => return Ok(()),
             // The host that began it may have died before the journal heard of it.
             Some(Task::Sweep(_)) => {
                 self.writer.enforce().await?;
@@ -117,12 +117,13 @@ impl Jobs {
         let Writer { mode, tiers, .. } = &*self.writer;
         let swept = match self.store.sweep(mode, job, sweep).await {
             Err(refusal @ thumbup_store::Error::Refused(..)) if sweep.is_merge() => {
-                self.store.abandon_merge(mode, job, sweep).await?;
+                self.store.abandon_merge(mode, sweep).await?;
                 return Err(refusal.into());
             }
             swept => swept?,
         };
-        tiers.invalidate(&swept.stale).await?;
+        // If Redis is away, this is left as a job of its own.
+        let _ = tiers.invalidate(&swept.stale).await;
         Ok(swept.has_more || !self.store.finish_sweep(mode, job, sweep).await?)
     }
 }

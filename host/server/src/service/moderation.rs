@@ -51,7 +51,8 @@ impl Moderator {
         if self.writer.flushed().await.is_err() {
             return Ok(Ok(JobState::Running));
         }
-        self.jobs.wait_for(&Sweep::Ban(user)).await.map(Ok)
+        // It has its job already, unless an import brought the ban without the user's id.
+        self.run(&Sweep::Ban(user)).await
     }
 
     /// Once it is done, the target's counts move only by a job.
@@ -67,8 +68,12 @@ impl Moderator {
 
     /// A merge or a removal, which takes in all that has been acknowledged.
     pub(crate) async fn sweep(&self, sweep: &Sweep) -> Outcome {
-        let Writer { store, mode, .. } = &*self.writer;
         self.writer.flushed().await?;
+        self.run(sweep).await
+    }
+
+    async fn run(&self, sweep: &Sweep) -> Outcome {
+        let Writer { store, mode, .. } = &*self.writer;
         if let Err(obstacle) = store.begin_sweep(mode, sweep).await? {
             return Ok(Err(obstacle));
         }

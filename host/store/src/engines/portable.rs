@@ -106,6 +106,13 @@ impl Portable {
     pub(super) fn write(&self, write: &Write) -> Vec<Sql> {
         let Dialect { datetime, on_conflict, now, .. } = self.dialect;
         let mut script = Vec::new();
+        for table in [Table::Likes, Table::Reactions] {
+            for ids in write.removed_from(table).chunks(MAX_LIST) {
+                let text =
+                    format!("DELETE FROM {} WHERE id IN ({})", table.name(), ids.iter().join(","));
+                script.push(plain(text).changing(ids.len()));
+            }
+        }
         for likes in write.new_likes.chunks(MAX_LIST) {
             let row = |&(user, post, at): &_, _: &mut _| format!("{user},{post},{}", datetime(at));
             let sql = insert("thumb (userId, blogId, createTime)", likes, "", row);
@@ -119,13 +126,6 @@ impl Portable {
                 format!("{target},?,?,{kind},{unix_ms}")
             });
             script.extend(sql.map(|sql| sql.changing(reactions.len())));
-        }
-        for table in [Table::Likes, Table::Reactions] {
-            for ids in write.removed_from(table).chunks(MAX_LIST) {
-                let text =
-                    format!("DELETE FROM {} WHERE id IN ({})", table.name(), ids.iter().join(","));
-                script.push(plain(text).changing(ids.len()));
-            }
         }
         // One statement for each distinct step, of which even a large batch has few.
         for (step, posts) in write.post_steps.iter().map(|&(post, by)| (by, post)).into_group_map()

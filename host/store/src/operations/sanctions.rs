@@ -5,7 +5,7 @@ use std::ops::Deref;
 use itertools::Itertools;
 
 use super::sweep_step::wrong_tables;
-use super::sweeps::{Obstacle, missing_post};
+use super::sweeps::{self, Obstacle, missing_post};
 use crate::connection::Session;
 use crate::error::Result;
 use crate::names::{Target, User};
@@ -14,8 +14,9 @@ use crate::store::{Store, retry};
 use crate::sweep::Sweep;
 use crate::tables::counters::{self, Counter};
 use crate::tables::events::{self, EventRow};
+use crate::tables::jobs::UserDigest;
 use crate::tables::pending;
-use crate::tables::reactions::{self, Owner};
+use crate::tables::reactions::{self, ALL_TABLES, Owner};
 use crate::tables::restrictions::{self, RestrictionRow};
 use crate::tables::setup::{self, Mode};
 
@@ -29,12 +30,23 @@ pub enum Party {
 }
 
 impl Party {
-    fn subject(&self) -> Subject {
+    pub(super) fn subject(&self) -> Subject {
         match self {
             Self::User(user) => user.into(),
             Self::ErasedUser(subject) => *subject,
             Self::Target(target) => target.into(),
         }
+    }
+
+    /// Lately, and they have not reacted since.
+    async fn is_erased(&self, tx: &mut Session, deployment: i64) -> Result<bool> {
+        let Self::User(user) = self else { return Ok(false) };
+        let (sql, digest) = (
+            "SELECT 1 FROM thumbup_job WHERE id = ?",
+            UserDigest::new(deployment, &user.escaped()),
+        );
+        Ok(!tx.run(sql, vec![digest.0.as_str().into()]).await?.rows.is_empty()
+            && reactions::find(tx, &Owner::User(user), ALL_TABLES, 1).await?.is_empty())
     }
 
     fn name(&self) -> String {
@@ -83,7 +95,7 @@ impl Store {
 
     /// The same for an import, which leaves every sanction that stands as it is, and makes no events. Returns
     /// how many are new.
-    pub async fn import_sanctions(
+    pub(super) async fn import_sanctions(
         &self,
         mode: &Mode,
         all: &[(Party, Sanction)],
@@ -113,8 +125,8 @@ impl Store {
         }
         retry(|| async {
             let mut tx = self.begin().await?;
-            setup::exclude_writers(&mut tx, mode).await?;
-            let changed = impose(&mut tx, all, is_import).await?;
+            let deployment = setup::exclude_writers(&mut tx, mode).await?.deployment;
+            let changed = impose(&mut tx, all, (is_import, deployment)).await?;
             tx.commit().await.map(|()| Ok(changed))
         })
         .await
@@ -138,15 +150,28 @@ async fn due<'a>(
 }
 
 /// Returns how many it has changed.
-async fn impose(tx: &mut Session, all: &[(Party, Sanction)], is_import: bool) -> Result<usize> {
+async fn impose(
+    tx: &mut Session,
+    all: &[(Party, Sanction)],
+    (is_import, deployment): (bool, i64),
+) -> Result<usize> {
     let (mut rows, mut told) = (Vec::new(), Vec::new());
     for (party, new, mut row) in due(tx, all, is_import).await? {
         // The ban of a user who has been erased never names them again.
-        if row.state.sanction == Sanction::None {
+        if row.state.sanction == Sanction::None && !party.is_erased(tx, deployment).await? {
             row.name = party.name();
         }
         row.state.sanction = new;
         if let Party::User(user) = party {
+            // Or the merge would take the rest of their reactions out of the ban's reach.
+            if std::mem::take(&mut row.state.is_merging) {
+                let is_theirs =
+                    |it: &&Sweep| it.sides().is_some_and(|[source, _]| source == row.subject);
+                for merge in sweeps::running(tx).await?.iter().filter(is_theirs) {
+                    merge.abandon(tx).await?;
+                }
+            }
+
             let action = if new == Sanction::None { events::UNBANNED } else { events::BANNED };
             let keeps = i64::from(new == Sanction::BanKeepingReactions);
             let is_told = !is_import && !row.name.is_empty();

@@ -10,13 +10,13 @@ use crate::error::{Error, Refusal, Result};
 use crate::kinds::Action;
 use crate::model::{Change, Reaction, Table};
 use crate::restrictions::Sanction;
-use crate::store::{Store, retry};
+use crate::store::Store;
 use crate::sweep::Sweep;
-use crate::tables::apply::{self, Attempt, Origin, Outcome, Stored};
+use crate::tables::apply::{self, Origin, Outcome, Stored};
 use crate::tables::jobs::Invalidation;
 use crate::tables::reactions::{self, ALL_TABLES, FoundRow, Owner};
 use crate::tables::setup::Mode;
-use crate::tables::{restrictions, targets, types};
+use crate::tables::{hidden, restrictions, targets, types};
 
 /// Few enough that the targets' other writers hardly wait.
 pub(super) const PAGE: usize = 250;
@@ -31,7 +31,7 @@ pub struct Swept {
 impl Store {
     /// A reaction is taken and put in the same transaction, so a crash can neither lose nor double it.
     pub async fn sweep(&self, mode: &Mode, job: &Job, sweep: &Sweep) -> Result<Swept> {
-        retry(|| async {
+        apply::with_attempts(|attempt| async move {
             // Outside the transaction, since a search may be slow.
             let rows = sweep.rows_left(&mut self.reader().await?, PAGE).await?;
             if rows.is_empty() {
@@ -39,10 +39,10 @@ impl Store {
             }
             let (found, strays): (Vec<_>, Vec<_>) =
                 rows.iter().partition(|it| it.reaction.is_some());
-            let (mut tx, terms) =
-                (self.begin().await?, self.terms(mode, Origin::Job, Attempt::Whole));
+            let (mut tx, terms) = (self.begin().await?, self.terms(mode, Origin::Job, attempt));
             let stored = Stored::lock(&mut tx, terms, &sweep.changes(&found), &[]).await?;
-            let changes = sweep.changes(&unchanged(found, &stored));
+            let found = unchanged(found, &stored);
+            let changes = sweep.changes(&found);
             if !job.is_running(&mut tx).await? {
                 return tx.rollback().await.map(|()| Swept::default());
             }
@@ -52,6 +52,9 @@ impl Store {
                 match outcome {
                     // The kind was removed from the type while this was hidden.
                     Outcome::Refused(Error::Refused(Refusal::Undeclared, _)) if is_declared => {}
+                    Outcome::Refused(error) if matches!(sweep, Sweep::Ban(_)) => {
+                        give_up(&mut tx, &found, change, error).await?
+                    }
                     Outcome::Refused(error) => return Err(error),
                     Outcome::NoSuchTarget => {
                         return Err(Error::Conflict("a post was deleted".into()));
@@ -73,6 +76,29 @@ impl Store {
         })
         .await
     }
+}
+
+/// Drops hidden reactions that the database will not take back, or their ban could never be lifted.
+async fn give_up(
+    tx: &mut Session,
+    rows: &[&FoundRow],
+    refused: &Change,
+    error: Error,
+) -> Result<()> {
+    let is_refused = |row: &&&FoundRow| {
+        row.table == Table::Hidden
+            && row.reaction.as_ref().is_some_and(|it| it.target == refused.target)
+    };
+    let ids = rows.iter().filter(is_refused).map(|row| row.id).collect_vec();
+    if ids.is_empty() {
+        return Err(error);
+    }
+    tracing::warn!(
+        "a lifted ban's reaction to {} is not brought back: {}",
+        refused.target,
+        error.summary()
+    );
+    hidden::change(tx, &ids, &[]).await
 }
 
 /// Where the reactions of a user with this sanction do not belong.

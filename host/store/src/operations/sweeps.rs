@@ -7,7 +7,7 @@ use super::posts;
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::PostId;
-use crate::model::Presence;
+use crate::model::{Presence, now_unix_ms};
 use crate::names::{Target, User};
 use crate::restrictions::{MAX_RESTRICTIONS, Sanction};
 use crate::store::{Store, retry};
@@ -19,6 +19,8 @@ use crate::tables::{pending, restrictions};
 
 /// Past so many that wait, no more merges and removals begin.
 const MAX_SWEEPS: usize = 1_000;
+/// An abandoned merge seems to run for so long, so that no request that waits for it takes it for done.
+const ABANDONED_MS: i64 = 3_000;
 
 /// Why a moderator's request was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -83,6 +85,16 @@ impl Sweep {
         restrictions::put(tx, &[row]).await
     }
 
+    pub(super) async fn abandon(&self, tx: &mut Session) -> Result<()> {
+        let ended =
+            format!("subject = '', dueMs = {NEVER}, doneMs = {}", now_unix_ms() + ABANDONED_MS);
+        let sql = format!("UPDATE thumbup_job SET {ended} WHERE id = ? AND doneMs = {NEVER}");
+        match tx.run(&sql, vec![self.id().as_str().into()]).await?.changed {
+            0 => Ok(()),
+            _ => self.mark_source(tx, false).await,
+        }
+    }
+
     async fn conclude(&self, tx: &mut Session) -> Result<()> {
         match self {
             Self::Remove { .. } => Ok(()),
@@ -99,7 +111,7 @@ impl Sweep {
             }
             Self::MergeTargets { from, into } => {
                 let event = EventRow::now(events::TARGET_MERGED, 0, into.id().into());
-                let is_whole = missing_post(tx, &[into]).await?.is_none();
+                let is_whole = missing_post(tx, &[from, into]).await?.is_none();
                 pending::add_events(tx, Some(from), Vec::from_iter(is_whole.then_some(event))).await
             }
         }
@@ -107,7 +119,7 @@ impl Sweep {
 }
 
 impl Store {
-    /// Gives a merge or a removal its job, unless it has one or there is nothing to do. From then on a
+    /// Gives a sweep its job, unless it has one or there is nothing to do. From then on a
     /// merge's source refuses changes.
     pub async fn begin_sweep(&self, mode: &Mode, sweep: &Sweep) -> Result<Result<(), Obstacle>> {
         // Most requests only ask whether it is done, and must hold up no writer.
@@ -133,35 +145,29 @@ impl Store {
 
     /// Ends its job, unless it has rows left. Returns whether the job is over.
     pub async fn finish_sweep(&self, mode: &Mode, job: &Job, sweep: &Sweep) -> Result<bool> {
-        self.end_sweep(mode, job, sweep, true).await
-    }
-
-    /// Ends a merge that cannot go on, so that its source takes changes again. The rest stay there.
-    pub async fn abandon_merge(&self, mode: &Mode, job: &Job, merge: &Sweep) -> Result<()> {
-        self.end_sweep(mode, job, merge, false).await.map(drop)
-    }
-
-    async fn end_sweep(
-        &self,
-        mode: &Mode,
-        job: &Job,
-        sweep: &Sweep,
-        is_done: bool,
-    ) -> Result<bool> {
         retry(|| async {
             let mut tx = self.begin().await?;
             setup::exclude_writers(&mut tx, mode).await?;
-            if is_done && !sweep.rows_left(&mut tx, 1).await?.is_empty() {
+            if !sweep.rows_left(&mut tx, 1).await?.is_empty() {
                 let is_over = !job.is_running(&mut tx).await?;
                 return tx.rollback().await.map(|()| is_over);
             }
             if job.change(&mut tx, "DELETE FROM thumbup_job").await? {
                 sweep.mark_source(&mut tx, false).await?;
-                if is_done {
-                    sweep.conclude(&mut tx).await?;
-                }
+                sweep.conclude(&mut tx).await?;
             }
             tx.commit().await.map(|()| true)
+        })
+        .await
+    }
+
+    /// Ends a merge that cannot go on, so that its source takes changes again. The rest stay there.
+    pub async fn abandon_merge(&self, mode: &Mode, merge: &Sweep) -> Result<()> {
+        retry(|| async {
+            let mut tx = self.begin().await?;
+            setup::exclude_writers(&mut tx, mode).await?;
+            merge.abandon(&mut tx).await?;
+            tx.commit().await
         })
         .await
     }

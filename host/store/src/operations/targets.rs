@@ -1,12 +1,14 @@
 //! Targets other than posts: listing and deleting them. And the purge, which follows any deletion.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::jobs::Purge;
-use crate::error::Result;
-
+use super::sweeps;
+use crate::error::{Refusal, Result};
 use crate::names::Target;
 use crate::store::{MAX_LIST, Store, retry};
+use crate::sweep::Sweep;
 use crate::tables::jobs::{self, Invalidation};
 use crate::tables::reactions::{self, ALL_TABLES, Owner};
 use crate::tables::setup::{self, Mode};
@@ -24,11 +26,21 @@ impl Store {
         Ok(rows.into_iter().map(|mut row| Target::Named(row.text(0).into())).collect())
     }
 
-    /// Takes targets of one type. Their reactions count nowhere from now on, and jobs remove them.
+    /// Takes targets of one type. Their reactions count nowhere from now on, and jobs remove them. It refuses
+    /// either side of a merge, which would bring some back.
     pub async fn delete_targets(&self, mode: &Mode, targets: &[Target]) -> Result<Invalidation> {
         retry(|| async {
             let mut tx = self.begin().await?;
             setup::guard(&mut tx, mode).await?;
+            let merging = sweeps::running(&mut tx)
+                .await?
+                .iter()
+                .filter_map(Sweep::sides)
+                .flatten()
+                .collect::<HashSet<_>>();
+            if targets.iter().any(|it| merging.contains(&it.into())) {
+                return Err(Refusal::Merging.into());
+            }
             let rows = targets::lock(&mut tx, targets).await?;
             let rows = rows.iter().filter(|(target, _)| !target.must_be_created());
             let rows = rows.map(|(target, row)| (target, row.id, None)).collect_vec();

@@ -30,7 +30,7 @@ pub enum Objection {
     #[error("the type cannot become exclusive: the user {user:?} has two kinds on {id:?}")]
     TwoKinds { user: String, id: String },
     #[error(
-        "the type cannot be deleted while it has reactions, as {id:?} has; delete its targets first"
+        "the type cannot be deleted while it has reactions, hidden by a ban or not, as {id:?} has; delete its targets first"
     )]
     HasReactions { id: String },
     #[error("the type post is built in, and cannot be deleted")]

@@ -19,9 +19,10 @@ impl Store {
         has_rows(&mut self.reader().await?, user).await
     }
 
-    /// Whether a merge or another sweep has yet to be done with the user.
-    pub async fn has_sweep_of(&self, user: &User) -> Result<bool> {
-        has_sweep(&mut self.reader().await?, user).await
+    /// Whether a merge from or into the user is under way.
+    pub async fn has_merge_of(&self, user: &User) -> Result<bool> {
+        let all = sweeps::running(&mut self.reader().await?).await?;
+        Ok(all.iter().any(|sweep| sweep.is_merge() && sweep.users().contains(&user)))
     }
 
     /// Takes back some of the user's reactions, or else some of their authorships and events.
@@ -65,13 +66,9 @@ impl Store {
 
 pub(super) async fn has_rows(session: &mut Session, user: &User) -> Result<bool> {
     // First, since a sweep that ends in between leaves rows.
-    Ok(has_sweep(session, user).await?
+    Ok(sweeps::running(session).await?.iter().any(|sweep| sweep.users().contains(&user))
         || !reactions::find(session, &Owner::User(user), ALL_TABLES, 1).await?.is_empty()
         || !authors::posts_by(session, user, 1).await?.is_empty()
         || !events::naming(session, user, 1).await?.is_empty()
         || !restrictions::select_one(session, user).await?.name.is_empty())
-}
-
-async fn has_sweep(session: &mut Session, user: &User) -> Result<bool> {
-    Ok(sweeps::running(session).await?.iter().any(|sweep| sweep.users().contains(&user)))
 }

@@ -116,13 +116,18 @@ pub(crate) async fn naming(
     session.run(&sql, vec![user.into()]).await?.rows.iter().map(|row| row.integer(0)).collect()
 }
 
-/// Removes these events, except that a deleted post only loses its author.
+/// Removes these events, except that a deleted post only loses its author, and that a removal leaves its count. That
+/// may be its target's last, as an addition's cannot be once its reaction is gone.
 pub(crate) async fn strike_out(tx: &mut Session, events: &[Sequence]) -> Result<()> {
     if !events.is_empty() {
         let among = format!("seq IN ({})", events.iter().join(","));
-        tx.execute(&format!("DELETE FROM thumbup_event WHERE {among} AND action <> {DELETED}"))
-            .await?;
-        tx.execute(&format!("UPDATE thumbup_event SET userId = '' WHERE {among}")).await?;
+        let others = format!("action NOT IN ({REMOVED}, {DELETED})");
+        tx.execute(&format!("DELETE FROM thumbup_event WHERE {among} AND {others}")).await?;
+        let action = format!("CASE WHEN action = {DELETED} THEN {DELETED} ELSE {COUNTED} END");
+        tx.execute(&format!(
+            "UPDATE thumbup_event SET userId = '', action = {action} WHERE {among}"
+        ))
+        .await?;
     }
     Ok(())
 }

@@ -51,6 +51,15 @@ pub(super) async fn ban(app: &App, request: &Request<'_>, id: &str, body: impl B
 
 pub(super) async fn remove_reactions(app: &App, request: &Request<'_>, id: &str) -> Reply {
     request.caller.require_key()?;
+    // An unset variable must not widen what cannot be undone.
+    if let Some(name) = ["type", "since"]
+        .into_iter()
+        .find(|name| input::parameter(request.query, name).any(|it| it.is_empty()))
+    {
+        return Err(Problem::bad_request(format!(
+            "{name} is empty; give it a value, or leave it out"
+        )));
+    }
     let (user, type_name) =
         (names::user(app, id)?, input::given(request.query, "type").map(String::from));
     if let Some(name) = &type_name {

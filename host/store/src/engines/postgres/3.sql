@@ -302,6 +302,16 @@ DECLARE
     _ids BIGINT[];
     _now BIGINT := date_part('epoch', clock_timestamp());
 BEGIN
+    IF _removed_likes IS NOT NULL THEN
+        DELETE FROM thumb WHERE id = ANY (_removed_likes);
+        GET DIAGNOSTICS _rows = ROW_COUNT;
+        _skipped := _skipped + cardinality(_removed_likes) - _rows;
+    END IF;
+    IF _removed_reactions IS NOT NULL THEN
+        DELETE FROM thumbup_reaction WHERE id = ANY (_removed_reactions);
+        GET DIAGNOSTICS _rows = ROW_COUNT;
+        _skipped := _skipped + cardinality(_removed_reactions) - _rows;
+    END IF;
     IF _likers IS NOT NULL THEN
         INSERT INTO thumb (userId, blogId, createTime)
         SELECT u, b, to_timestamp(s) FROM unnest(_likers, _liked, _seconds) AS new (u, b, s);
@@ -313,16 +323,6 @@ BEGIN
         SELECT unnest(_targets), unnest(_types), unnest(_users), unnest(_kinds), unnest(_times);
         GET DIAGNOSTICS _rows = ROW_COUNT;
         _skipped := _skipped + cardinality(_targets) - _rows;
-    END IF;
-    IF _removed_likes IS NOT NULL THEN
-        DELETE FROM thumb WHERE id = ANY (_removed_likes);
-        GET DIAGNOSTICS _rows = ROW_COUNT;
-        _skipped := _skipped + cardinality(_removed_likes) - _rows;
-    END IF;
-    IF _removed_reactions IS NOT NULL THEN
-        DELETE FROM thumbup_reaction WHERE id = ANY (_removed_reactions);
-        GET DIAGNOSTICS _rows = ROW_COUNT;
-        _skipped := _skipped + cardinality(_removed_reactions) - _rows;
     END IF;
     IF _skipped <> 0 THEN
         RAISE '% rows were not changed', _skipped USING ERRCODE = 'TU001';

@@ -3,6 +3,7 @@
 mod fate;
 mod posts;
 mod runs;
+mod sanctions;
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;

@@ -54,6 +54,8 @@ pub(super) struct Edit<'a> {
     /// The kinds that a step has added, and whether such go into the hidden table.
     given: Kinds,
     pub(super) hides: bool,
+    /// The kinds whose rows give way to later ones.
+    renewed: Kinds,
     /// The indices of its changes, each with whether it added its kind.
     pub(super) steps: SmallVec<[(usize, bool); 1]>,
 }
@@ -65,7 +67,8 @@ impl Edit<'_> {
 
     /// A kind that is taken and given again keeps its row, unless that is in the wrong table.
     pub(super) fn keeps(&self, row: &ReactionRow) -> bool {
-        self.after.has(row.kind) && (row.is_hidden == self.hides || !self.given.has(row.kind))
+        self.after.without(self.renewed).has(row.kind)
+            && (row.is_hidden == self.hides || !self.given.has(row.kind))
     }
 
     /// The kinds that get a new row.
@@ -146,8 +149,8 @@ impl<'a> Plan<'a> {
             let edit = edits.entry((user, target)).or_insert_with(|| {
                 let rows = stored.reactions.get(&(user.clone(), target.clone()));
                 let rows = rows.map_or(&[][..], |rows| rows);
-                let (after, given) = (kinds_of(rows), Kinds::NONE);
-                Edit { user, target, rows, after, given, hides, steps: SmallVec::new() }
+                let (after, given, renewed) = (kinds_of(rows), Kinds::NONE, Kinds::NONE);
+                Edit { user, target, rows, after, given, hides, renewed, steps: SmallVec::new() }
             });
             let before = edit.after;
             let mut undone = before.without(before.after(action, *kind)).iter();
@@ -161,7 +164,13 @@ impl<'a> Plan<'a> {
             if undone.all(may_undo) {
                 edit.after = before.after(action, *kind);
             }
-            let adds = edit.after.without(before) != Kinds::NONE;
+            // The later time wins too, or the next merge could undo it with an earlier reaction.
+            let renews = origin == Origin::Job
+                && action == Action::Only
+                && before.has(*kind)
+                && edit.rows.iter().any(|row| row.kind == *kind && row.unix_ms < change.unix_ms);
+            edit.renewed.extend(renews.then_some(*kind));
+            let adds = renews || edit.after.without(before) != Kinds::NONE;
             edit.given.extend(adds.then_some(*kind));
             edit.steps.push((index, adds));
             Outcome::Done(before, edit.after)
