@@ -287,7 +287,7 @@ async fn a_type_changes_unless_acknowledged_reactions_contradict(stack: Stack) {
     assert_eq!(put(hosts[1].call("GET", "/v1/types/emoji").await.ok()).await.ok(), changed);
 
     let plain = hosts[0].send("PUT", "/v1/types/plain", json!({})).await.ok();
-    let defaults = json!({"type": "plain", "kinds": ["like"], "exclusive": false, "read": "anyone", "guests": false, "events": false, "listed": false});
+    let defaults = json!({"type": "plain", "kinds": ["like"], "exclusive": false, "read": "anyone", "write": "user", "guests": false, "events": false, "listed": false});
     assert_eq!(plain, defaults);
     let all = hosts[1].call("GET", "/v1/types").await.ok();
     let names = all["items"].as_array().unwrap().iter().map(|it| it["type"].as_str().unwrap());
