@@ -46,6 +46,7 @@ const TABLE: &[(&str, [u16; 10])] = &[
     ("GET /v1/reactions/{type}/{id}/{kind}",    [401, 200, 200, 401, 403, 403, 401, 401, 403, 403]),
     ("PUT /v1/reactions/{type}/{id}/{kind}",    [401, 400, 200, 401, 200, 200, 401, 401, 200, 401]),
     ("DELETE /v1/reactions/{type}/{id}/{kind}", [401, 400, 200, 401, 200, 200, 401, 401, 200, 401]),
+    ("GET /v1/live/{type}",                     [200, 200, 200, 200, 200, 200, 401, 200, 200, 200]),
     ("POST /v1/reactions",                      [401, 200, 200, 401, 403, 403, 401, 401, 403, 403]),
     ("POST /v1/guests",                         [200, 200, 200, 200, 200, 200, 401, 200, 200, 200]),
     ("GET /v1/me/reactions",                    [401, 400, 200, 401, 200, 200, 401, 401, 403, 401]),
@@ -111,8 +112,11 @@ async fn each_credential_opens_its_own_routes_and_no_others() {
             let is_strict = ["/reactions", "/types", "/trending", "/events"]
                 .iter()
                 .any(|it| template.contains(it));
-            let query =
-                if method == "GET" && !is_strict { "?posts=1&blogId=1&userId=7" } else { "" };
+            let query = match template {
+                "/v1/live/{type}" => "?id=a",
+                _ if method == "GET" && !is_strict => "?posts=1&blogId=1&userId=7",
+                _ => "",
+            };
             let request = host.anonymous(method, &(path.replace("{report}", "a") + query));
             let request = match template {
                 _ if template.contains("edge") => {
@@ -137,6 +141,10 @@ async fn each_credential_opens_its_own_routes_and_no_others() {
                 "ended" => request.header("cookie", &ended),
                 _ => request,
             };
+            if template.contains("/live/") {
+                statuses.push(request.send().await.unwrap().status().as_u16());
+                continue;
+            }
             let reply = Reply::of(request).await;
             statuses.push(if reply.text().contains("\"code\":50001") { 1 } else { reply.status });
         }

@@ -63,6 +63,7 @@ mod leases;
 mod library;
 mod likes;
 mod lists;
+mod live;
 mod load_limits;
 mod logins;
 mod maintenance;

@@ -187,7 +187,7 @@ async fn schemathesis_finds_no_failure_and_no_mismatch() {
     let host = stack.host_with(&flags).await;
     stack.database.query("INSERT INTO `user` VALUES (1, 'a')").await;
     host.create_posts(1..=30).await;
-    // A long poll would outlast its patience.
+    // A long poll would outlast its patience, and so would a stream.
     fs::write(folder.path().join("schemathesis.toml"), "[parameters]\n\"query.wait\" = 0").unwrap();
     // `cargo xtask test` installs it in the target folder.
     let program =
@@ -209,6 +209,8 @@ async fn schemathesis_finds_no_failure_and_no_mismatch() {
             &format!("Authorization: Bearer {credential}"),
             "--include-path-regex",
             paths,
+            "--exclude-operation-id",
+            "followCounts",
         ]);
         succeeds(
             st.args("--seed 1 --max-examples 15 --phases examples,coverage,fuzzing".split(' ')),

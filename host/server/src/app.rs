@@ -23,10 +23,11 @@ use crate::observe::dashboard::Dashboard;
 use crate::observe::edge::Edge;
 use crate::observe::fleet::Fleet;
 use crate::observe::hot_keys::HotKeys;
+use crate::service::live::Render;
 use crate::service::readiness::Readiness;
 use crate::service::trending::Trends;
 use crate::service::types::Types;
-use crate::service::{self, Eraser, Follower, Jobs, Memory, Moderator, Reader, Writer};
+use crate::service::{self, Eraser, Follower, Jobs, Live, Memory, Moderator, Reader, Writer};
 use crate::settings::{Caching, Events};
 use crate::tiers::Tiers;
 use crate::tiers::l1::L1;
@@ -48,6 +49,7 @@ pub(crate) struct App {
     pub(crate) eraser: Arc<Eraser>,
     pub(crate) moderator: Moderator,
     pub(crate) feed: Arc<Feed>,
+    pub(crate) live: Arc<Live>,
     pub(crate) trends: Trends,
     pub(crate) readiness: Readiness,
     pub(crate) l1: Arc<L1>,
@@ -64,6 +66,7 @@ impl App {
         back_ends: &BackEnds,
         caching: &Caching,
         events: &Events,
+        render: Render,
         migrate: impl AsyncFnOnce(Migration) -> anyhow::Result<()>,
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
         // Each message begins with its setting's name, as in "depth must be 1 to 8".
@@ -133,6 +136,7 @@ impl App {
         start_sinks(&feed, &store, events, (webhook, broker));
         let app = Self {
             feed,
+            live: Live::start(tiers.clone(), types.clone(), render),
             eraser,
             guest_quotas: GuestQuotas::new(logins.guest_key.clone(), l2.clone()),
             trends: Trends::start(store.clone(), mode.clone(), loads.clone()),

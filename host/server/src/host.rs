@@ -38,7 +38,8 @@ impl Host {
         let migrate = async |migration: Migration| {
             http::refuse_during(listener, migration::WAITING, migration.run_when_alone()).await?
         };
-        let (app, flusher) = App::start(back_ends, caching, events, migrate).await?;
+        let (app, flusher) =
+            App::start(back_ends, caching, events, http::live_event, migrate).await?;
         Ok(Self { app, flusher })
     }
 
@@ -64,13 +65,14 @@ impl Host {
         let flushing = flusher.map(|flusher| {
             tasks::service("flusher", flusher.run(async { drop(no_more_likes.await) }))
         });
-        let feed = app.feed.clone();
+        let (feed, live) = (app.feed.clone(), app.live.clone());
         let stop = async {
             tokio::select! {
                 () = stop => {}
                 _ = tasks::failure() => {}
             }
             feed.close();
+            live.close();
         };
         http::serve(listener, app, trust, admission, stop).await;
         drop(served);

@@ -168,9 +168,12 @@ pub struct Admission {
     /// The proxies whose X-Forwarded-For counts, such as 127.0.0.1,10.0.0.0/8
     #[arg(long, value_name = "NETWORKS", value_parser = networks)]
     pub(crate) trusted_proxies: Option<List<IpNet>>,
-    /// The most open connections
+    /// The most open connections, apart from live streams
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub(crate) max_connections: u32,
+    /// The most open streams of live counts
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = value_parser!(u32).range(0..=1_000_000))]
+    pub(crate) max_streams: u32,
     /// How long a client may take to read more of a reply, or to send the next request's headers
     #[arg(long, value_name = "SECONDS", default_value_t = 75, value_parser = value_parser!(u64).range(1..=3_600))]
     pub(crate) idle_timeout: u64,

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use thumbup_backends::error::Error;
 use thumbup_store::{Readers, Type, User, UserIds, Writers};
-use warp::http::header::AUTHORIZATION;
-use warp::http::{HeaderMap, HeaderName};
+use warp::http::header::{AUTHORIZATION, COOKIE};
+use warp::http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::reply::Problem;
 use crate::http::credentials::{
@@ -93,6 +93,24 @@ impl<'a> Claim<'a> {
         let user = user.map_err(|_| Problem::bad_request("X-User-Id must be UTF-8"))?;
         let user = user.map(str::parse).transpose()?;
         Ok(Self::Known(Caller::BackEnd(user)))
+    }
+
+    /// Only the headers that [`read`](Self::read) needs, which share no memory with the request's.
+    pub(super) fn copy_of(headers: &HeaderMap) -> HeaderMap {
+        let name = if headers.contains_key(AUTHORIZATION) { AUTHORIZATION } else { COOKIE };
+        let values = headers
+            .get_all(&name)
+            .into_iter()
+            .filter_map(|it| HeaderValue::from_bytes(it.as_bytes()).ok());
+        values.map(|value| (name.clone(), value)).collect()
+    }
+
+    /// What a token says of its end, in Unix seconds. It is not checked here.
+    pub(super) fn expiry(&self) -> Option<i64> {
+        let Self::Token(token) = self else { return None };
+        let claims: serde_json::Value =
+            jsonwebtoken::dangerous::insecure_decode(token).ok()?.claims;
+        claims["exp"].as_f64().map(|exp| exp as i64)
     }
 
     pub(super) fn has_key(&self) -> bool {

@@ -14,6 +14,7 @@ mod input;
 mod java;
 mod likes;
 mod limits;
+mod live;
 mod logins;
 mod openapi;
 mod origins;
@@ -42,6 +43,7 @@ use warp::reply::Response;
 
 use self::input::Body;
 use self::limits::Limits;
+pub(crate) use self::live::event as live_event;
 use self::origins::Origins;
 use self::reply::Problem;
 use self::routes::{Api, Request};
@@ -67,7 +69,10 @@ pub(crate) async fn serve(
     let (limits, logs_requests) = (Limits::new(admission), admission.access_log);
     let origins = Origins(admission.browsers.cors_origins.clone().unwrap_or_default().0);
     let (guest_limits, java_api) = (admission.guests, admission.java_api);
-    let api = Arc::new(Api { app, trust, limits, origins, guest_limits, logs_requests, java_api });
+    let (bounds, streams) = bounds(admission);
+    let (trust, seats) = (trust.into(), live::Seats::new(streams));
+    let api =
+        Arc::new(Api { app, trust, seats, limits, origins, guest_limits, logs_requests, java_api });
     let routes = |peer: IpAddr| {
         // Each request clones the filter. Counting that here keeps the threads off one cache line.
         let api = Arc::new(api.clone());
@@ -95,7 +100,7 @@ pub(crate) async fn serve(
             .unify()
     };
     tokio::select! {
-        () = server::run(listener, bounds(admission), routes, shutdown) => {}
+        () = server::run(listener, bounds, routes, shutdown) => {}
         () = api.limits.keep_tidy() => {}
         () = forget_erased_tokens(&api) => {}
     }
@@ -115,10 +120,11 @@ async fn answer(api: &Api, request: &Request<'_>, body: impl Body) -> Response {
     let reply = request_id::scope(id.clone(), api.route(request, body)).await;
     let mut response = reply.unwrap_or_else(Problem::into_response);
     let seconds = start.elapsed().as_secs_f64();
-    // A request for events, or for a job, waits on purpose.
+    // A request for events, for a stream or for a job waits on purpose.
     let is_job = method != "GET"
         && ["/v1/users/", "/v1/targets/", "/v1/me/"].iter().any(|it| path.starts_with(it));
-    let is_timed = !path.starts_with("/v1/hot") && path != "/v1/events" && !is_job;
+    let is_timed =
+        !["/v1/hot", "/v1/events", "/v1/live/"].iter().any(|it| path.starts_with(it)) && !is_job;
     if path.starts_with("/v1/") && is_timed || path.starts_with("/api/") {
         METRICS.latency.observe(seconds);
     }
@@ -143,17 +149,22 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
     given.cloned().unwrap_or_else(|| fastrand::u64(..).into())
 }
 
-/// Clients must not take the descriptors that a new connection to a back end needs.
-fn bounds(admission: &Admission) -> Bounds {
-    let wanted = u64::from(admission.max_connections);
-    let files = rlimit::increase_nofile_limit(wanted + SPARE_FILES).unwrap_or(u64::MAX);
-    let connections = wanted.min(files.saturating_sub(SPARE_FILES).max(1));
-    if connections < wanted {
-        tracing::warn!("the limit on open files leaves room for only {connections} connections");
+/// Clients must not take the descriptors that a new connection to a back end needs, nor streams those of other
+/// requests. Also gives the most streams.
+fn bounds(admission: &Admission) -> (Bounds, usize) {
+    let [connections, streams] =
+        [admission.max_connections, admission.max_streams].map(|it| it as usize);
+    let limit = rlimit::increase_nofile_limit((connections + streams) as u64 + SPARE_FILES);
+    let files = limit.unwrap_or(u64::MAX).saturating_sub(SPARE_FILES).max(1) as usize;
+    if files < connections {
+        tracing::warn!("the limit on open files leaves room for only {files} connections");
     }
-    Bounds {
-        connections: connections as usize,
+    let bounds = Bounds {
+        connections,
+        streams: || METRICS.streams.get() as usize,
+        files,
         idle: Duration::from_secs(admission.idle_timeout),
         on_refusal: || METRICS.refused.inc(),
-    }
+    };
+    (bounds, streams.min(files - connections.min(files.div_ceil(4))))
 }

@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use parking_lot::Mutex;
+
 use serde::Serialize;
 use thumbup_backends::error::{Error, Result};
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{Post, PostId, Target};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use warp::Reply as _;
+
 use warp::http::HeaderName;
 use warp::reply::Response;
 
@@ -96,19 +96,13 @@ pub(super) async fn reply(
     Ok(response)
 }
 
-/// An error makes hyper close the connection, so no client takes part of a list for the whole.
 fn streamed(first: Vec<u8>, list: List) -> Response {
     static CUT_SHORT: ThrottledWarning = ThrottledWarning::new("cutting lists short");
     let rest = stream::try_unfold(list, |mut list| async move {
         if list.is_done() { Ok(None) } else { list.chunk().await.map(|chunk| Some((chunk, list))) }
     });
     let chunks = stream::iter([Ok(first)]).chain(rest.inspect_err(|error| CUT_SHORT.report(error)));
-    // Only to be `Sync`, as warp demands.
-    let mut chunks = Mutex::new(chunks.boxed());
-    let chunks = stream::poll_fn(move |context| chunks.get_mut().poll_next_unpin(context));
-    let mut response = reply::bytes("application/json", "");
-    *response.body_mut() = warp::reply::stream(chunks).into_response().into_body();
-    response
+    reply::stream("application/json", chunks)
 }
 
 struct List {

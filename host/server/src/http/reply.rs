@@ -3,11 +3,14 @@
 use std::fmt::Display;
 
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use thumbup_backends::error::Error;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{BadId, BadName, JobState, Obstacle, Presence, Refusal};
+use warp::Reply as _;
 use warp::http::StatusCode;
 use warp::http::header::{
     ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
@@ -25,6 +28,20 @@ pub(super) fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Respo
     set(&mut response, CONTENT_TYPE, content_type);
     set(&mut response, X_CONTENT_TYPE_OPTIONS, "nosniff");
     set(&mut response, CACHE_CONTROL, "private, no-store");
+    response
+}
+
+/// An error makes hyper close the connection, so no client takes a part for the whole.
+pub(super) fn stream<T: Into<Bytes> + 'static, E: std::error::Error + Send + Sync + 'static>(
+    content_type: &'static str,
+    chunks: impl Stream<Item = Result<T, E>> + Send + 'static,
+) -> Response {
+    // Only to be `Sync`, as warp demands.
+    let mut chunks = Mutex::new(chunks.boxed());
+    let chunks =
+        futures_util::stream::poll_fn(move |context| chunks.get_mut().poll_next_unpin(context));
+    let mut response = bytes(content_type, "");
+    *response.body_mut() = warp::reply::stream(chunks).into_response().into_body();
     response
 }
 

@@ -15,7 +15,8 @@ use super::limits::Limits;
 use super::origins::Origins;
 use super::reply::{Problem, Reply};
 use super::{
-    assets, dashboard, edge, hot, java, likes, logins, openapi, pages, posts, reactions, status,
+    assets, dashboard, edge, hot, java, likes, live, logins, openapi, pages, posts, reactions,
+    status,
 };
 use crate::app::App;
 use crate::http::credentials::Trust;
@@ -26,7 +27,8 @@ const PROXY_HEADERS: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real
 
 pub(super) struct Api {
     pub(super) app: Arc<App>,
-    pub(super) trust: Trust,
+    pub(super) trust: Arc<Trust>,
+    pub(super) seats: Arc<live::Seats>,
     pub(super) limits: Limits,
     pub(super) origins: Origins,
     pub(super) guest_limits: GuestLimits,
@@ -95,13 +97,14 @@ impl Api {
             (*slot, count) = (segment, count + 1);
         }
         let segments = &segments[..count];
+        let (guest_limits, trust) = (self.guest_limits, &self.trust);
+        let asked =
+            reactions::Request { caller, method, query, headers, client, guest_limits, trust };
         if reactions::is_route(segments) {
-            let (guest_limits, trust) = (self.guest_limits, &self.trust);
-            let request =
-                reactions::Request { caller, method, query, headers, client, guest_limits, trust };
-            return reactions::route(app, segments, request, body).await;
+            return reactions::route(app, segments, asked, body).await;
         }
         match (segments, method) {
+            (["live", name], "GET") => Box::pin(live::open(app, &self.seats, &asked, name)).await,
             (["posts", id], "GET") => posts::get(app, caller, id.parse()?, headers).await,
             (["posts", id], "PUT") => Box::pin(posts::put(app, caller, id.parse()?, body)).await,
             (["posts", id], "DELETE") => Box::pin(posts::delete(app, caller, id.parse()?)).await,
@@ -116,7 +119,7 @@ impl Api {
                 Box::pin(pages::likers(app, caller, id.parse()?, query)).await
             }
             (["me", "likes"], "GET") => Box::pin(pages::own_likes(app, caller, query)).await,
-            (["likes" | "posts"] | ["posts", _, "likers"] | ["me", "likes"], _) => {
+            (["likes" | "posts"] | ["live", _] | ["posts", _, "likers"] | ["me", "likes"], _) => {
                 Err(Problem::wrong_method("GET"))
             }
             (["login"], "POST") => {

@@ -37,6 +37,7 @@ pub(crate) struct Metrics {
     pub(crate) dropped_samples: IntCounter,
     pub(crate) journal: &'static journal::Metrics,
     pub(crate) erasure_seconds: IntGauge,
+    pub(crate) streams: IntGauge,
     /// These three are by sink.
     pub(crate) delivered: IntCounterVec,
     pub(crate) sink_failures: IntCounterVec,
@@ -99,6 +100,7 @@ impl Metrics {
                 "thumbup_erasure_oldest_seconds",
                 "The age of the oldest erasure that has not ended"
             )?,
+            streams: register_int_gauge!("thumbup_live_streams", "Open streams of live counts")?,
             delivered: register_int_counter_vec!(
                 "thumbup_sink_events_total",
                 "Events that this host has delivered",

@@ -137,6 +137,11 @@ impl Tiers {
         (all.collect(), has_user.then_some(answer))
     }
 
+    /// Past every cache.
+    pub(crate) async fn read_through(&self, ids: &[Target]) -> Result<Vec<Presence<Counts>>> {
+        Ok(self.ask(ids, None).await?.counts)
+    }
+
     /// Every count that comes from the database comes this way.
     async fn ask(&self, counted: &[Target], about: Option<About>) -> Result<Answer> {
         if counted.is_empty() && about.is_none() {

@@ -132,6 +132,13 @@ impl Tiers {
         Ok(())
     }
 
+    /// The counts, if the change log vouches for what this host remembers of them.
+    pub(crate) fn remembered(&self, id: &Target) -> Option<Counts> {
+        let now =
+            Some(now_ms()).filter(|&now| !id.must_be_created() && self.known.is_caught_up(now))?;
+        self.counts.get(id, now).or_else(|| (!self.known.knows(id)).then(Counts::default))
+    }
+
     /// What L1 has that a read would use.
     pub(crate) fn cached(&self, key: &Key) -> Option<(Value, Freshness)> {
         // Another host may have created it since. Redis would know, and is cheap to ask.

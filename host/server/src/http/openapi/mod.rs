@@ -101,6 +101,9 @@ const OPERATIONS: &[Operation] = operations! {
     "GET /v1/reactions/{type}" getFeed Anyone ["type", "targets", "recent", "include"] [200, 404, 409, 431]
         None, Some(json_of::<FeedBody>()),
         "Up to 100 targets in the order asked; posts that do not exist are left out";
+    "GET /v1/live/{type}" followCounts Browser ["type", "targets"] [200, 404, 409, 431]
+        None, Some(Content::Opaque("text/event-stream")),
+        "Server-sent events of `type`, `id` and `counts`: the present ones of 1 to 100 targets, and then each change";
     "POST /v1/reactions" reactInBatch Key [] [200, 408, 409, 413]
         Some(json_of::<Batch>()), Some(json_of::<BatchOutcome>()),
         "Gives or takes back up to 1,000 reactions, in order; safe to repeat";

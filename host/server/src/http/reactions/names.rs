@@ -71,7 +71,7 @@ pub(super) fn each<T>(
     .collect()
 }
 
-pub(super) async fn type_named(app: &App, name: &str) -> Result<Arc<Type>, Problem> {
+pub(in crate::http) async fn type_named(app: &App, name: &str) -> Result<Arc<Type>, Problem> {
     if let Some(found) = app.types.get(name) {
         return Ok(found);
     }

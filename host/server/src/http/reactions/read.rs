@@ -47,7 +47,7 @@ pub(in crate::http) struct TargetBody<'a> {
 }
 
 /// In the order that the type declares.
-pub(super) struct ByKind<'a>(pub(super) &'a Type, pub(super) &'a Counts);
+pub(in crate::http) struct ByKind<'a>(pub(in crate::http) &'a Type, pub(in crate::http) &'a Counts);
 
 impl Serialize for ByKind<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

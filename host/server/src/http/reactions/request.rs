@@ -1,6 +1,7 @@
 //! What these routes know of a request.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use warp::http::HeaderMap;
 
@@ -15,5 +16,5 @@ pub(in crate::http) struct Request<'a> {
     pub(in crate::http) headers: &'a HeaderMap,
     pub(in crate::http) client: IpAddr,
     pub(in crate::http) guest_limits: GuestLimits,
-    pub(in crate::http) trust: &'a Trust,
+    pub(in crate::http) trust: &'a Arc<Trust>,
 }

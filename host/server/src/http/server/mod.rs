@@ -41,6 +41,10 @@ const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\n\
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
     pub(super) connections: usize,
+    /// How many more are open just now, for streams that have a limit of their own.
+    pub(super) streams: fn() -> usize,
+    /// The most of both together.
+    pub(super) files: usize,
     /// How long a client may take to read more of a reply, or to send the next request's head.
     pub(super) idle: Duration,
     /// Called for each connection that finds no room.
@@ -49,8 +53,17 @@ pub(super) struct Bounds {
 
 impl Bounds {
     /// For a server that only operators and their probes use.
-    pub(super) const SMALL: Self =
-        Self { connections: 256, idle: Duration::from_secs(30), on_refusal: || {} };
+    pub(super) const SMALL: Self = Self {
+        connections: 256,
+        streams: || 0,
+        files: 256,
+        idle: Duration::from_secs(30),
+        on_refusal: || {},
+    };
+
+    fn most_open(&self) -> usize {
+        self.files.min(self.connections + (self.streams)())
+    }
 }
 
 /// Serves until `shutdown`, and then answers the requests that have been sent. `routes` is given
@@ -146,11 +159,12 @@ impl Server {
     where
         F: Filter<Extract = (Response,), Error = Infallible> + Clone + Send + Sync + 'static,
     {
-        if self.open.len() >= self.bounds.connections && self.may_make_room {
+        let most = self.bounds.most_open();
+        if self.open.len() >= most && self.may_make_room {
             self.open.close_slowest(GIVES_WAY_AFTER, MAKE_ROOM_FOR);
-            self.may_make_room = self.open.len() < self.bounds.connections;
+            self.may_make_room = self.open.len() < most;
         }
-        if self.open.len() >= self.bounds.connections {
+        if self.open.len() >= most {
             (self.bounds.on_refusal)();
             let _ = stream.into_std().and_then(|mut s| std::io::Write::write(&mut s, FULL));
             return;
