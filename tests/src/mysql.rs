@@ -64,10 +64,15 @@ impl MysqlServer {
         let promoted = Self::start(&[]).await;
         let (mut old, mut new) = (self.connect("thumbup").await, promoted.connect("thumbup").await);
         old.query_drop("SET GLOBAL read_only = 1").await.unwrap();
-        for table in old.query::<String, _>("SHOW TABLES").await.unwrap() {
-            let create = old.query_first(format!("SHOW CREATE TABLE `{table}`")).await.unwrap();
-            let (_, create): (String, String) = create.unwrap();
-            new.query_drop(create).await.unwrap();
+        let mut tables: Vec<(String, String)> = old.query("SHOW FULL TABLES").await.unwrap();
+        tables.sort_by_key(|(_, kind)| kind == "VIEW");
+        for (table, kind) in tables {
+            let create =
+                old.query_first::<Row, _>(format!("SHOW CREATE TABLE `{table}`")).await.unwrap();
+            new.query_drop(create.unwrap().get::<String, _>(1).unwrap()).await.unwrap();
+            if kind == "VIEW" {
+                continue;
+            }
             let rows: Vec<Row> = old.query(format!("SELECT * FROM `{table}`")).await.unwrap();
             let values = |row: Row| row.unwrap().iter().map(|it| it.as_sql(false)).collect();
             let rows: Vec<_> =

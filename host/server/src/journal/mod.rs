@@ -20,7 +20,7 @@ use crate::tiers::lanes::Lanes;
 
 /// Keeps one script call to about a millisecond of Redis's time.
 const MAX_REQUESTS_PER_CALL: usize = 128;
-const DEADLINE: Duration = Duration::from_secs(3);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(3);
 const EPOCH_PAUSE: Duration = Duration::from_millis(25);
 const LATE: Error = Error::Busy("the journal is recovering or behind");
 
@@ -75,11 +75,11 @@ impl Journal {
     }
 
     /// Returns once the database has all that is in the journal now.
-    pub(crate) async fn flushed(&self) -> Result<()> {
+    pub(crate) async fn flushed(&self, patience: Duration) -> Result<()> {
         let pages = self.streams.read_all().await.into_iter().enumerate();
         let waits =
             pages.map(async |(partition, page)| self.cursors.reach(partition, page?.tail).await);
-        tokio::time::timeout(DEADLINE, try_join_all(waits)).await.unwrap_or(Err(LATE)).map(drop)
+        tokio::time::timeout(patience, try_join_all(waits)).await.unwrap_or(Err(LATE)).map(drop)
     }
 
     /// Returns once every change of the user's that is in the journal now has been flushed and trimmed.

@@ -16,6 +16,8 @@ use super::{Eraser, Writer};
 const TURN: Duration = Duration::from_secs(1);
 /// So many requests at once take a turn at their own job. Most jobs are small, and are then done.
 const MAX_OWN_TURNS: usize = 2;
+/// Long, or a merge could never end while the journal is a few seconds behind.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often a request that waits looks whether its job is done.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -88,10 +90,7 @@ impl Jobs {
             // A merge could bring the user new rows. The erasure goes on when this lease has run out.
             Some(Task::Erase(user)) if self.store.has_merge_of(user).await? => return Ok(()),
             // The host that began it may have died before the journal heard of it.
-            Some(Task::Sweep(_)) => {
-                self.writer.enforce().await?;
-                self.writer.flushed().await?;
-            }
+            Some(Task::Sweep(_)) => self.writer.enforce().await?,
             _ => {}
         }
         let end = Instant::now() + TURN;
@@ -124,6 +123,10 @@ impl Jobs {
         };
         // If Redis is away, this is left as a job of its own.
         let _ = tiers.invalidate(&swept.stale).await;
+        if !swept.has_more && sweep.is_merge() {
+            // The journal may still have some that were acknowledged before it began.
+            self.writer.flushed_within(FLUSH_TIMEOUT).await?;
+        }
         Ok(swept.has_more || !self.store.finish_sweep(mode, job, sweep).await?)
     }
 }

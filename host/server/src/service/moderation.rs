@@ -48,11 +48,12 @@ impl Moderator {
         if let Err(obstacle) = self.sanction(Party::User(user.clone()), ban).await? {
             return Ok(Err(obstacle));
         }
-        if self.writer.flushed().await.is_err() {
-            return Ok(Ok(JobState::Running));
-        }
+        let is_flushed = self.writer.flushed().await.is_ok();
         // It has its job already, unless an import brought the ban without the user's id.
-        self.run(&Sweep::Ban(user)).await
+        Ok(self
+            .run(&Sweep::Ban(user))
+            .await?
+            .map(|state| if is_flushed { state } else { JobState::Running }))
     }
 
     /// Once it is done, the target's counts move only by a job.

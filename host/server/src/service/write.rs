@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::Reader;
 use super::commits::Commits;
 use crate::gate::Gate;
-use crate::journal::Journal;
+use crate::journal::{self, Journal};
 use crate::observe::hot_keys::Access;
 use crate::observe::key::Key;
 use crate::observe::metrics::METRICS;
@@ -108,9 +108,13 @@ impl Writer {
 
     /// Returns once the database has every change that has been acknowledged.
     pub(crate) async fn flushed(&self) -> Result<()> {
+        self.flushed_within(journal::DEADLINE).await
+    }
+
+    pub(super) async fn flushed_within(&self, patience: Duration) -> Result<()> {
         match &self.path {
             Path::Database(_) => Ok(()),
-            Path::Journal(journal) => journal.flushed().await,
+            Path::Journal(journal) => journal.flushed(patience).await,
         }
     }
 
