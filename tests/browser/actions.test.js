@@ -127,3 +127,18 @@ pageTest(
     assert.equal(await focused(page), "Unpin post:1");
   },
 );
+
+pageTest("every pin and bar is on the page, and they are counted", {}, async (page, t) => {
+  const host = await Host.serve(t);
+  for (let post = 1; post <= 30; post += 1)
+    await host.rule(`post:${post}`, post % 3 ? "pin" : "bar");
+  await page.goto(host.link);
+  const rules = page.locator("#rules li");
+  await rules.nth(29).waitFor();
+  const [last, panel] = [
+    await rules.last().boundingBox(),
+    await page.locator("#rules-panel").boundingBox(),
+  ];
+  assert.ok(last.y + last.height <= panel.y + panel.height);
+  assert.equal(await page.locator("#rules-count").textContent(), "20 pinned, 10 barred");
+});

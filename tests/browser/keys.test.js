@@ -1,7 +1,7 @@
 /** Keys with text in them. */
 
 import assert from "node:assert/strict";
-import { assertUsable, pageTest, row, verdict } from "./support/browser.js";
+import { assertUsable, fact, pageTest, press, row, status, verdict } from "./support/browser.js";
 import { Host } from "./support/host.js";
 
 const MARKUP = "<img src=x onerror=alert(1)><b>&amp;";
@@ -99,3 +99,76 @@ pageTest(
     }
   },
 );
+
+pageTest("a typed % is part of the id or an escape, whichever is in use", {}, async (page, t) => {
+  const host = await hostWithPhotos(t);
+  const likes = { "/caf%C3%A9/": 1, "a%2Fb": 2, "a/b": 3, "a%252Fb": 4, zoë: 5 };
+  for (const [id, count] of Object.entries(likes)) {
+    for (let user = 0; user < count; user += 1) await host.react(`u${user}`, "photo", id);
+  }
+  host.keep(t, () => host.get(`/v1/reactions/photo/${encodeURIComponent("/caf%C3%A9/")}`));
+  await page.goto(host.link);
+  await status(page, "Live");
+  await page.getByLabel("Filter by key or title").fill("/caf%C3%A9/");
+  await row(page, "photo:/caf%25C3%25A9/").waitFor();
+
+  await page.getByRole("link", { name: "Reactions" }).click();
+  await page.getByLabel("Trending: photo").waitFor();
+  const shows = (id) => fact(page, "like").getByText(String(likes[id])).waitFor();
+  for (const [typed, id] of [
+    ["/caf%C3%A9/", "/caf%C3%A9/"],
+    ["zo%C3%AB", "zoë"],
+    ["%2Fcaf%25C3%25A9%2F", "/caf%C3%A9/"],
+    ["a%2Fb", "a%2Fb"],
+  ]) {
+    await page.locator("#target").fill(`photo:${typed}`);
+    await shows(id);
+  }
+  await press(page, "Show photo:a/b instead");
+  await shows("a/b");
+  // This row's text is also the id of another target.
+  await page.locator(".leaders").getByText("photo:a%252Fb", { exact: true }).click();
+  await shows("a%2Fb");
+  await page.reload();
+  await shows("a%2Fb");
+
+  await page.getByRole("link", { name: "Buckets" }).click();
+  await page.locator("#map-counts").waitFor();
+  await page.locator("#sought").fill("photo:/caf%C3%A9/");
+  await verdict(page, "standing", "Hot");
+});
+
+for (const width of [1280, 360]) {
+  const options = { viewport: { width, height: 844 } };
+  pageTest(`paths are shown whole on every page, at ${width} px`, options, async (page, t) => {
+    const host = await hostWithPhotos(t);
+    const path = `/${"shared/".repeat(10)}differs/${"shared/".repeat(10)}index.html`;
+    await host.react("ann", "photo", path);
+    host.keep(t, () => host.get(`/v1/reactions/photo/${encodeURIComponent(path)}`));
+    const assertWhole = async (within) => {
+      const key = page.locator(within).getByText(`photo:${path}`, { exact: true }).first();
+      await key.waitFor();
+      const isWhole = await key.evaluate((it) => {
+        const text = document.createRange();
+        text.selectNodeContents(it);
+        const frame = it.closest("td, li, p").getBoundingClientRect();
+        return text.getBoundingClientRect().right <= frame.right + 1;
+      });
+      assert.ok(isWhole, within);
+    };
+    await page.goto(host.link);
+    for (const within of ["#hottest", "#keys", "#events"]) await assertWhole(within);
+    await row(page, `photo:${path}`).getByRole("button").press("Enter");
+    await press(page, "Find");
+    await verdict(page, "standing", "Hot");
+    await page.locator("#map-counts").focus();
+    await assertWhole("#bucket-details");
+    await page.getByRole("link", { name: "Reactions" }).click();
+    await assertWhole("#rankings");
+    await page.getByRole("link", { name: "Lab" }).click();
+    await page.locator("#lab-keys tr").first().waitFor();
+    const file = { name: "keys", mimeType: "text/plain", buffer: Buffer.from(`photo:${path}\n`) };
+    await page.locator("#lab-file").setInputFiles(file);
+    await assertWhole("#lab-keys");
+  });
+}

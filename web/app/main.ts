@@ -12,6 +12,7 @@ import { ProxyPage } from "./proxy/page";
 import { ReactionsPage } from "./reactions/page";
 import { ConnectionView } from "./ui/connection";
 import { byId } from "./ui/dom";
+import { forgetPlace, restorePlace, restoreScroll, savePlace } from "./ui/place";
 import { watchTheme } from "./ui/theme";
 import { toast } from "./ui/toast";
 import { WatchPage } from "./watch/page";
@@ -63,6 +64,7 @@ function signIn(apiKey: string): void {
 function signOut(): void {
   api = undefined;
   rememberKey(null);
+  forgetPlace();
   poller.stop();
   drawnMs.clear();
   toast("");
@@ -112,6 +114,7 @@ function poll(host: Api, name: keyof typeof pages): void {
       if (tool === "proxy" && tools.proxy.isRedisDown) connection.show({ state: "down" });
       else connection.show({ state: name === "overview" && overview.isPaused ? "paused" : "live" });
       draw();
+      if (draw !== showPage) restoreScroll();
       drawnMs.set(name, Date.now());
     },
     onFailure(error) {
@@ -138,4 +141,10 @@ watchTheme(() => {
 });
 // Opening a link in a tab that already shows the page does not reload it.
 addEventListener("hashchange", () => follow(takeKeyFromLink()));
-follow(takeKeyFromLink() ?? rememberedKey());
+// A phone may discard a hidden tab without another word, and reload it later.
+document.addEventListener("visibilitychange", () => api && savePlace());
+addEventListener("pagehide", () => api && savePlace());
+const firstKey = takeKeyFromLink() ?? rememberedKey();
+// What was chosen with one key is not for another to see.
+if (firstKey && firstKey === rememberedKey()) restorePlace();
+follow(firstKey);

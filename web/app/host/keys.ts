@@ -10,18 +10,27 @@ const EMOJI = String.raw`${PICTURE}(?:\u200D${PICTURE})*`;
 const UNCLEAR = String.raw`^ | $| (?= )|(?! )[%\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]`;
 const EMOJI_OR_UNCLEAR = new RegExp(`(${EMOJI})|${UNCLEAR}`, "gu");
 
-/** Decoded for reading, but for what could hide a difference. {@link spelling} undoes it. */
+/** Decoded for reading, but for what could hide a difference. {@link readings} undoes it. */
 export function label(key: string): string {
   const [, user, type = "", id = ""] = PARTS.exec(key) ?? [];
   const whose = user === undefined ? "" : `thumb:${readable(user).replaceAll(":", "%3A")}:`;
   return whose + type + readable(id);
 }
 
-/** The key that a viewer means, whether they typed it encoded or not, and its type in any case. */
-export function spelling(text: string): string {
-  const [, user, type = "", id = ""] = PARTS.exec(text) ?? [];
-  const encode = (part: string) => encodeURIComponent(decode(part.replace(/\p{Cs}/gu, "\uFFFD")));
-  return (user === undefined ? "" : `thumb:${encode(user)}:`) + type.toLowerCase() + encode(id);
+/**
+ * The keys that typed text can mean, with its type in any case. The first takes each `%` as part of
+ * the id. A second, if there is one, takes it as the start of an escape.
+ */
+export function readings(text: string): string[] {
+  const [, user, type = "", id = ""] = PARTS.exec(text.replace(/\p{Cs}/gu, "\uFFFD")) ?? [];
+  const spell = (encode: (part: string) => string) =>
+    (user === undefined ? "" : `thumb:${encode(user)}:`) + type.toLowerCase() + encode(id);
+  return [...new Set([spell(encodeURIComponent), spell((it) => encodeURIComponent(decode(it)))])];
+}
+
+/** Every way to write a key: as the API does, as the page does, and as its app does. */
+export function spellings(key: string): string[] {
+  return [key, label(key), decode(key)];
 }
 
 function readable(escaped: string): string {

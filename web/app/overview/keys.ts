@@ -1,6 +1,6 @@
 /** The table of the hottest keys. */
 
-import { label } from "../host/keys";
+import { label, spellings } from "../host/keys";
 import type { Measure, Moment, Row } from "../host/types";
 import { byId, element, onAction, setText } from "../ui/dom";
 import * as format from "../ui/format";
@@ -57,7 +57,7 @@ export class KeysView {
     const shown = rows
       .map((row, index) => ({ row, rank: index + 1, by, topShare }))
       .filter(({ row: { key, title = "" } }) =>
-        `${key} ${label(key)} ${title}`.toLowerCase().includes(text),
+        [...spellings(key), title].some((it) => it.toLowerCase().includes(text)),
       );
     if (typeof source === "string") this.#list.clear();
     const most = Number(this.#limit.value);
@@ -100,7 +100,6 @@ class RowView implements ItemView<Ranked> {
     this.#row = row;
     const name = label(row.key);
     const key = element("code", "key", name);
-    key.title = name;
     const actions = element("button", "", "⋯");
     onAction(actions, () => act(this.#row));
     actions.ariaLabel = `Pin, bar or purge ${name}`;

@@ -47,6 +47,8 @@ export class RulesView {
     const isPast = past !== undefined;
     setText(byId("rules-heading"), isPast ? "Pins and bars at that moment" : "Pins and bars");
     const rules = (past ?? this.#standing).map((it) => ({ ...it, isPast }));
+    const pins = rules.filter(({ rule }) => rule === "pin").length;
+    setText(byId("rules-count"), `${pins} pinned, ${rules.length - pins} barred`);
     this.#list.show(new Map(rules.map((it) => [`${isPast} ${it.rule} ${it.key}`, it])));
   }
 

@@ -1,7 +1,8 @@
 /** Each type's trending targets, one target's counts and lock, and one user's ban. */
 
 import type { Api } from "../host/api";
-import { label, spelling } from "../host/keys";
+import { KeyField } from "../host/key-field";
+import { label } from "../host/keys";
 import type { LivePage, Session } from "../host/page";
 import type { Counts, Problem, Setup, Trending } from "../host/types";
 import { arrange, byId, setChoices, setText, showFacts } from "../ui/dom";
@@ -17,10 +18,12 @@ export class ReactionsPage implements LivePage {
   readonly #session: Session;
   readonly #type = byId("trend-type", HTMLSelectElement);
   readonly #window = byId("trend-window", HTMLSelectElement);
-  readonly #target = byId("target", HTMLInputElement);
+  readonly #target = new KeyField("target", () => this.#lookUp());
   readonly #lock: Switch;
   readonly #user: UserPanel;
   #rankings = new Map<string, RankingView>();
+  /** The key of the target in the panel. */
+  #chosen: string | undefined;
   #timer: number | undefined;
 
   constructor(session: Session) {
@@ -33,30 +36,36 @@ export class ReactionsPage implements LivePage {
         session.refresh();
       });
     }
-    this.#target.addEventListener("input", () => this.#lookUp());
+    byId("target-close").addEventListener("click", () => {
+      // The button is about to go, and the keyboard goes on from the target's row.
+      const row = byId("rankings").querySelector<HTMLElement>("[aria-current]");
+      (row ?? byId("target")).focus({ preventScroll: true });
+      this.#target.set("");
+    });
   }
 
   async read(api: Api, { can_edit }: Setup): Promise<() => void> {
     const query = { type: this.#type.value, window: this.#window.value };
-    const typed = this.#target.value;
-    const key = spelling(typed.trim());
+    const { version } = this.#target;
+    const countsOf = (key: string) =>
+      api.json<Counts | Problem>("dashboard/counts", { query: { key } });
     const [trending, counts, showUser] = await Promise.all([
       api.json<Trending>("dashboard/trending", { query }),
-      key ? api.json<Counts | Problem>("dashboard/counts", { query: { key } }) : undefined,
+      this.#target.read(countsOf, isInUse),
       can_edit ? this.#user.read(api) : undefined,
     ]);
     return () => {
       this.#showTrending(trending);
-      if (this.#target.value === typed) this.#showCounts(counts);
+      if (this.#target.version === version) this.#showCounts(counts);
       showUser?.();
     };
   }
 
   clear(): void {
-    [this.#type.value, this.#target.value] = ["", ""];
+    this.#type.value = "";
     setChoices(this.#type, []);
     this.#showTrending(undefined);
-    this.#showCounts(undefined);
+    this.#target.set("");
     this.#user.clear();
   }
 
@@ -71,16 +80,13 @@ export class ReactionsPage implements LivePage {
   }
 
   #showTrending(trending: Trending | undefined): void {
-    const choose = (key: string) => {
-      this.#target.value = label(key);
-      this.#lookUp();
-      byId("target-panel").scrollIntoView({ block: "nearest" });
-    };
+    const choose = (key: string) => this.#target.set(key);
     const { rankings = [], types = [] } = trending ?? {};
     this.#rankings = new Map(
       rankings.map((ranking) => {
         const view = this.#rankings.get(ranking.type) ?? new RankingView(ranking.type, choose);
         view.show(ranking);
+        view.mark(this.#chosen);
         return [ranking.type, view];
       }),
     );
@@ -97,7 +103,11 @@ export class ReactionsPage implements LivePage {
 
   #showCounts(answer: Counts | Problem | undefined): void {
     const found = answer && "counts" in answer ? answer : undefined;
-    const isAsked = this.#target.value.trim() !== "";
+    const isAsked = this.#target.text !== "";
+    this.#chosen = found?.name.key;
+    for (const view of this.#rankings.values()) view.mark(this.#chosen);
+    byId("target-panel").classList.toggle("asked", isAsked);
+    byId("target-close").hidden = !isAsked;
     byId("no-target").hidden = isAsked;
     setText(byId("target-key"), found ? label(found.name.key) : "");
     setText(byId("target-title"), found?.name.title ?? "");
@@ -119,4 +129,8 @@ export class ReactionsPage implements LivePage {
       },
     );
   }
+}
+
+function isInUse(answer: Counts | Problem): boolean {
+  return "counts" in answer && (answer.locked || answer.counts.some(([, count]) => count !== 0));
 }

@@ -30,6 +30,13 @@ export class RankingView {
     setText(this.#note, problem ? `No ranking: ${problem}.` : late);
     this.#note.classList.toggle("refusal", stale || problem !== null);
   }
+
+  /** Marks the row of this key, and no other. */
+  mark(key: string | undefined): void {
+    for (const row of this.root.querySelectorAll("button")) {
+      row.ariaCurrent = row.value === key ? "true" : null;
+    }
+  }
 }
 
 class LeaderView implements ItemView<Leader> {
@@ -42,6 +49,7 @@ class LeaderView implements ItemView<Leader> {
   constructor(key: string, choose: (key: string) => void) {
     const name = element("span", "who", element("code", "key", label(key)), this.#title);
     const row = button("", () => choose(key));
+    row.value = key;
     row.append(this.#rank, name, element("span", "bar", this.#bar), this.#count);
     this.root = element("li", "", row);
   }

@@ -88,9 +88,13 @@ export interface Verdict {
   detail: string;
 }
 
+/** A longer headline is a key, and gets smaller type. */
+const HEADLINE_CHARACTERS = 32;
+
 export function showVerdict(id: string, { tone, headline, detail }: Verdict): void {
   byId(id).dataset.tone = tone;
   setText(byId(`${id}-headline`), headline);
+  byId(`${id}-headline`).classList.toggle("lengthy", headline.length > HEADLINE_CHARACTERS);
   setText(byId(`${id}-detail`), detail);
 }
 
