@@ -1,12 +1,39 @@
 /** Each verdict and figure, against what the test itself has sent. */
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { HOST_AWAY, inL1, pageTest, row, status, verdict } from "./support/browser.js";
 import { Host } from "./support/host.js";
 import { Redis } from "./support/redis.js";
 
 const share = (page, key) => row(page, key).locator(".share");
 const tone = (page, id) => page.locator(`#${id}`).getAttribute("data-tone");
+
+/**
+ * Repeats a round of requests until the test ends. The returned function waits until each of the
+ * chart's figures is so many for each round that was really sent, and gives the verdict's detail.
+ */
+function traffic(page, t, host, round) {
+  const sentMs = [];
+  host.keep(t, (index) => round(index).then(() => sentMs.push(Date.now())), 20);
+  return async (expected) => {
+    for (const deadline = Date.now() + 20_000; ; ) {
+      await page.waitForResponse("**/dashboard/overview*");
+      const rate = sentMs.filter((atMs) => atMs > Date.now() - 3500).length / 3.5;
+      const detail = await page.locator("#cache-detail").innerText();
+      const shown = { Verdict: Number(/The database answers ([\d.]+)/.exec(detail)?.[1]) };
+      for (const name of ["L1", "Database"])
+        shown[name] = Number(await page.locator(`#legend .${name.toLowerCase()} dd`).innerText());
+      const isNear = ([name, each]) => Math.abs(shown[name] - each * rate) < 0.2 * rate;
+      if (Object.entries({ ...expected, Verdict: expected.Database }).every(isNear)) return detail;
+      assert.ok(Date.now() < deadline, `${JSON.stringify(shown)} for ${rate} rounds a second`);
+    }
+  };
+}
 
 /** Reads a long tail of photos, and returns how many of the true top 100 the host lists. */
 async function measureRecall(host) {
@@ -84,6 +111,67 @@ for (const ack of ["database", "journal"]) {
     },
   );
 }
+
+const HOT = "/v1/posts/1";
+const COLD = (round) => `/v1/reactions/photo/${round}`;
+for (const [name, paths, expected, percent] of [
+  ["signed-in reads of a cached post", () => [[HOT, 1]], { L1: 0, Database: 1 }, 0],
+  ["a signed-in minority", () => [[HOT, 1], [HOT], [HOT]], { L1: 2, Database: 1 }, 67],
+  ["signed-in misses", (round) => [[HOT], [COLD(round), 1]], { L1: 1, Database: 1 }, 50],
+  ["lists, which no cache holds", () => [["/v1/me/likes", 1]], { L1: 0, Database: 1 }, 0],
+]) {
+  pageTest(`the database is charged with ${name}`, {}, async (page, t) => {
+    const host = await Host.serve(t);
+    await host.createPost("1", "Read");
+    await host.declare("photo");
+    const shows = traffic(page, t, host, async (round) => {
+      for (const [path, hasUser] of paths(round)) {
+        await host.get(path, hasUser ? { "X-User-Id": round + 1 } : {});
+      }
+    });
+    await page.goto(host.link);
+    const detail = await shows(expected);
+    const shown = /([\d.]+)% of reads come from a cache/.exec(detail)[1];
+    assert.ok(Math.abs(shown - percent) < 10, detail);
+  });
+}
+
+pageTest("a host that limits its readers is not idle", {}, async (page, t) => {
+  const host = await Host.serve(t, "--user-rate=1");
+  await host.createPost("1", "Read");
+  host.keep(t, () => host.get(HOT, { "X-User-Id": 1 }));
+  await page.goto(host.link);
+  await verdict(page, "cache", "Limiting most requests");
+});
+
+pageTest("a restart of Redis hides no later fault of the database", {}, async (page, t) => {
+  const [redis, dir] = [await Redis.launch(t), await mkdtemp(join(tmpdir(), "thumbup-locked-"))];
+  const file = join(dir, "test.db");
+  const host = await Host.serve(t, redis.flag, "--ack=journal", `--database=sqlite://${file}`);
+  t.after(() => rm(dir, { recursive: true }));
+  await host.createPost("1", "Liked");
+  host.keep(t, (round) => host.like(round + 1, "1"), 50);
+  await page.goto(host.link);
+  await verdict(page, "likes", "Safe");
+  await redis.kill();
+  await redis.start();
+  await verdict(page, "likes", "Some may be lost");
+
+  const writer = spawn("sqlite3", ["-cmd", ".timeout 10000", file]);
+  t.after(() => writer.kill());
+  writer.stdin.write("BEGIN IMMEDIATE; SELECT 'locked';\n");
+  await once(writer.stdout, "data");
+  const lockedMs = Date.now();
+  await verdict(page, "likes", "Flushing is late");
+  for (let round = 0; round < 3; round += 1) {
+    const detail = await page.locator("#likes-detail").innerText();
+    const [, age] = /not keeping up.* the oldest for (\d+) s.* Redis restarted/.exec(detail);
+    assert.ok(Math.abs(age - (Date.now() - lockedMs) / 1000) < 4, detail);
+    await page.waitForResponse("**/dashboard/overview*");
+  }
+  writer.stdin.end();
+  await verdict(page, "likes", "Some may be lost");
+});
 
 pageTest("a barred key is a warning, however slow and whatever its rank", {}, async (page, t) => {
   const host = await Host.serve(t);

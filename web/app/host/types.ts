@@ -13,7 +13,7 @@ export type Measure = "requests" | "reads" | "writes" | "bytes" | "time";
 export type Scope = "fleet" | "host";
 export type Rule = "pin" | "bar";
 
-/** Rates are per second. */
+/** Rates are per second. `database` has all that it is asked, and a cache only the reads that spare it. */
 export type Point = [
   at: number,
   l1: number,
@@ -60,6 +60,8 @@ export interface Safety {
   refused_likes: number;
   refused_reads: number;
   refusal: string | null;
+  /** Replies of 429 a second, lately. */
+  limited: number;
   recovered_at: number | null;
   dead_letter_at: number | null;
 }

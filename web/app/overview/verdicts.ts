@@ -48,6 +48,10 @@ export function cacheVerdict(moment: Moment): Verdict {
     const old = `${format.percent(stale, reads)} of reads get an old value, since a back end fails or is slow.`;
     return { tone: "warning", headline: "Serving stale data", detail: old };
   }
+  if (safety.limited > reads + moment.traffic[5]) {
+    const limited = `${format.rate(safety.limited)} a second get 429, for asking too often.`;
+    return { tone: "warning", headline: "Limiting most requests", detail: limited };
+  }
   if (barred && (barred.key === hottest?.key || barred.share >= BARRED_SHARE)) {
     const headline = barred.key === hottest?.key ? "It is barred from L1" : "A hot key is barred";
     const past = `${format.rate(barred.rate)} reads a second of ${label(barred.key)} go to the back ends.`;
@@ -64,8 +68,8 @@ export function cacheVerdict(moment: Moment): Verdict {
   if (reads === 0) return { tone: "plain", headline: "Idle", detail: "Nobody is reading." };
   if (hottest?.cached) {
     if (user_lookups > reads / 2) {
-      const asks = `${format.rate(user_lookups)} reads a second still ask the database what their user has given.`;
-      return { tone: "plain", headline: "Absorbing only the counts", detail: asks };
+      const asks = `${format.rate(user_lookups)} reads a second ask it what their user has given.`;
+      return { tone: "plain", headline: "Absorbing only the counts", detail: `${detail} ${asks}` };
     }
     if (database > reads / 2) return { tone: "plain", headline: "Most reads miss", detail };
     return { tone: "good", headline: "Absorbing it", detail };
@@ -76,37 +80,55 @@ export function cacheVerdict(moment: Moment): Verdict {
   return { tone: "plain", headline: "Nothing to absorb", detail };
 }
 
-export function likesVerdict(moment: Moment, { ack }: Setup): Verdict {
-  const { safety } = moment;
-  const say = (tone: Tone, headline: string, detail: string) => ({ tone, headline, detail });
-  const isNews = (atMs: number | null): atMs is number => moment.at - (atMs ?? 0) < NEWS_MS;
-  const waiting = `${format.some(safety.backlog, "like")} in Redis, the oldest for ${format.duration(1000 * safety.oldest_seconds)}`;
-  const refused = `${format.rate(safety.refused_likes)} a second get 503: ${safety.refusal}.`;
-
-  if (ack === "journal" && safety.redis_down > 0) {
-    const down = "Redis is down. Unflushed likes depend on what it has kept.";
-    return say("bad", "Refused", safety.refusal?.includes("memory") ? refused : down);
-  }
-  if (safety.database_down > 0) {
-    return ack === "journal"
-      ? say("bad", "Waiting for the database", `It is down. ${waiting}.`)
-      : say("bad", "Refused", "The database is down. No acknowledged like is lost.");
-  }
-  if (safety.refused_likes > REFUSED_SHARE * moment.traffic[5]) {
-    return say("bad", "Refused", refused);
-  }
-  if (isNews(safety.recovered_at)) {
-    const when = `Redis restarted or failed over at ${format.time(safety.recovered_at)}.`;
-    return say("warning", "Some may be lost", `${when} Only likes unflushed then are at risk.`);
-  }
-  if (isNews(safety.dead_letter_at)) {
-    const when = `At ${format.time(safety.dead_letter_at)} likes could not be read or stored.`;
-    return say("warning", "Some were set aside", `${when} See thumbup_dead_letter.`);
-  }
-  if (safety.oldest_seconds >= LATE_SECONDS)
-    return say("warning", "Flushing is late", `${waiting}.`);
-  const how = ack === "journal" ? "the database is keeping up" : "each committed before its reply";
+/** The headline is that of the worst present fault, and no fault or recent loss goes untold. */
+export function likesVerdict(moment: Moment, setup: Setup): Verdict {
+  const all = [...presentFaults(moment, setup), ...recentLosses(moment)];
+  if (all[0]) return { ...all[0], detail: all.map(({ detail }) => detail).join(" ") };
+  const how =
+    setup.ack === "journal" ? "the database is keeping up" : "each committed before its reply";
   return say("good", "Safe", `${format.rate(moment.traffic[5])} a second, ${how}.`);
+}
+
+function say(tone: Tone, headline: string, detail: string): Verdict {
+  return { tone, headline, detail };
+}
+
+/** The worst first. */
+function* presentFaults({ safety, traffic }: Moment, { ack }: Setup): Generator<Verdict> {
+  const down = (hosts: number) =>
+    hosts < safety.hosts ? `is down for ${format.some(hosts, "host")}` : "is down";
+  const lacksJournal = ack === "journal" && safety.redis_down > 0;
+  const lacksDatabase = safety.database_down > 0;
+  const refused = `${format.rate(safety.refused_likes)} a second get 503: ${safety.refusal}.`;
+  const waiting = `At least ${format.some(safety.backlog, "like")} in Redis, the oldest for ${format.duration(1000 * safety.oldest_seconds)}.`;
+
+  if (lacksJournal) {
+    const away = `Redis ${down(safety.redis_down)}. Unflushed likes depend on what it has kept.`;
+    yield say("bad", "Refused", safety.refusal?.includes("memory") ? refused : away);
+  }
+  if (lacksDatabase) {
+    const away = `The database ${down(safety.database_down)}.`;
+    if (ack !== "journal") yield say("bad", "Refused", `${away} No acknowledged like is lost.`);
+    else yield say("bad", "Waiting for the database", lacksJournal ? away : `${away} ${waiting}`);
+  }
+  if (lacksJournal || lacksDatabase) return;
+  if (safety.refused_likes > REFUSED_SHARE * traffic[5]) yield say("bad", "Refused", refused);
+  if (safety.oldest_seconds >= LATE_SECONDS) {
+    yield say("warning", "Flushing is late", `The database is not keeping up. ${waiting}`);
+  }
+}
+
+/** The latest first. */
+function recentLosses({ at, safety: { recovered_at, dead_letter_at } }: Moment): Verdict[] {
+  const [restartMs, setAsideMs] = [recovered_at ?? 0, dead_letter_at ?? 0];
+  const restart = `Redis restarted or failed over at ${format.time(restartMs)}. Only likes unflushed then are at risk.`;
+  const setAside = `At ${format.time(setAsideMs)} likes could not be read or stored. See thumbup_dead_letter.`;
+  return [
+    { atMs: restartMs, ...say("warning", "Some may be lost", restart) },
+    { atMs: setAsideMs, ...say("warning", "Some were set aside", setAside) },
+  ]
+    .filter(({ atMs }) => at - atMs < NEWS_MS)
+    .sort((a, b) => b.atMs - a.atMs);
 }
 
 export function safetyFacts(moment: Moment | undefined, setup: Setup): [string, string, Tone][] {

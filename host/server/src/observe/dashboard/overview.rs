@@ -83,6 +83,7 @@ struct Safety {
     /// Per second, over the last [`REFUSAL_SECONDS`].
     refused_likes: f32,
     refused_reads: f32,
+    limited: f32,
     refusal: Option<String>,
     recovered_at: Option<i64>,
     dead_letter_at: Option<i64>,
@@ -209,6 +210,7 @@ fn moment(past: &[&Frame], question: &Question, rules: &[ActiveRule]) -> Moment 
             dropped_samples: vitals.dropped_samples,
             refused_likes: mean(|vitals| vitals.refused_likes),
             refused_reads: mean(|vitals| vitals.refused_reads),
+            limited: mean(|vitals| vitals.limited),
             refusal: lately().find_map(|vitals| vitals.refusal.clone()),
             recovered_at: vitals.recovered_at,
             dead_letter_at: vitals.dead_letter_at,

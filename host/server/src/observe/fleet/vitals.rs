@@ -17,7 +17,7 @@ const SILENCE_MS: u64 = 2_500;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Vitals {
-    /// Per second, indexed by [`Tier`](crate::tiers::tier::Tier).
+    /// Per second, indexed by [`Tier`](crate::tiers::tier::Tier). See [`charge_database`].
     pub(crate) reads: [f64; 4],
     /// Per second.
     pub(crate) edge_reads: f64,
@@ -27,6 +27,8 @@ pub(crate) struct Vitals {
     pub(crate) likes: f64,
     /// Replies of 429 and 503, per second.
     pub(crate) errors: f64,
+    /// Those of 429.
+    pub(crate) limited: f64,
     /// Replies of 503 to likes, and to everything else, per second.
     pub(crate) refused_likes: f64,
     pub(crate) refused_reads: f64,
@@ -59,6 +61,7 @@ impl Vitals {
             user_lookups: self.user_lookups + other.user_lookups,
             likes: self.likes + other.likes,
             errors: self.errors + other.errors,
+            limited: self.limited + other.limited,
             refused_likes: self.refused_likes + other.refused_likes,
             refused_reads: self.refused_reads + other.refused_reads,
             refusal: self.refusal.or_else(|| other.refusal.clone()),
@@ -112,6 +115,7 @@ struct Totals {
     reads: [u64; 4],
     edge_reads: u64,
     user_lookups: u64,
+    queries: u64,
     likes: u64,
     limited: u64,
     refused: u64,
@@ -131,6 +135,7 @@ impl Totals {
             reads: METRICS.reads.each_ref().map(|reads| reads.get()),
             edge_reads: METRICS.edge_reads.get(),
             user_lookups: METRICS.user_lookups.get(),
+            queries: METRICS.loads.get(),
             likes: METRICS.likes.get(),
             limited: METRICS.limited.get(),
             refused: METRICS.refused.get(),
@@ -145,6 +150,8 @@ impl Totals {
 /// Turns the ever-growing metrics into what happened since it was last read.
 pub(super) struct Meter {
     last: Totals,
+    /// The flusher's figures, and when they last changed.
+    flusher: ([i64; 3], Instant),
     recovered_at: Option<i64>,
     dead_letter_at: Option<i64>,
 }
@@ -154,7 +161,18 @@ impl Meter {
     pub(super) fn new([recovered_at, dead_letter_at]: [Option<i64>; 2]) -> Self {
         // What the start itself met is news too.
         let last = Totals { recoveries: 0, dead_letters: 0, ..Totals::now() };
-        Self { last, recovered_at, dead_letter_at }
+        Self { flusher: ([0; 3], last.at), last, recovered_at, dead_letter_at }
+    }
+
+    /// The flusher measures between its commits, so its figure stands still while one of them hangs.
+    fn oldest_seconds(&mut self) -> i64 {
+        let journal = METRICS.journal;
+        let (backlog, oldest) = (journal.backlog.get(), journal.oldest_seconds.get());
+        let figures = [backlog, oldest, journal.flushes.get() as i64];
+        if backlog == 0 || figures != self.flusher.0 {
+            self.flusher = (figures, Instant::now());
+        }
+        oldest + self.flusher.1.elapsed().as_secs_f64().round() as i64
     }
 
     /// An incident stays news when the host that met it is gone.
@@ -164,6 +182,7 @@ impl Meter {
     }
 
     pub(super) fn read(&mut self, redis_down: bool, database_down: bool) -> Vitals {
+        let oldest_seconds = self.oldest_seconds();
         let before = std::mem::replace(&mut self.last, Totals::now());
         let now = &self.last;
         // A shorter time would make a few requests look like a surge.
@@ -176,12 +195,16 @@ impl Meter {
         METRICS.database_down.set(database_down.into());
         let refused = rate(now.refused, before.refused);
         let refused_likes = rate(now.refused_likes, before.refused_likes);
+        let limited = rate(now.limited, before.limited);
+        let reads = std::array::from_fn(|tier| rate(now.reads[tier], before.reads[tier]));
+        let user_lookups = rate(now.user_lookups, before.user_lookups);
         Vitals {
-            reads: std::array::from_fn(|tier| rate(now.reads[tier], before.reads[tier])),
+            reads: charge_database(reads, user_lookups, rate(now.queries, before.queries)),
             edge_reads: rate(now.edge_reads, before.edge_reads),
-            user_lookups: rate(now.user_lookups, before.user_lookups),
+            user_lookups,
             likes: rate(now.likes, before.likes),
-            errors: refused + rate(now.limited, before.limited),
+            errors: refused + limited,
+            limited,
             refused_likes,
             refused_reads: (refused - refused_likes).max(0.0),
             refusal: (refused_likes > 0.0).then(|| (*METRICS.refusal.lock()).into()),
@@ -190,13 +213,26 @@ impl Meter {
             redis_down: redis_down.into(),
             database_down: database_down.into(),
             backlog: METRICS.journal.backlog.get(),
-            oldest_seconds: METRICS.journal.oldest_seconds.get(),
+            oldest_seconds,
             sinks: METRICS.sink_lags.lock().clone(),
             dropped_samples: METRICS.dropped_samples.get(),
             recovered_at: self.recovered_at,
             dead_letter_at: self.dead_letter_at,
         }
     }
+}
+
+/// Turns reads by the tier that had their counts into what each tier really did. A read that asked the
+/// database about its user is no cache's, and nor is a query for a list or for a refresh.
+///
+/// The counters do not tell how many reads both missed and asked about their user. Those share a query,
+/// so the number of queries decides between "all of them" and "none".
+fn charge_database([l1, l2, missed, stale]: [f64; 4], user_lookups: f64, queries: f64) -> [f64; 4] {
+    // A read whose lookup failed is among the stale ones.
+    let lookups = (user_lookups - stale).max(0.0);
+    let asked = queries.clamp(missed.max(lookups), missed + lookups).min(l1 + l2 + missed);
+    let spared = if l1 + l2 > 0.0 { (1.0 - (asked - missed) / (l1 + l2)).max(0.0) } else { 0.0 };
+    [l1 * spared, l2 * spared, asked.max(queries), stale]
 }
 
 #[cfg(test)]
