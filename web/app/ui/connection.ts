@@ -8,8 +8,10 @@ export type Connection =
   | { state: "signed-out"; refused: boolean }
   | { state: "loading" }
   | { state: "live" }
-  /** The proxy answers, and its Redis does not. */
+  /** The proxy or the watch answers, and its Redis does not. */
   | { state: "down" }
+  /** The watch has ended, and its result stays. */
+  | { state: "over" }
   /** The viewer holds a past moment. */
   | { state: "paused" }
   /** The page in view needs no host. */
@@ -24,6 +26,7 @@ const LABELS: Record<Connection["state"], string> = {
   loading: "Connecting",
   live: "Live",
   down: "Redis is down",
+  over: "Ended",
   paused: "Paused",
   local: "In this browser",
   old: "Reconnecting",
@@ -31,6 +34,14 @@ const LABELS: Record<Connection["state"], string> = {
 };
 
 const DATABASES = { sqlite: "SQLite", mysql: "MySQL", postgres: "PostgreSQL" };
+
+/** What is shown while requests succeed. */
+let whileAnswered: "live" | "down" | "over" = "live";
+
+/** For a page whose server can answer without having live figures. */
+export function setAnsweredState(state: typeof whileAnswered): void {
+  whileAnswered = state;
+}
 
 export interface Actions {
   signIn(apiKey: string): void;
@@ -60,7 +71,8 @@ export class ConnectionView {
     document.body.dataset.canEdit = String(can_edit);
   }
 
-  show(connection: Connection): void {
+  show(link: Connection): void {
+    const connection: Connection = link.state === "live" ? { state: whileAnswered } : link;
     const { state } = connection;
     document.body.dataset.state = state;
     setText(byId("status"), LABELS[state]);

@@ -1,11 +1,12 @@
 /** The hot keys of a Redis, as `thumbup watch` sees them. */
 
 import type { Api } from "../host/api";
+import { setAnsweredState } from "../ui/connection";
 import { byId, clearFigures, element, setText, showVerdict } from "../ui/dom";
 import * as format from "../ui/format";
 import { FilteredTable, ShareCell } from "../ui/key-table";
 import { keyCell, shortened } from "../ui/long-keys";
-import { byPattern, hottest, load, type Row, span, state, UNITS, type View } from "./view";
+import { hottest, isDown, load, notes, type Row, span, state, UNITS, type View } from "./view";
 
 export class WatchPage {
   readonly #table = new FilteredTable(
@@ -22,11 +23,13 @@ export class WatchPage {
 
   async read(api: Api): Promise<() => void> {
     const view = await api.json<View>("dashboard/watch");
+    setAnsweredState(view.over ? "over" : isDown(view) ? "down" : "live");
     return () => this.#draw(view);
   }
 
   clear(): void {
     this.#view = undefined;
+    setAnsweredState("live");
     this.#table.clear();
     byId("watch-advice").replaceChildren();
     byId("watch-trouble").replaceChildren();
@@ -43,15 +46,16 @@ export class WatchPage {
     showVerdict("watch-load", load(view));
     showVerdict("watch-hottest", { ...leader, headline: shortened(leader.headline) });
     showVerdict("watch-state", state(view));
-    const notes = [...(view.over ? [] : view.troubles), ...view.warnings];
-    byId("watch-trouble").hidden = notes.length === 0;
-    setText(byId("watch-trouble"), notes.map(format.sentence).join(" "));
+    const rows = this.#group.checked && view.heading === "Key" ? view.patterns : view.keys;
+    const notice = notes(view, rows).map(format.sentence).join(" ");
+    byId("watch-trouble").hidden = notice === "";
+    setText(byId("watch-trouble"), notice);
     setText(byId("watch-advice"), view.advice);
     setText(byId("watch-leader"), `Hottest ${view.heading.toLowerCase()}`);
     setText(byId("watch-heading"), `Top ${view.heading.toLowerCase()}s`);
     setText(byId("watch-name"), view.heading);
     byId("watch-grouping").hidden = view.heading !== "Key";
-    this.#drawTable(view, this.#group.checked ? byPattern(view.keys) : view.keys);
+    this.#drawTable(view, rows);
   }
 
   #drawTable(view: View, rows: Row[]): void {
@@ -89,7 +93,7 @@ class RowView {
     setText(this.#node, row.node ?? "");
     setText(this.#slot, String(row.slot ?? ""));
     setText(this.#writes, format.percent(row.writes ?? 0, row.rate));
-    setText(this.#rate, UNITS[view.unit].text(row.rate));
+    setText(this.#rate, `${row.isLowerBound ? "≥" : ""}${UNITS[view.unit].text(row.rate)}`);
     setText(this.#cores, format.percent(row.cores ?? 0, 1));
     this.#share.show(format.percent(row.share, 1), highest > 0 ? row.share / highest : 0);
   }

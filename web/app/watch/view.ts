@@ -7,8 +7,8 @@ import * as format from "../ui/format";
 export interface Row {
   /** The key, already escaped. */
   label: string;
-  /** The same with `*` for its ids; null for a client or a command. */
-  pattern: string | null;
+  /** Some of its uses may not have been seen. */
+  isLowerBound: boolean;
   rate: number;
   writes: number | null;
   /** The share of one core. */
@@ -32,11 +32,15 @@ export interface View {
   busy: number | null;
   loads: string[];
   over: boolean;
-  hasGaps: boolean;
+  byHotkeys: boolean;
+  /** The outages of the whole run. */
+  gaps: string[];
   troubles: string[];
   warnings: string[];
   advice: string;
   keys: Row[];
+  /** With `*` for ids. They include the keys that are not listed. */
+  patterns: Row[];
 }
 
 export const UNITS = {
@@ -55,30 +59,28 @@ export function span({ over, seconds }: View): string {
   return `${over ? "the whole" : "the last"} ${seconds} s`;
 }
 
-/** Adds up the rows that have one pattern. */
-export function byPattern(rows: Row[]): Row[] {
-  const plus = (a: number | null, b: number | null) => (a === null || b === null ? null : a + b);
-  const groups = new Map<string, Row>();
-  for (const row of rows) {
-    const label = row.pattern ?? row.label;
-    const sum = groups.get(label);
-    groups.set(label, {
-      ...row,
-      ...(label !== row.label && { label, shape: null, slot: null, node: null }),
-      ...(sum && {
-        rate: sum.rate + row.rate,
-        share: sum.share + row.share,
-        writes: plus(sum.writes, row.writes),
-        cores: plus(sum.cores, row.cores),
-      }),
-    });
-  }
-  return [...groups.values()].sort((a, b) => b.share - a.share);
+/** Whether no primary answers. */
+export function isDown({ rate, troubles }: View): boolean {
+  return rate === null && troubles.length > 0;
+}
+
+/** What the viewer must know to trust the figures of these rows. */
+export function notes(view: View, rows: Row[]): string[] {
+  const cut = view.byHotkeys
+    ? "HOTKEYS lists 64 keys a second, so a row with ≥ may be counted too low; --monitor sees every key"
+    : "only the top 300 of each second are kept, so a row with ≥ may be counted too low";
+  const outages = view.over ? view.gaps : view.troubles;
+  return [...outages, ...view.warnings, ...(rows.some((row) => row.isLowerBound) ? [cut] : [])];
+}
+
+function unknown(view: View): Verdict {
+  const detail = isDown(view) ? "Redis does not answer." : "No answer yet.";
+  return { tone: "plain", headline: "Unknown", detail };
 }
 
 export function load(view: View): Verdict {
   const { rate, busy, loads, unit } = view;
-  if (rate === null) return { tone: "plain", headline: "Unknown", detail: "No answer yet." };
+  if (rate === null) return unknown(view);
   const traffic = `${UNITS[unit].text(rate)} ${unit === "count" ? "uses " : ""}a second`;
   const detail = `${loads[0]}. In all, ${traffic} over ${span(view)}.`;
   if (busy === null) return { tone: "plain", headline: "Unknown", detail };
@@ -86,24 +88,30 @@ export function load(view: View): Verdict {
   return { tone: busy >= BUSY ? "warning" : "plain", headline, detail };
 }
 
-export function hottest({ keys: [first], rate, rankedBy }: View): Verdict {
-  if (rate === null) return { tone: "plain", headline: "Unknown", detail: "No answer yet." };
+export function hottest(view: View): Verdict {
+  const [first] = view.keys;
+  if (view.rate === null) return unknown(view);
   if (!first) return { tone: "plain", headline: "None", detail: "No command has named a key." };
   const where = first.node === null ? "" : `, on ${first.node}`;
-  const detail = `${format.percent(first.share, 1)} of all ${UNITS[rankedBy].noun}${where}.`;
+  const share = `${first.isLowerBound ? "At least " : ""}${format.percent(first.share, 1)}`;
+  const detail = `${share} of all ${UNITS[view.rankedBy].noun}${where}.`;
   return { tone: "plain", headline: first.label, detail };
 }
 
-export function state({ subject, over, hasGaps, troubles, secondsLeft }: View): Verdict {
+export function state({ subject, over, gaps, troubles, seconds, secondsLeft }: View): Verdict {
   if (over) {
-    const [tone, headline] = hasGaps
-      ? ["warning" as const, "Over, with gaps"]
-      : ["plain" as const, "Over"];
-    return { tone, headline, detail: `${subject}. This is its result.` };
+    const detail = `${subject}. This is the result of ${format.duration(1000 * seconds)}. To watch for longer, run it again with --seconds ${Math.max(600, 10 * seconds)}.`;
+    return gaps.length > 0
+      ? { tone: "warning", headline: "Over, with gaps", detail }
+      : { tone: "plain", headline: "Over", detail };
   }
   const left =
-    secondsLeft === null ? "Until Ctrl-C" : `${format.duration(1000 * secondsLeft)} left`;
-  return troubles.length > 0
-    ? { tone: "bad", headline: "Incomplete", detail: `${subject}. Trying again. ${left}.` }
-    : { tone: "good", headline: "Running", detail: `${subject}. ${left}.` };
+    secondsLeft === null
+      ? "Until Ctrl-C."
+      : `${format.duration(1000 * secondsLeft)} left; --seconds sets how long it runs.`;
+  if (troubles.length > 0) {
+    return { tone: "bad", headline: "Incomplete", detail: `${subject}. Trying again. ${left}` };
+  }
+  const earlier = gaps.length > 0 ? ` Earlier, ${gaps.join(", and ")}.` : "";
+  return { tone: "good", headline: "Running", detail: `${subject}. ${left}${earlier}` };
 }

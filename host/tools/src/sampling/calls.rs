@@ -160,8 +160,8 @@ impl Calls {
                 (_, None) => continue,
             };
             let uses = if part.is_in_script { 0.0 } else { uses * times };
-            let usage =
-                Usage { uses, writes: if part.is_write { uses } else { 0.0 }, micros, bytes: 0.0 };
+            let writes = if part.is_write { uses } else { 0.0 };
+            let usage = Usage { uses, writes, micros, ..Usage::default() };
             sample.rows.entry(row).or_default().add(usage, 1.0);
             sample.total.uses += uses;
         }

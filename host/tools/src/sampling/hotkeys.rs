@@ -106,7 +106,9 @@ impl Hotkeys {
             true => Usage { bytes: amount as f64, ..Usage::default() },
             false => Usage { micros: amount as f64, ..Usage::default() },
         };
-        for (key, amount) in session.field::<Vec<(Vec<u8>, u64)>>(self.metric.list) {
+        let listed: Vec<(Vec<u8>, u64)> = session.field(self.metric.list);
+        let cut_samples = f64::from(listed.len() >= KEYS as usize);
+        for (key, amount) in listed {
             if key.len() <= TopK::MAX_KEY_BYTES {
                 sample
                     .rows
@@ -115,7 +117,7 @@ impl Hotkeys {
                     .add(usage(amount), 1.0);
             }
         }
-        sample.total = usage(session.field(self.metric.total));
+        sample.total = Usage { cut_samples, ..usage(session.field(self.metric.total)) };
         Ok(sample)
     }
 

@@ -5,6 +5,7 @@ mod hotkeys;
 mod info;
 mod monitor;
 mod node;
+mod outages;
 mod refusal;
 mod sample;
 mod shapes;
@@ -21,6 +22,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::node::{News, Node};
+pub(crate) use self::outages::whole_seconds;
 use self::refusal::explain;
 pub(crate) use self::sample::{By, Method, Plan, Shape};
 pub(crate) use self::summary::{NodeSummary, Row, Summary};

@@ -112,7 +112,7 @@ impl Node {
     fn salvage(&self, Link { monitor, last, .. }: &Link) -> Option<News> {
         let elapsed = last.as_ref()?.0.elapsed();
         let mut sample = monitor.salvage().sample(&self.plan, None, &self.shapes, None);
-        sample.keep(ROWS, self.plan.by);
+        sample.condense(ROWS, &self.plan);
         sample.seconds = elapsed.min(PERIOD).as_secs_f64();
         let stalled_seconds = elapsed.saturating_sub(PERIOD).as_secs_f64();
         (!sample.rows.is_empty()).then(|| News::Sampled {
@@ -159,7 +159,7 @@ impl Node {
             work.as_ref().and_then(|it| it.seconds).unwrap_or((*ended - began).as_secs_f64());
         let stalled_seconds = work.map_or(0.0, |work| complete(&mut sample, plan, &work, seconds));
         sample.seconds = seconds - stalled_seconds;
-        sample.keep(ROWS, plan.by);
+        sample.condense(ROWS, plan);
 
         let leaders =
             sample.rows.iter().k_largest_by_key(LEADERS, |(_, usage)| usage.rank(plan.by));

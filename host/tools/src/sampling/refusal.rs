@@ -8,6 +8,7 @@ pub(super) const MONITOR_ADVICE: &str =
     "--monitor works too, in short samples if the server is busy";
 
 pub(super) const NO_ANSWER: &str = "Redis does not answer within --timeout";
+const IN_SCRIPT: &str = "Redis is busy with a script";
 
 pub(super) struct Failure {
     pub(super) error: anyhow::Error,
@@ -16,6 +17,11 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    /// `None` if the server was silent or said that it is busy, which a long command would explain.
+    pub(super) fn cause_unless_blocked(cause: &str) -> Option<String> {
+        (![NO_ANSWER, IN_SCRIPT].contains(&cause)).then(|| cause.into())
+    }
+
     pub(super) fn permanent(cause: String) -> Self {
         Self { error: anyhow!(cause), is_permanent: true }
     }
@@ -48,6 +54,7 @@ pub(super) fn explain(endpoint: &Endpoint, command: &str, error: RedisError) -> 
             return Failure::transient("Redis has reached maxclients");
         }
         _ if error.is_timeout() => return Failure::transient(NO_ANSWER),
+        Some("BUSY") => return Failure::transient(IN_SCRIPT),
         Some("ERR") => format!("{name} failed: {}", error.detail().unwrap_or_default()),
         _ => return Failure::transient(&format!("cannot reach Redis: {error}")),
     })

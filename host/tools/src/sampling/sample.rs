@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use thumbup_terminal::grouped;
 
-use crate::ranking::Grouping;
+use crate::ranking::{Grouping, pattern};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum By {
@@ -59,6 +59,8 @@ pub(crate) struct Usage {
     pub(crate) writes: f64,
     pub(crate) micros: f64,
     pub(crate) bytes: f64,
+    /// Of a total, the samples that listed only their leaders. Of a row, those of them that had all of it.
+    pub(super) cut_samples: f64,
 }
 
 impl Usage {
@@ -67,6 +69,7 @@ impl Usage {
         self.writes += other.writes * times;
         self.micros += other.micros * times;
         self.bytes += other.bytes * times;
+        self.cut_samples += other.cut_samples * times;
     }
 
     /// What it is ranked by. Uses decide where times are equal, or not known.
@@ -113,11 +116,15 @@ impl fmt::Display for Shape {
     }
 }
 
+pub(super) type Rows = HashMap<Vec<u8>, Usage>;
+
 /// Several add up to one.
 #[derive(Clone, Default)]
 pub(super) struct Sample {
     pub(super) seconds: f64,
-    pub(super) rows: HashMap<Vec<u8>, Usage>,
+    pub(super) rows: Rows,
+    /// The sums by pattern, which include the keys that were dropped from `rows`.
+    pub(super) patterns: Rows,
     /// Of all commands, listed or not.
     pub(super) total: Usage,
     /// `None` without the right to INFO.
@@ -131,10 +138,9 @@ pub(super) struct Sample {
 impl Sample {
     pub(super) fn add(&mut self, other: &Self) {
         self.seconds += other.seconds;
-        other
-            .rows
-            .iter()
-            .for_each(|(key, it)| self.rows.entry(key.clone()).or_default().add(*it, 1.0));
+        for (sums, rows) in [(&mut self.rows, &other.rows), (&mut self.patterns, &other.patterns)] {
+            rows.iter().for_each(|(key, it)| sums.entry(key.clone()).or_default().add(*it, 1.0));
+        }
         self.total.add(other.total, 1.0);
         if let Some(Load { busy, keyed, keyless }) = &other.load {
             let load = self.load.get_or_insert_default();
@@ -147,12 +153,27 @@ impl Sample {
         self.is_partial |= other.is_partial;
     }
 
+    /// Makes a new sample ready for the tally: sums its keys by pattern, and keeps the leaders.
+    pub(super) fn condense(&mut self, most: usize, plan: &Plan) {
+        for (key, usage) in self.rows.iter().filter(|_| plan.by.has_keys()) {
+            self.patterns.entry(pattern(key)).or_default().add(*usage, 1.0);
+        }
+        if self.rows.len() > most {
+            self.total.cut_samples = 1.0;
+        }
+        self.keep(most, plan.by);
+        // HOTKEYS has cut its list before the keys could be grouped.
+        let is_whole = |name: &[u8]| plan.method != Method::Hotkeys || !name.contains(&b'*');
+        let all = self.rows.iter_mut().chain(&mut self.patterns);
+        all.filter(|it| is_whole(it.0)).for_each(|it| it.1.cut_samples = self.total.cut_samples);
+    }
+
     /// Drops all but the leaders.
     pub(super) fn keep(&mut self, most: usize, by: By) {
-        if self.rows.len() > most {
-            let mut rows = Vec::from_iter(self.rows.drain());
-            rows.select_nth_unstable_by_key(most, |(_, usage)| std::cmp::Reverse(usage.rank(by)));
-            self.rows.extend(rows.into_iter().take(most));
+        for rows in [&mut self.rows, &mut self.patterns].into_iter().filter(|it| it.len() > most) {
+            let mut all = Vec::from_iter(rows.drain());
+            all.select_nth_unstable_by_key(most, |(_, usage)| std::cmp::Reverse(usage.rank(by)));
+            rows.extend(all.into_iter().take(most));
         }
     }
 }

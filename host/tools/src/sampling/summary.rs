@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::outages::Outage;
 use super::sample::{By, Method, Plan, Shape, Usage};
 use crate::ranking::Unit;
 
@@ -10,6 +11,8 @@ pub(crate) struct Summary {
     pub(crate) seconds: f64,
     /// The leader first.
     pub(crate) rows: Vec<Row>,
+    /// The same for the keys' patterns.
+    pub(crate) patterns: Vec<Row>,
     pub(crate) total: Usage,
     pub(crate) total_rate: Usage,
     /// The busiest first.
@@ -21,12 +24,15 @@ pub(crate) struct Summary {
     pub(crate) is_sampled: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Row {
     pub(crate) key: Vec<u8>,
     /// What was seen.
     pub(crate) sum: Usage,
     /// For each second in which its primary was watched.
     pub(crate) rate: Usage,
+    /// Some of its uses may have been in the part of a sample that was dropped.
+    pub(crate) is_lower_bound: bool,
     pub(crate) slot: Option<u16>,
     pub(crate) node: Option<String>,
     pub(crate) shape: Option<Shape>,
@@ -37,6 +43,8 @@ pub(crate) struct NodeSummary {
     pub(crate) name: String,
     /// Why it is not being heard now.
     pub(crate) trouble: Option<String>,
+    /// The longest of a whole run, or else the last if it reaches into this span.
+    pub(crate) outage: Option<Outage>,
     /// Whether it has any figures in this span.
     pub(crate) was_heard: bool,
     pub(crate) busy: Option<f64>,

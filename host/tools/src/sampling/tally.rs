@@ -12,6 +12,8 @@ use thumbup_redis::{Address, Primaries};
 use thumbup_terminal::node_label;
 
 use super::node::News;
+use super::outages::{Outage, Outages, whole_seconds};
+use super::refusal::Failure;
 use super::sample::{Plan, Sample, Shape, Usage};
 use super::summary::{NodeSummary, Row, Summary};
 
@@ -37,6 +39,7 @@ pub(crate) struct Tally {
     nodes: BTreeMap<Address, Record>,
     shapes: LruCache<Vec<u8>, Shape>,
     opened: Instant,
+    interval_began: Instant,
     /// When the first primary began to be heard.
     pub(crate) began: Option<Instant>,
     ended: Option<Instant>,
@@ -48,8 +51,8 @@ struct Record {
     joined: Option<Instant>,
     last_heard: Instant,
     failure: Option<String>,
-    /// The time without answers, up to `last_heard`.
-    gap: Duration,
+    /// Up to `last_heard`.
+    outages: Outages,
     recent: VecDeque<(Instant, Sample)>,
     interval: Sample,
     whole: Sample,
@@ -64,6 +67,7 @@ impl Tally {
             nodes,
             shapes: LruCache::new(SHAPES),
             opened: Instant::now(),
+            interval_began: Instant::now(),
             began,
             ended,
         }
@@ -106,12 +110,15 @@ impl Tally {
             }
             News::Sampled { sample, shapes, stalled_seconds } => {
                 node.hear(now);
-                node.gap += Duration::from_secs_f64(*stalled_seconds);
+                if *stalled_seconds > 0.0 {
+                    let length = Duration::from_secs_f64(*stalled_seconds);
+                    node.outages.add(Outage { cause: None, length, ended: now });
+                }
                 node.recent.retain(|(at, _)| now - *at < RECENT);
                 node.recent.push_back((now, sample.clone()));
                 for sum in [&mut node.interval, &mut node.whole] {
                     sum.add(sample);
-                    if sum.rows.len() > 2 * ROWS {
+                    if sum.rows.len().max(sum.patterns.len()) > 2 * ROWS {
                         sum.keep(ROWS, by);
                     }
                 }
@@ -130,41 +137,41 @@ impl Tally {
     }
 
     pub(crate) fn begin_interval(&mut self) {
+        self.interval_began = Instant::now();
         self.nodes.values_mut().for_each(|node| node.interval = Sample::default());
     }
 
     /// With up to `k` rows.
     pub(crate) fn summary(&self, span: Span, k: usize) -> Summary {
         let (now, mut all) = (self.now(), Sample::default());
-        let (mut rows, mut total_rate) =
-            (HashMap::<Vec<u8>, (Usage, Usage)>::default(), Usage::default());
+        let [mut rows, mut patterns] = <[HashMap<Vec<u8>, Row>; 2]>::default();
+        let mut total_rate = Usage::default();
         let (mut nodes, mut longest) = (Vec::new(), 0.0_f64);
         for (address, node) in
             self.nodes.iter().filter(|it| span == Span::Whole || it.1.joined.is_some())
         {
-            let mut sum = node.sum(span);
+            let mut sum = node.sum(span, now);
             // After a failover, the old primary and the new each stand for their part of the run.
             let tenure = node.tenure + node.joined.map_or(Duration::ZERO, |it| now - it);
             let part =
                 if span == Span::Whole { tenure.div_duration_f64(now - self.opened) } else { 1.0 };
             let per_second = if sum.seconds > 0.0 { part.min(1.0) / sum.seconds } else { 0.0 };
-            for (key, usage) in sum.rows.drain() {
-                let (seen, rate) = rows.entry(key).or_default();
-                seen.add(usage, 1.0);
-                rate.add(usage, per_second);
+            for (rows, own) in [(&mut rows, &mut sum.rows), (&mut patterns, &mut sum.patterns)] {
+                for (key, usage) in own.drain() {
+                    let row = rows.entry(key).or_default();
+                    row.sum.add(usage, 1.0);
+                    row.rate.add(usage, per_second);
+                    row.is_lower_bound |= usage.cut_samples < sum.total.cut_samples;
+                }
             }
             total_rate.add(sum.total, per_second);
             longest = longest.max(sum.seconds);
-            nodes.push(node.describe(node_label(address), &sum, now));
+            let outage = self.outage_in(span, node.outages_until(now));
+            nodes.push(NodeSummary { outage, ..node.describe(node_label(address), &sum, now) });
             all.add(&sum);
         }
         nodes.sort_by(|a, b| b.busy.unwrap_or(0.0).total_cmp(&a.busy.unwrap_or(0.0)));
-        let by = self.plan.by;
-        let rows = rows.into_iter().k_smallest_by(k, |(a, (_, a_rate)), (b, (_, b_rate))| {
-            (Reverse(a_rate.rank(by)), a).cmp(&(Reverse(b_rate.rank(by)), b))
-        });
-        let gaps =
-            self.nodes.iter().map(|(address, node)| (node_label(address), node.gap_until(now)));
+        let gaps = self.nodes.iter().map(|it| (node_label(it.0), it.1.outages_until(now).total));
         let gaps = gaps.filter(|(_, gap)| !gap.is_zero());
         Summary {
             plan: self.plan,
@@ -173,49 +180,73 @@ impl Tally {
             } else {
                 longest
             },
-            rows: rows.map(|(key, (sum, rate))| self.row(key, sum, rate)).collect(),
+            rows: self.leaders(rows, k, |_| true),
+            patterns: self.leaders(patterns, k, |pattern| !pattern.contains(&b'*')),
             total: all.total,
             total_rate,
             nodes,
-            gaps: gaps
-                .map(|(name, gap)| (name, gap.as_secs_f64().round().max(1.0) as u64))
-                .collect(),
+            gaps: gaps.map(|(name, gap)| (name, whole_seconds(gap))).collect(),
             skipped: all.skipped,
             is_sampled: all.is_partial,
         }
     }
 
-    fn row(&self, key: Vec<u8>, sum: Usage, rate: Usage) -> Row {
-        let slot = self.plan.lists_keys().then(|| thumbup_redis::slot(&key));
+    fn outage_in(&self, span: Span, outages: Outages) -> Option<Outage> {
+        match span {
+            Span::Recent => outages.last.filter(|it| self.now() - it.ended < RECENT),
+            Span::Interval => outages.last.filter(|it| it.ended > self.interval_began),
+            Span::Whole => outages.longest,
+        }
+    }
+
+    /// `is_key` tells the names that stand for one key, and so have a place and a shape.
+    fn leaders(&self, all: HashMap<Vec<u8>, Row>, k: usize, is_key: fn(&[u8]) -> bool) -> Vec<Row> {
+        let rank = |row: &Row| Reverse(row.rate.rank(self.plan.by));
+        let rows = all.into_iter().map(|(key, row)| Row { key, ..row });
+        let rows = rows.k_smallest_by(k, |a, b| (rank(a), &a.key).cmp(&(rank(b), &b.key)));
+        rows.map(|row| if is_key(&row.key) { self.locate(row) } else { row }).collect()
+    }
+
+    fn locate(&self, row: Row) -> Row {
+        let slot = self.plan.lists_keys().then(|| thumbup_redis::slot(&row.key));
         let mut primaries = self.primaries.iter();
         let owner =
             slot.and_then(|slot| primaries.find(|it| it.1.iter().any(|it| it.contains(&slot))));
         let (node, shape) =
-            (owner.map(|(address, _)| node_label(address)), self.shapes.peek(&key).cloned());
-        Row { key, sum, rate, slot, node, shape }
+            (owner.map(|(address, _)| node_label(address)), self.shapes.peek(&row.key).cloned());
+        Row { slot, node, shape, ..row }
     }
 }
 
 impl Record {
     fn new(now: Instant) -> Self {
-        let (tenure, joined, failure, gap, recent, interval, whole) = Default::default();
-        Self { tenure, joined, last_heard: now, failure, gap, recent, interval, whole }
+        let (tenure, joined, failure, outages, recent, interval, whole) = Default::default();
+        Self { tenure, joined, last_heard: now, failure, outages, recent, interval, whole }
     }
 
     fn hear(&mut self, now: Instant) {
-        (self.gap, self.failure, self.last_heard) = (self.gap_until(now), None, now);
+        (self.outages, self.failure, self.last_heard) = (self.outages_until(now), None, now);
     }
 
-    fn gap_until(&self, now: Instant) -> Duration {
-        let open =
-            self.failure.as_ref().map(|_| (now - self.last_heard).max(Duration::from_millis(1)));
-        self.gap + open.unwrap_or_default()
+    fn outages_until(&self, now: Instant) -> Outages {
+        let mut outages = self.outages.clone();
+        if let Some(failure) = &self.failure {
+            let length = (now - self.last_heard).max(Duration::from_millis(1));
+            outages.add(Outage {
+                cause: Failure::cause_unless_blocked(failure),
+                length,
+                ended: now,
+            });
+        }
+        outages
     }
 
-    fn sum(&self, span: Span) -> Sample {
+    fn sum(&self, span: Span, now: Instant) -> Sample {
         match span {
             Span::Whole => self.whole.clone(),
             Span::Interval => self.interval.clone(),
+            // A server that has fallen silent has no recent figures, though it has yet to time out.
+            Span::Recent if now - self.last_heard > RECENT => Sample::default(),
             Span::Recent => {
                 let mut sum = Sample::default();
                 self.recent.iter().for_each(|(_, sample)| sum.add(sample));
@@ -235,6 +266,7 @@ impl Record {
         NodeSummary {
             name,
             trouble: self.failure.clone().or(silence),
+            outage: None,
             was_heard: sum.seconds > 0.0,
             busy: load.map(|load| cores(load.busy)),
             keyed: load.map_or(0.0, |load| cores(load.keyed)),

@@ -3,7 +3,7 @@
 use thumbup_terminal::{percent, shortened};
 
 use crate::ranking::Name;
-use crate::sampling::{By, Row, Shape, Summary};
+use crate::sampling::{By, Row, Shape, Summary, whole_seconds};
 
 /// Shares of one core: from which a node counts as busy, and a keyless command as a cause.
 const BUSY: f64 = 0.2;
@@ -15,10 +15,16 @@ const MANY_BYTES: u64 = 100_000;
 /// A use that takes less cannot have read much of its key.
 const CHEAP_MICROS: f64 = 50.0;
 const PROXY: &str = "run `thumbup proxy` with the same URL and point the clients at it";
+const IF_BLOCKED: &str =
+    "A long command or script may have blocked it, so look at SLOWLOG GET and at its log.";
 
 pub(super) fn next_step(summary: &Summary) -> String {
     let Some(busiest) = summary.nodes.iter().find(|node| node.was_heard) else {
-        return "Redis has given no answer. Check that it runs and can be reached, or raise --timeout.".into();
+        let is_starting = summary.nodes.iter().all(|node| node.trouble.is_none());
+        return after_outage(summary).unwrap_or_else(|| match is_starting {
+            true => "Wait for the first sample, which takes a second.".into(),
+            false => format!("Redis gives no answer. {IF_BLOCKED}"),
+        });
     };
     let by = summary.plan.by;
     let leader = summary.rows.first().filter(|row| summary.share(row) >= DOMINANT);
@@ -52,15 +58,11 @@ pub(super) fn next_step(summary: &Summary) -> String {
     }
     if by != By::Bytes && busiest.busy.is_some_and(|busy| busy < BUSY) {
         // What it did while it was silent was not measured.
-        if let Some((node, seconds)) = summary.gaps.iter().max_by_key(|it| it.1) {
-            return format!(
-                "{node} gave no answer for {seconds} s. A long command or script may have blocked it, \
-                 so look at SLOWLOG GET and at its log."
-            );
-        }
-        return "Redis has processor time to spare. If it seems slow, look at SLOWLOG GET, the network and \
-                the clients."
-            .into();
+        return after_outage(summary).unwrap_or_else(|| {
+            "Redis has processor time to spare. If it seems slow, look at SLOWLOG GET, the network and \
+             the clients."
+                .into()
+        });
     }
     match leader {
         Some(row) if by == By::Command => format!("{} leads. To see its keys, leave out --by; before Redis 8.6, add --monitor.", name(row)),
@@ -70,6 +72,20 @@ pub(super) fn next_step(summary: &Summary) -> String {
         }
         None => "Nothing stands out, so the load is spread evenly. Pipeline commands, or add shards.".into(),
     }
+}
+
+/// For the longest outage in the summary's span.
+fn after_outage(summary: &Summary) -> Option<String> {
+    let all = summary.nodes.iter().filter_map(|node| Some((&node.name, node.outage.as_ref()?)));
+    let (node, outage) = all.max_by_key(|(_, outage)| outage.length)?;
+    let seconds = whole_seconds(outage.length);
+    Some(match &outage.cause {
+        None => format!("{node} gave no answer for {seconds} s. {IF_BLOCKED}"),
+        Some(cause) => format!(
+            "{node} failed for {seconds} s: {cause}. Check that it runs and can be reached, and look \
+             at its log."
+        ),
+    })
 }
 
 fn remedy(summary: &Summary, row: &Row) -> String {

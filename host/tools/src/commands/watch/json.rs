@@ -4,8 +4,8 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{advice, text};
-use crate::ranking::{Name, Unit, pattern};
-use crate::sampling::{NodeSummary, Row, Summary};
+use crate::ranking::{Name, Unit};
+use crate::sampling::{Method, NodeSummary, Row, Summary};
 
 const MAX_KEYLESS: usize = 5;
 
@@ -69,11 +69,10 @@ fn node(node: &NodeSummary) -> Value {
 
 /// `web/app/watch/view.ts` has the same shape.
 pub(super) fn page(summary: &Summary, seconds_left: Option<u64>, is_over: bool) -> Value {
-    let has_keys = summary.plan.by.has_keys();
-    let rows = summary.rows.iter().map(|row| {
+    let row = |row: &Row| {
         json!({
             "label": Name::new(&row.key).label,
-            "pattern": has_keys.then(|| Name::new(&pattern(&row.key)).label),
+            "isLowerBound": row.is_lower_bound,
             "rate": summary.amount(row.rate),
             "writes": summary.writes(row).map(|_| row.rate.writes),
             "cores": summary.cores(row).filter(|_| summary.unit() == Unit::Count),
@@ -82,7 +81,7 @@ pub(super) fn page(summary: &Summary, seconds_left: Option<u64>, is_over: bool) 
             "slot": row.slot,
             "node": row.node,
         })
-    });
+    };
     json!({
         "subject": summary.subject(),
         "heading": text::heading(summary),
@@ -94,10 +93,12 @@ pub(super) fn page(summary: &Summary, seconds_left: Option<u64>, is_over: bool) 
         "busy": summary.nodes.first().and_then(|node| node.busy),
         "loads": summary.nodes.iter().filter(|node| node.was_heard).map(text::load).collect_vec(),
         "over": is_over,
-        "hasGaps": !summary.gaps.is_empty(),
+        "gaps": text::gaps(summary),
+        "byHotkeys": summary.plan.method == Method::Hotkeys,
         "troubles": text::troubles(summary),
         "warnings": text::warnings(summary),
         "advice": advice::next_step(summary),
-        "keys": rows.collect_vec(),
+        "keys": summary.rows.iter().map(row).collect_vec(),
+        "patterns": summary.patterns.iter().map(row).collect_vec(),
     })
 }

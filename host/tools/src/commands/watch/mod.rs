@@ -195,7 +195,7 @@ impl<'a> Shown<'a> {
         } else {
             terminal::print(&text::result(&summary))?;
         }
-        text::warnings(&summary).iter().for_each(terminal::note);
+        text::gaps(&summary).iter().chain(&text::warnings(&summary)).for_each(terminal::note);
         Ok(())
     }
 }

@@ -43,12 +43,14 @@ pub(super) fn troubles(summary: &Summary) -> Vec<String> {
     summary.nodes.iter().filter_map(each).collect()
 }
 
-/// What makes the figures less than whole.
+/// The outages of the whole run.
+pub(super) fn gaps(summary: &Summary) -> Vec<String> {
+    let each = |(node, seconds)| format!("{node} could not be reached for about {seconds} s");
+    summary.gaps.iter().map(each).collect()
+}
+
+/// What else makes the figures less than whole.
 pub(super) fn warnings(summary: &Summary) -> Vec<String> {
-    let gaps = summary
-        .gaps
-        .iter()
-        .map(|(node, it)| format!("{node} could not be reached for about {it} s"));
     let skipped = format!("skipped {} commands whose keys are not known", grouped(summary.skipped));
     let sampled = "to spare Redis, MONITOR was on for only part of the time; counts are estimates";
     let partly = "HOTKEYS lists 64 keys a second, so a pattern of many keys is counted too low; add --monitor";
@@ -57,7 +59,7 @@ pub(super) fn warnings(summary: &Summary) -> Vec<String> {
         (summary.is_sampled, sampled),
         (summary.plan.method == Method::Hotkeys && summary.plan.grouping.is_on(), partly),
     ];
-    gaps.chain(others.into_iter().filter(|it| it.0).map(|it| it.1.into())).collect()
+    others.into_iter().filter(|it| it.0).map(|it| it.1.into()).collect()
 }
 
 /// How busy a node is, and with what.
