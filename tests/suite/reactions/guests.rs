@@ -195,3 +195,46 @@ async fn behind_an_untrusted_proxy_the_log_and_each_refusal_name_the_flag() {
         .await;
     }
 }
+
+#[tokio::test]
+async fn a_provisional_token_makes_a_guest_with_its_first_reaction_within_the_quota() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&["--new-guests=1"]).await;
+    host.declare("page", json!({"guests": true})).await;
+    let call = async |token: &str, route: &str| from(&host, "", Some(token), route).await;
+    let (like, read) = ("PUT /v1/reactions/page/a/like", "GET /v1/reactions/page/a");
+    let provisional = format!("guest_new_{}", "7".repeat(32));
+
+    let signed = call(&provisional, like).await.ok()["guest_token"].as_str().unwrap().to_owned();
+    assert_eq!(call(&provisional, like).await.ok()["guest_token"], signed);
+    assert_eq!(call(&provisional, read).await.ok()["mine"], json!(["like"]));
+    let again = call(&signed, like).await.ok();
+    assert_eq!((&again["changed"], again.get("guest_token")), (&json!(false), None));
+
+    // A guest's id, which lists show, is not its secret.
+    let other = format!("guest_new_{}", &signed[6..38]);
+    assert_eq!(call(&other, read).await.ok()["mine"], json!([]));
+    assert_refused(&call(&other, like).await, 429, "--new-guests");
+    let taken_back = call(&other, "DELETE /v1/reactions/page/a/like").await.ok();
+    assert_eq!((&taken_back["counts"]["like"], taken_back.get("guest_token")), (&json!(1), None));
+    assert_refused(&call("guest_new_short", like).await, 401, "not from here");
+}
+
+#[tokio::test]
+async fn a_write_that_a_later_round_has_overtaken_is_refused() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host().await;
+    host.declare("poll", json!({"kinds": ["up", "down"], "exclusive": true, "guests": true})).await;
+    let token = guest(&host, "").await;
+    let vote = async |path: &str, round: &str| {
+        let request = host.anonymous("PUT", &format!("/v1/reactions/poll/{path}"));
+        Reply::of(request.bearer_auth(&token).header("x-write-round", round)).await
+    };
+
+    vote("a/down", "tab 1").await.ok();
+    assert_refused(&vote("a/up", "tab 0").await, 412, "overtaken");
+    assert_eq!(vote("a/down", "tab 1").await.ok()["changed"], false);
+    assert_eq!(vote("b/up", "tab 0").await.ok()["mine"], json!(["up"]));
+    assert_eq!(vote("a/up", "other 0").await.ok()["mine"], json!(["up"]));
+    assert_refused(&vote("a/up", "1").await, 400, "X-Write-Round");
+}

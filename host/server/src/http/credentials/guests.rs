@@ -1,12 +1,16 @@
 //! Guests' tokens: a random id and its MAC, so that nothing is stored and any host can check one.
+//!
+//! A page that cannot wait for a token makes up a provisional one, which is a random secret. The guest's id is
+//! its hash, so nobody can choose an id, and a write exchanges it for that id's signed token.
 
 use constant_time_eq::constant_time_eq;
-use ring::hmac;
+use ring::{digest, hmac};
 use thumbup_store::User;
 
 /// A guest's user id is this and 32 hexadecimal digits.
 const ID_PREFIX: &str = "guest:";
 const TOKEN_PREFIX: &str = "guest_";
+const PROVISIONAL_PREFIX: &str = "guest_new_";
 const DIGITS: usize = 32;
 
 /// The first key issues tokens, and each of them verifies.
@@ -30,11 +34,22 @@ impl GuestKey {
     }
 
     pub(crate) fn issue(&self) -> Result<String, getrandom::Error> {
-        let id = super::secrets::random_text()?;
-        Ok(format!("{TOKEN_PREFIX}{id}_{}", mac(&self.0[0], &id)))
+        Ok(self.sign(&super::secrets::random_text()?))
+    }
+
+    /// The signed token of the same guest, if `token` is a provisional one.
+    pub(crate) fn exchange(&self, token: &str) -> Option<String> {
+        provisional_id(token).map(|id| self.sign(&id))
+    }
+
+    fn sign(&self, id: &str) -> String {
+        format!("{TOKEN_PREFIX}{id}_{}", mac(&self.0[0], id))
     }
 
     pub(crate) fn verify(&self, token: &str) -> Option<User> {
+        if let Some(id) = provisional_id(token) {
+            return [ID_PREFIX, &id].concat().parse().ok();
+        }
         let (id, given) = token.strip_prefix(TOKEN_PREFIX)?.split_once('_')?;
         self.0.iter().find(|key| constant_time_eq(given.as_bytes(), mac(key, id).as_bytes()))?;
         [ID_PREFIX, id].concat().parse().ok()
@@ -45,6 +60,11 @@ impl GuestKey {
         let tag = hmac::sign(&self.0[0], format!("quota {text}").as_bytes());
         u64::from_le_bytes(*tag.as_ref().first_chunk().expect("256 bits"))
     }
+}
+
+fn provisional_id(token: &str) -> Option<String> {
+    let secret = token.strip_prefix(PROVISIONAL_PREFIX).filter(|it| it.len() >= DIGITS)?;
+    Some(hex::encode(&digest::digest(&digest::SHA256, secret.as_bytes()).as_ref()[..DIGITS / 2]))
 }
 
 fn mac(key: &hmac::Key, id: &str) -> String {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use thumbup_backends::error::Error;
 use thumbup_store::{Target, User};
+use warp::http::header::AUTHORIZATION;
 
 use super::request::Request;
 use crate::app::App;
@@ -33,18 +34,25 @@ pub(super) async fn create(app: &App, request: &Request<'_>) -> Reply {
     Ok(reply::json(&GuestBody { token }))
 }
 
-/// Taking a reaction back needs no quota.
+/// Taking a reaction back needs no quota. A provisional token counts as a new guest, whose signed token is returned.
 pub(super) async fn admit_reaction(
     app: &App,
     request: &Request<'_>,
     target: &Target,
     guest: &User,
-) -> Result<(), Problem> {
+) -> Result<Option<String>, Problem> {
+    let bearer =
+        request.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+    let signed = bearer.and_then(|(_, token)| app.logins.guest_key.exchange(token.trim_start()));
+    if let Some(token) = &signed {
+        take(app, request, Use::NewGuest { token }).await?;
+    }
     let (seen, _) = app.reader.read_one(target, None, Need::COUNTS).await?;
     if reply::live(target.id(), seen)?.counts.is_zero() && !target.must_be_created() {
         take(app, request, Use::NewTarget(target)).await?;
     }
-    take(app, request, Use::Reaction { target, guest }).await
+    take(app, request, Use::Reaction { target, guest }).await?;
+    Ok(signed)
 }
 
 async fn take(app: &App, request: &Request<'_>, usage: Use<'_>) -> Result<(), Problem> {

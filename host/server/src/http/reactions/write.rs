@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use lru::LruCache;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
-
 use serde::{Deserialize, Serialize};
 use thumbup_backends::clock::unix_ms;
-use thumbup_store::{Change, Presence, Target, Written};
+use thumbup_store::{Change, Presence, Target, User, Written};
+use warp::http::StatusCode;
 
 use super::names::GivenId;
 use super::read::{ByKind, names_of};
@@ -21,6 +25,12 @@ use crate::http::reply::{self, Problem, Reply};
 use crate::http::schema::AnyId;
 
 const MAX_ITEMS: usize = 1_000;
+/// A round matters only while an earlier write is on its way, so the newest few are enough.
+const MAX_ROUNDS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
+
+/// The highest round that this host has seen, by a keyed hash of the sender, the user and the target.
+static ROUNDS: LazyLock<Mutex<LruCache<u64, u32>>> =
+    LazyLock::new(|| Mutex::new(LruCache::new(MAX_ROUNDS)));
 
 #[derive(Serialize, JsonSchema)]
 pub(in crate::http) struct Reacted<'a> {
@@ -34,6 +44,10 @@ pub(in crate::http) struct Reacted<'a> {
     mine: Vec<&'a str>,
     /// Only advisory after a retry.
     changed: bool,
+    /// To be sent from now on, in place of the provisional token that this request had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String")]
+    guest_token: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -83,9 +97,13 @@ pub(super) async fn set(app: &App, request: &Request<'_>, path: [&str; 3]) -> Re
     let (of, target, kind) = names::reaction(app, path).await?;
     let caller = &*caller.on(&of);
     let user = caller.require_writer(&of)?.clone();
-    if on && matches!(caller, Caller::WelcomeGuest(_)) {
-        guests::admit_reaction(app, request, &target, &user).await?;
-    }
+    let guest_token = match caller {
+        Caller::WelcomeGuest(_) if on => {
+            guests::admit_reaction(app, request, &target, &user).await?
+        }
+        _ => None,
+    };
+    require_latest_round(app, request, &user, &target)?;
     let (action, unix_ms) = (of.action(on), unix_ms());
     let change = Change { user, target: target.clone(), kind, action, unix_ms };
     let Written { changed, kinds, counts, is_stale } =
@@ -96,8 +114,36 @@ pub(super) async fn set(app: &App, request: &Request<'_>, path: [&str; 3]) -> Re
         counts: caller.may_read(of.definition.read).then_some(ByKind(&of, &counts)),
         mine: names_of(&of, kinds),
         changed,
+        guest_token,
     };
     Ok(reply::of_write(&reacted, is_stale))
+}
+
+/// A page that is closing cannot wait for one write before it sends the next. It sends its last state with a higher
+/// round in `X-Write-Round: <sender> <round>`, and a write that this overtakes is refused.
+fn require_latest_round(
+    app: &App,
+    request: &Request<'_>,
+    user: &User,
+    target: &Target,
+) -> Result<(), Problem> {
+    let Some(header) = request.headers.get("x-write-round") else { return Ok(()) };
+    let (sender, round) = (header.to_str().ok())
+        .and_then(|text| text.split_once(' '))
+        .and_then(|(sender, round)| Some((sender, round.parse::<u32>().ok()?)))
+        .ok_or_else(|| {
+            Problem::bad_request("X-Write-Round must be a name, a space and a number")
+        })?;
+    let key = app.logins.guest_key.disguise(&format!("round {sender} {user} {target}"));
+    let mut rounds = ROUNDS.lock();
+    if round < rounds.get(&key).copied().unwrap_or(0) {
+        let detail = "a write of a later round has overtaken this one";
+        return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
+    }
+    if round > 0 {
+        rounds.put(key, round);
+    }
+    Ok(())
 }
 
 pub(super) async fn batch(app: &App, caller: &Caller, body: impl Body) -> Reply {
