@@ -1,22 +1,26 @@
 /** Reads targets. Those that are asked for together, and are of one type, share a request. */
 
-import { call, Refusal } from "./host";
-
-/** The host's own limit, and half of the length that it takes. */
-const MAX_IDS = 100;
-const MAX_QUERY_LENGTH = 16_000;
-/** Long enough for a parser or a framework to add the page's other buttons. */
-const GATHER_MS = 20;
+import { call } from "./guest";
+import { Refusal, sleep } from "./host";
+import { isTooLong } from "./ids";
+import { GATHER_MS, MAX_IDS, MAX_QUERY_LENGTH } from "./limits";
 
 export interface Name {
   host: string;
   type: string;
+  /** Where new reactions go. */
   id: string;
+  /** That, and the other spellings whose reactions count too. */
+  ids: string[];
 }
 
+export type Counts = Record<string, number>;
+
 export interface Tally {
-  counts: Record<string, number>;
+  id: string;
+  counts: Counts;
   mine?: string[];
+  locked?: boolean;
 }
 
 export interface Outline {
@@ -26,46 +30,54 @@ export interface Outline {
 }
 
 interface Feed {
-  items: (Tally & { id: string })[];
+  items: Tally[];
   unchecked?: string[];
   type: Outline;
 }
 
-interface Batch {
-  query: string;
-  size: number;
-  reply: Promise<Feed>;
+const gathering = new Map<string, { ids: string[]; reply: Promise<Feed> }>();
+
+export function queryOf(ids: string[]): string {
+  return `${new URLSearchParams(ids.map((id) => ["id", id]))}`;
 }
 
-const gathering = new Map<string, Batch>();
+export function fitsOneRequest(ids: string[]): boolean {
+  return ids.length <= MAX_IDS && queryOf(ids).length <= MAX_QUERY_LENGTH;
+}
 
-export async function read({ host, type, id }: Name, user: string): Promise<Tally & Outline> {
+/** Gives the tally of `id` first, and then those of the spellings that have something to add. */
+export async function read(
+  { host, type, id, ids }: Name,
+  user: string,
+): Promise<[Outline, Tally[]]> {
   // One bad id would have the whole request refused.
-  const isFit =
+  const fit = [...new Set(ids)].filter((it) =>
     type === "post"
-      ? /^[1-9]\d*$/.test(id) && BigInt(id) < 2n ** 63n
-      : !/^\.{0,2}$|\p{Cc}|\p{Cs}/u.test(id);
-  if (!isFit || new Blob([id]).size > 255)
-    throw new Refusal(400, `"${id}" cannot be a ${type}'s id`);
+      ? /^[1-9]\d*$/.test(it) && BigInt(it) < 2n ** 63n
+      : !/^\.{0,2}$|\p{Cc}|\p{Cs}/u.test(it) && !isTooLong(it),
+  );
+  if (fit[0] !== id) throw new Refusal(400, `"${id}" cannot be a ${type}'s id`);
 
   const key = JSON.stringify([host, type, user]);
   let batch = gathering.get(key);
-  if (!batch || batch.size >= MAX_IDS || batch.query.length > MAX_QUERY_LENGTH) {
-    const begun: Batch = {
-      query: "include=type",
-      size: 0,
-      reply: new Promise((go) => setTimeout(go, GATHER_MS)).then(() => {
-        if (gathering.get(key) === begun) gathering.delete(key);
-        return call(host, "GET", `reactions/${encodeURIComponent(type)}?${begun.query}`, user);
-      }),
-    };
-    gathering.set(key, begun);
-    batch = begun;
+  if (!batch || !fitsOneRequest([...batch.ids, ...fit])) {
+    const all: string[] = [];
+    const reply = sleep(GATHER_MS).then(() => {
+      if (gathering.get(key)?.ids === all) gathering.delete(key);
+      const path = `reactions/${encodeURIComponent(type)}?include=type&${queryOf(all)}`;
+      return call<Feed>(host, path, user);
+    });
+    batch = { ids: all, reply };
+    gathering.set(key, batch);
   }
-  batch.query += `&id=${encodeURIComponent(id)}`;
-  batch.size += 1;
+  batch.ids.push(...fit);
   const feed = await batch.reply;
-  const item = feed.items.find((it) => it.id === id);
-  if (item) return { ...item, ...feed.type };
-  throw new Refusal(feed.unchecked?.includes(id) ? 503 : 404, `${type} ${id} cannot be read`);
+  const tallies = fit.map((asked) => {
+    const item = feed.items.find((it) => it.id === asked);
+    if (item) return { ...item };
+    throw new Refusal(feed.unchecked?.includes(asked) ? 503 : 404, `${type} ${id} cannot be read`);
+  });
+  const matters = (it: Tally) =>
+    it.id === id || it.locked || Object.values(it.counts).some(Boolean);
+  return [feed.type, tallies.filter(matters)];
 }

@@ -1,89 +1,64 @@
-/** Requests to a ThumbUp host, as a user, a guest or nobody. */
+/** Requests to a ThumbUp host, and when to repeat them. */
 
-const TIMEOUT_MS = 10_000;
+import { MAX_PAUSE_MS, TIMEOUT_MS } from "./limits";
+
+/** A page's buttons try again together, but a host that comes back does not meet all pages at once. */
+const SPREAD = 1 + Math.random() / 2;
 
 /** A `status` of 0 means that no reply could be read. */
 export class Refusal extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
+  declare readonly status: number;
+
+  constructor(status: number, message: string) {
     super(message);
-  }
-
-  /** The page's own function for tokens can throw anything. */
-  static of(error: unknown): Refusal {
-    return error instanceof Refusal ? error : new Refusal(0, String(error));
+    this.status = status;
   }
 }
 
-/** Guests' tokens by host, for a browser that blocks storage. */
-const unsaved = new Map<string, string>();
-/** Clicks that come together make one guest. */
-const minting = new Map<string, Promise<string>>();
-
-function guestToken(host: string): string | undefined {
-  try {
-    return localStorage.getItem(`thumbup:${host}`) ?? unsaved.get(host);
-  } catch {
-    return unsaved.get(host);
-  }
+/** The page's own function for tokens can throw anything. */
+export function refusalOf(error: unknown): Refusal {
+  return error instanceof Refusal ? error : new Refusal(0, `${error}`);
 }
 
-function keepGuestToken(host: string, token: string | undefined): void {
-  unsaved.delete(host);
-  try {
-    if (token) localStorage.setItem(`thumbup:${host}`, token);
-    else localStorage.removeItem(`thumbup:${host}`);
-  } catch {
-    if (token) unsaved.set(host, token);
-  }
+export function isTemporary({ status }: Refusal): boolean {
+  return status < 400 || status >= 500 || status === 409 || status === 429;
 }
 
-function newGuest(host: string): Promise<string> {
-  const mint = async (): Promise<string> => {
-    const made = await send<{ token: string }>(host, "POST", "guests");
-    // Another tab may have been quicker.
-    const token = guestToken(host) ?? made.token;
-    keepGuestToken(host, token);
-    return token;
-  };
-  const token = minting.get(host) ?? mint().finally(() => minting.delete(host));
-  minting.set(host, token);
-  return token;
+export function sleep(ms: number): Promise<void> {
+  return new Promise((wake) => setTimeout(wake, ms));
 }
 
-async function send<T>(host: string, method: string, path: string, token?: string): Promise<T> {
+export function backOff(attempt: number): Promise<void> {
+  return sleep(Math.min(1_000 * 2 ** attempt, MAX_PAUSE_MS) * SPREAD);
+}
+
+let round = 0;
+
+/** From now on, the host refuses an earlier write to a target if a later one has overtaken it. */
+export function beginRound(): void {
+  round++;
+}
+
+export async function send(
+  host: string,
+  path: string,
+  token?: string,
+  init: RequestInit = {},
+): Promise<Response> {
   const reply = await fetch(`${host}/v1/${path}`, {
-    method,
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
+    headers: {
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...(init.method && { "X-Write-Round": `${SPREAD} ${round}` }),
+    },
     // A click counts though the reader leaves at once.
-    keepalive: method !== "GET",
+    keepalive: !!init.method,
     signal: AbortSignal.timeout(TIMEOUT_MS),
+    ...init,
   }).catch(() => {
     // A browser does not tell a page which of the two it is.
     throw new Refusal(0, `${host} is away, or ${location.origin} is not among its --cors-origins`);
   });
-  if (reply.ok) return reply.json();
+  if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
   throw new Refusal(reply.status, problem.detail ?? `${host} answered ${reply.status}`);
-}
-
-/** Without a user's token it calls as the guest, who is made by the first write. */
-export async function call<T>(
-  host: string,
-  method: string,
-  path: string,
-  user: string,
-): Promise<T> {
-  if (user) return send(host, method, path, user);
-  const asGuest = async (token?: string): Promise<T> =>
-    send(host, method, path, token ?? (method === "GET" ? undefined : await newGuest(host)));
-  const known = guestToken(host);
-  return asGuest(known).catch((error) => {
-    if (!known || error.status !== 401) throw error;
-    // The host has another database than the one that made this guest.
-    if (guestToken(host) === known) keepGuestToken(host, undefined);
-    return asGuest(guestToken(host));
-  });
 }

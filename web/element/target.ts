@@ -3,69 +3,65 @@
  * has not confirmed. Those are sent one at a time, so the last click decides.
  */
 
-import { type Name, type Outline, read, type Tally } from "./feeds";
-import { call, Refusal } from "./host";
-
-const RETRY_MS = [2_000, 10_000, 60_000];
-/** A page's buttons try again together, but a host that comes back does not meet all pages at once. */
-const SPREAD = 1 + Math.random() / 2;
-/** So that an element that a framework moves finds its state again. */
-const KEEP_MS = 1_000;
+import { type Counts, type Name, type Outline, read, type Tally } from "./feeds";
+import { call } from "./guest";
+import { backOff, isTemporary, Refusal, refusalOf, sleep } from "./host";
+import { STREAM_LAG_MS } from "./limits";
+import { tellOtherTabs } from "./storage";
 
 export interface View {
   /** The signed-in user's token, or "". It fails if that is no longer the target's user. */
   token(target: Target): Promise<string>;
-  draw(): void;
-  changed(name: Name, kind: string, on: boolean, tally: Required<Tally>): void;
+  isLive(): boolean;
+  /** With `isSaved`, no click stands as failed any more. */
+  draw(isSaved?: boolean): void;
+  changed(name: Name, kind: string, on: boolean, tally: { counts: Counts; mine: string[] }): void;
   failed(name: Name, refusal: Refusal, wasClick: boolean): void;
 }
 
-const targets = new Map<string, Target>();
-
 export class Target {
   /** Unknown until the host has answered. */
-  outline: Outline | undefined;
-  #tally: Required<Tally> = { counts: {}, mine: [] };
-  readonly #views = new Set<View>();
+  declare outline: Outline | undefined;
+  /** One for each of the ids that matter, with that for new reactions first. */
+  tallies: Tally[] = [];
+  isSending = false;
+  readonly views = new Set<View>();
   /** Each kind's last click. */
   readonly #wishes = new Map<string, boolean>();
-  #isSending = false;
+  /** The last clicks that failed, which may have been saved all the same. */
+  #doubt: [string, boolean][] | undefined;
+  /** A read is due, which a click may have put off. */
+  #isStale = false;
   /** Goes up with each request, so that an older read cannot overwrite a newer reply. */
   #turn = 0;
+  /** When the stream has had time to catch up with the last request. */
+  #caughtUp: Promise<void> | undefined;
+  /** The last one that a view gave, since a page that is closing cannot wait for another. */
+  #token = "";
 
-  private constructor(
-    readonly name: Name,
-    readonly user: string,
-    readonly key: string,
-  ) {}
+  readonly #onRead: (token: string) => void;
+  declare readonly name: Name;
+  declare readonly user: string;
 
-  /** If only the user has changed since `last`, its buttons stay while the host is asked. */
-  static join(name: Name, user: string, view: View, last: Target | undefined): Target {
-    const key = JSON.stringify([name, user]);
-    const known = targets.get(key);
-    const target = known ?? new Target(name, user, key);
-    targets.set(key, target);
-    if (!known && last?.key === JSON.stringify([name, last?.user])) {
-      [target.outline, target.#tally.counts] = [last.outline, last.#tally.counts];
-    }
-    target.#views.add(view);
-    if (!known?.outline || (known !== last && known.#views.size === 1)) target.#load(view);
-    if (last !== target) last?.leave(view);
-    return target;
+  constructor(name: Name, user: string, onRead: (token: string) => void) {
+    this.name = name;
+    this.user = user;
+    this.#onRead = onRead;
   }
 
-  leave(view: View): void {
-    this.#views.delete(view);
-    setTimeout(() => this.#release(), KEEP_MS);
+  get isLocked(): boolean {
+    return this.tallies.some((it) => it.locked);
   }
 
   has(kind: string): boolean {
-    return this.#wishes.get(kind) ?? this.#tally.mine.includes(kind);
+    return this.#wishes.get(kind) ?? this.#holders(kind).length > 0;
   }
 
-  count(kind: string): number {
-    const { counts, mine } = this.#tally;
-    return Math.max((counts[kind] ?? 0) + Number(this.has(kind)) - Number(mine.includes(kind)), 0);
+  /** The reader counts once, however many of the ids hold their reaction. */
+  count(kind: string, isMine = this.has(kind)): number {
+    let others = -this.#holders(kind).length;
+    for (const it of this.tallies) others += it.counts[kind] ?? 0;
+    return Math.max(others, 0) + +isMine;
   }
 
   toggle(kind: string, view: View): void {
@@ -74,71 +70,116 @@ export class Target {
       if (this.has(other)) this.#wishes.set(other, false);
     }
     this.#wishes.set(kind, on);
-    this.#draw();
-    if (!this.#isSending) this.#send(view);
+    this.#draw(true);
+    if (!this.isSending) this.#holdStream(this.#send(view));
   }
 
-  async #load(view: View, attempt = 0): Promise<void> {
+  /** Sends every click that is not confirmed, without waiting for the one that is on its way. */
+  flush(): void {
+    for (const [kind, on] of this.#wishes) {
+      for (const tally of this.#places(kind)) this.#write(tally, kind, on).catch(() => {});
+    }
+  }
+
+  async hear({ id, counts }: Tally): Promise<void> {
+    for (let awaited: unknown; awaited !== this.#caughtUp; await awaited) awaited = this.#caughtUp;
+    for (const it of this.tallies) if (it.id === id) it.counts = counts;
+    this.#draw();
+  }
+
+  /** Tries until it has an answer, for as long as it is on the page. */
+  load(attempt = 0): void {
+    const [view] = this.views;
+    this.#isStale = true;
+    if (view && !this.isSending) this.#holdStream(this.#read(view, attempt));
+  }
+
+  async #read(view: View, attempt: number): Promise<void> {
     const turn = ++this.#turn;
-    const isCurrent = (): boolean => turn === this.#turn && !this.#isSending;
     try {
-      const { counts, mine = [], ...outline } = await read(this.name, await view.token(this));
-      if (!isCurrent()) return;
-      [this.outline, this.#tally] = [outline, { counts, mine }];
-      this.#draw();
+      this.#token = await view.token(this);
+      const found = await read(this.name, this.#token);
+      if (turn !== this.#turn) return;
+      [this.outline, this.tallies] = found;
+      this.#isStale = false;
+      this.#draw(this.#doubt?.every(([kind, on]) => this.has(kind) === on));
+      this.#onRead(this.#token);
     } catch (error) {
-      const [{ status }, pause] = [Refusal.of(error), RETRY_MS[attempt]];
-      if (this.#views.has(view)) view.failed(this.name, Refusal.of(error), false);
-      if (!pause || (status >= 400 && status < 500 && status !== 429)) return;
-      const again = (): unknown =>
-        isCurrent() && this.#views.size > 0 && this.#load(view, attempt + 1);
-      setTimeout(again, pause * SPREAD);
+      const refusal = refusalOf(error);
+      if (turn !== this.#turn) return;
+      for (const view of this.views) view.failed(this.name, refusal, false);
+      if (!isTemporary(refusal)) return;
+      await backOff(attempt);
+      if (turn === this.#turn) this.load(attempt + 1);
     }
   }
 
   async #send(view: View): Promise<void> {
-    const { host, type, id } = this.name;
-    this.#isSending = true;
-    this.#turn += 1;
-    try {
-      for (let next = this.#nextWish(); next; next = this.#nextWish()) {
-        const [kind, on] = next;
-        const path = `reactions/${[type, id, kind].map(encodeURIComponent).join("/")}`;
-        const token = await view.token(this);
-        if (!token && !this.outline?.guests) throw new Refusal(401, `${type} takes no guests`);
-        const { counts, mine = [] } = await call<Tally>(host, on ? "PUT" : "DELETE", path, token);
-        this.#tally = { counts, mine };
+    this.isSending = true;
+    ++this.#turn;
+    for (let next = this.#nextWish(); next; next = this.#nextWish()) {
+      const [kind, on] = next;
+      const [tally, another] = this.#places(kind) as [Tally, Tally?];
+      try {
+        this.#token = await view.token(this);
+        Object.assign(tally, await this.#write(tally, kind, on));
+        if (another) continue;
         if (this.#wishes.get(kind) === on) this.#wishes.delete(kind);
         this.#draw();
-        view.changed(this.name, kind, on, { counts: { ...counts }, mine: [...mine] });
+        view.changed(this.name, kind, on, this.#confirmed());
+      } catch (error) {
+        const refusal = refusalOf(error);
+        // The click may have counted, or the target may have been locked.
+        this.#isStale ||= refusal.status !== 401;
+        // `flush` has overtaken it.
+        if (refusal.status === 412) continue;
+        this.#doubt = [...this.#wishes];
+        this.#wishes.clear();
+        this.#draw();
+        view.failed(this.name, refusal, true);
       }
-    } catch (error) {
-      this.#wishes.clear();
-      this.#draw();
-      const refusal = Refusal.of(error);
-      view.failed(this.name, refusal, true);
-      // Without a clear no, the click may have counted.
-      if (!refusal.status || refusal.status >= 500) this.#load(view);
     }
-    this.#isSending = false;
-    this.#release();
+    this.isSending = false;
+    if (this.#isStale) this.load();
+  }
+
+  async #write({ id }: Tally, kind: string, on: boolean): Promise<Tally> {
+    const { host, type } = this.name;
+    if (!this.#token && !this.outline?.guests) throw new Refusal(401, `${type} takes no guests`);
+    const path = `reactions/${[type, id, kind].map(encodeURIComponent).join("/")}`;
+    return call<Tally>(host, path, this.#token, on ? "PUT" : "DELETE").finally(tellOtherTabs);
   }
 
   /** An addition goes first: on an exclusive type it takes the other kind back in the same step. */
   #nextWish(): [string, boolean] | undefined {
     for (const [kind, on] of this.#wishes) {
-      if (this.#tally.mine.includes(kind) === on) this.#wishes.delete(kind);
+      if (this.#holders(kind).length > 0 === on) this.#wishes.delete(kind);
     }
-    const wishes = [...this.#wishes];
-    return wishes.find(([, on]) => on) ?? wishes[0];
+    return [...this.#wishes].find(([, on]) => on) ?? [...this.#wishes][0];
   }
 
-  #draw(): void {
-    for (const view of this.#views) view.draw();
+  #holders(kind: string): Tally[] {
+    return this.tallies.filter((it) => it.mine?.includes(kind));
   }
 
-  #release(): void {
-    const isUnused = this.#views.size === 0 && !this.#isSending;
-    if (isUnused && targets.get(this.key) === this) targets.delete(this.key);
+  /** Where a click on `kind` is written. */
+  #places(kind: string): Tally[] {
+    const holders = this.#holders(kind);
+    return holders[0] ? holders : this.tallies.slice(0, 1);
+  }
+
+  #confirmed(): { counts: Counts; mine: string[] } {
+    const kinds = this.outline?.kinds ?? [];
+    const mine = kinds.filter((kind) => this.#holders(kind)[0]);
+    const counts = kinds.map((kind) => [kind, this.count(kind, mine.includes(kind))]);
+    return { counts: Object.fromEntries(counts), mine };
+  }
+
+  #holdStream(request: Promise<void>): void {
+    this.#caughtUp = request.then(() => sleep(STREAM_LAG_MS));
+  }
+
+  #draw(isSaved?: boolean): void {
+    for (const view of this.views) view.draw(isSaved);
   }
 }

@@ -1,20 +1,20 @@
 /** The `<thumb-up>` element. `docs/button.md` describes it. */
 
 import type { Name } from "./feeds";
-import { Refusal } from "./host";
+import { Refusal, refusalOf } from "./host";
 import { icon } from "./icons";
+import { idsOf } from "./ids";
+import { COMPACT_FROM, STATUS_MS } from "./limits";
 import type { ChangeDetail, ErrorDetail, ThumbUpElement } from "./public";
 import { STYLE } from "./style";
-import { Target, type View } from "./target";
+import type { Target, View } from "./target";
+import { join, leave, updateStreams, watchPage } from "./targets";
 import { resolve, type Token, userOf } from "./user";
 
 type Detail<T> = Omit<T, "type" | "id">;
 
-const STATUS_MS = 5_000;
-/** Below this, a click always changes the number that is shown. */
-const COMPACT_FROM = 10_000;
-const POP = [{ scale: 1 }, { scale: 1.35 }, { scale: 1 }];
-const SHAKE = [0, -4, 4, -3, 0].map((x) => ({ translate: `${x}px` }));
+const POP = { scale: [1, 1.35, 1] };
+const SHAKE = { translate: ["0", "-4px", "4px", "-4px", "0"] };
 
 /** A server that renders pages can import this too, and gets no element. */
 const page = globalThis.document as Document | undefined;
@@ -22,10 +22,10 @@ const Base = (page ? HTMLElement : Object) as typeof HTMLElement;
 /** The host is where this script came from, unless a bundler has put it in another. */
 const script = page?.currentScript as HTMLScriptElement | null | undefined;
 const ownHost = /^(.*)\/thumbup\.js(\?|$)/.exec(script?.src ?? "")?.[1];
-let sheet: CSSStyleSheet | undefined;
+let sheet: CSSStyleSheet;
 
 class ThumbUp extends Base implements ThumbUpElement {
-  static observedAttributes = ["host", "type", "for", "token"];
+  static observedAttributes = ["host", "type", "for", "token", "live"];
 
   readonly #row = part("div", "row");
   readonly #status = part("span", "status");
@@ -42,7 +42,11 @@ class ThumbUp extends Base implements ThumbUpElement {
       this.#join();
       throw new Refusal(401, "the user has changed");
     },
-    draw: () => this.#draw(),
+    isLive: () => this.hasAttribute("live"),
+    draw: (isSaved) => {
+      if (isSaved) this.#say("");
+      this.#draw();
+    },
     changed: (name, kind, on, tally) => this.#emit("change", name, { kind, on, ...tally }),
     failed: (name, { status, message }, wasClick) => {
       console.warn(`thumb-up: ${message}`);
@@ -57,10 +61,6 @@ class ThumbUp extends Base implements ThumbUpElement {
   constructor() {
     super();
     const root = this.attachShadow({ mode: "open" });
-    if (!sheet) {
-      sheet = new CSSStyleSheet();
-      sheet.replaceSync(STYLE);
-    }
     root.adoptedStyleSheets = [sheet];
     root.append(this.#row, this.#status);
     this.#status.setAttribute("role", "status");
@@ -79,32 +79,33 @@ class ThumbUp extends Base implements ThumbUpElement {
     // A page can set the property before this script has come.
     if (Object.hasOwn(this, "token")) {
       this.#token = this.token;
-      Reflect.deleteProperty(this, "token");
+      delete (this as { token?: Token }).token;
     }
     this.#join();
   }
 
   disconnectedCallback(): void {
-    this.#target?.leave(this.#view);
+    leave(this.#target, this.#view);
   }
 
   attributeChangedCallback(name: string, _: string | null, value: string | null): void {
     if (name === "token") this.#token = value;
+    if (name === "live") updateStreams();
     this.#join();
   }
 
   /** Finds the state for its attributes and its user. Of several calls at once, the last one counts. */
   async #join(): Promise<void> {
     const turn = ++this.#joins;
-    await Promise.resolve();
+    await null;
     const isCurrent = (): boolean => turn === this.#joins && this.isConnected;
     try {
       const user = isCurrent() ? userOf(await resolve(this.#token)) : "";
       if (!isCurrent()) return;
-      this.#target = Target.join(this.#name(), user, this.#view, this.#target);
+      this.#target = join(this.#name(), user, this.#view, this.#target);
       this.#draw();
     } catch (error) {
-      this.#view.failed(this.#name(), Refusal.of(error), false);
+      this.#view.failed(this.#name(), refusalOf(error), false);
     }
   }
 
@@ -112,21 +113,23 @@ class ThumbUp extends Base implements ThumbUpElement {
     return {
       host: (this.getAttribute("host") ?? ownHost ?? "").replace(/\/+$/, ""),
       type: this.getAttribute("type") ?? "page",
-      id: this.getAttribute("for") ?? canonicalPath(),
+      ...idsOf(this.getAttribute("for")),
     };
   }
 
   #draw(): void {
-    const target = this.#target;
-    const kinds = target?.outline?.kinds ?? [];
+    const target = this.#target as Target;
+    const kinds = target.outline?.kinds ?? [];
     // A button is kept for as long as it can be, and so keeps the focus.
-    if (kinds.join("\n") !== [...this.#buttons.keys()].join("\n")) {
+    if (JSON.stringify(kinds) !== JSON.stringify([...this.#buttons.keys()])) {
       this.#buttons = new Map(kinds.map((kind) => [kind, this.#button(kind)]));
       this.#row.replaceChildren(...this.#buttons.values());
     }
     for (const [kind, button] of this.#buttons) {
-      const [isOn, count] = [target?.has(kind), this.#format(target?.count(kind) ?? 0)];
-      button.setAttribute("aria-pressed", String(isOn));
+      const isOn = target.has(kind);
+      const count = this.#format(target.count(kind));
+      button.setAttribute("aria-pressed", `${isOn}`);
+      button.setAttribute("aria-disabled", `${target.isLocked}`);
       button.setAttribute("aria-label", `${this.getAttribute(`label-${kind}`) ?? kind} ${count}`);
       button.part.toggle("pressed", isOn);
       button.lastElementChild?.replaceChildren(count);
@@ -134,18 +137,22 @@ class ThumbUp extends Base implements ThumbUpElement {
   }
 
   #button(kind: string): HTMLElement {
-    const [button, symbol] = [part("button", "button"), part("span", "icon")];
+    const button = part("button", "button");
+    const symbol = part("span", "icon");
     symbol.append(icon(kind));
     // A text font may have its own emoji, without colour.
     symbol.classList.toggle("emoji", /^\p{Extended_Pictographic}/u.test(kind));
     button.append(symbol, part("span", "count"));
-    button.addEventListener("click", () => {
+    button.addEventListener("click", (event) => {
+      // The element may be in a link, or in a card that a script makes one.
+      event.preventDefault();
+      event.stopPropagation();
       // A single-page app may have gone to another path and kept the element.
       if (this.#target?.name.id !== this.#name().id) {
         this.#join();
         return this.#view.failed(this.#name(), new Refusal(409, "the page has changed"), true);
       }
-      this.#say("");
+      if (this.#target.isLocked) return;
       this.#target.toggle(kind, this.#view);
       if (this.#target.has(kind)) move(symbol, POP);
     });
@@ -164,14 +171,19 @@ class ThumbUp extends Base implements ThumbUpElement {
   }
 
   #say(text: string): void {
-    this.#status.textContent = text;
+    this.#status.replaceChildren(text);
     clearTimeout(this.#statusTimer);
-    if (text) this.#statusTimer = setTimeout(() => this.#say(""), STATUS_MS);
+    this.#statusTimer = setTimeout(() => this.#status.replaceChildren(), STATUS_MS);
   }
 
   #emit(event: string, { type, id }: Name, more: Detail<ChangeDetail> | Detail<ErrorDetail>): void {
-    const init = { detail: { type, id, ...more }, bubbles: true, composed: true };
-    this.dispatchEvent(new CustomEvent(`thumbup-${event}`, init));
+    this.dispatchEvent(
+      new CustomEvent(`thumbup-${event}`, {
+        detail: { type, id, ...more },
+        bubbles: true,
+        composed: true,
+      }),
+    );
   }
 }
 
@@ -181,20 +193,13 @@ function part(tag: string, name: string): HTMLElement {
   return element;
 }
 
-function move(element: Element, frames: Keyframe[]): void {
+function move(element: Element, frames: PropertyIndexedKeyframes): void {
   if (!matchMedia("(prefers-reduced-motion)").matches) element.animate(frames, 300);
 }
 
-/** Without its escapes, so that every spelling of a path is one target. */
-function canonicalPath(): string {
-  const canonical = document.querySelector<HTMLLinkElement>("link[rel~=canonical][href]");
-  let path = location.pathname;
-  try {
-    path = new URL(canonical?.href ?? location.href).pathname;
-    return decodeURI(path);
-  } catch {
-    return path;
-  }
+if (page && !customElements.get("thumb-up")) {
+  sheet = new CSSStyleSheet();
+  sheet.replaceSync(STYLE);
+  customElements.define("thumb-up", ThumbUp);
+  watchPage();
 }
-
-if (page && !customElements.get("thumb-up")) customElements.define("thumb-up", ThumbUp);

@@ -4,7 +4,9 @@
  */
 
 import assert from "node:assert/strict";
+import { createHmac } from "node:crypto";
 import { request } from "node:http";
+import { buffer } from "node:stream/consumers";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
@@ -12,6 +14,17 @@ import puppeteer from "puppeteer-core";
 import { API_KEY, Host } from "./host.js";
 import { listen } from "./listen.js";
 import { CHROMIUM_FLAGS, program } from "./programs.js";
+
+export const HEART = '<thumb-up type="page"></thumb-up>';
+export const VOTES = '<thumb-up type="comment" for="c"></thumb-up>';
+const SECRET = "a-secret-of-32-bytes-for-the-tests";
+export const JWT = [`--jwt-secret=${SECRET}`, "--jwt-issuer=us", "--jwt-audience=likes"];
+
+export function token(sub, exp = 4e9) {
+  const parts = [{ alg: "HS256" }, { sub, iss: "us", aud: "likes", exp }];
+  const text = parts.map((it) => Buffer.from(JSON.stringify(it)).toString("base64url")).join(".");
+  return `${text}.${createHmac("sha256", SECRET).update(text).digest("base64url")}`;
+}
 
 const WAIT_MS = 30_000;
 const TYPES = {
@@ -34,6 +47,7 @@ after(() => Promise.all([...browsers.values()].map((it) => it.close())));
 /** Runs the test in each browser, with a new blog and host. */
 export function blogTest(name, flags, body) {
   for (const [browser, options] of Object.entries(LAUNCHES)) {
+    if (process.env.TEST_BROWSERS?.split(",").includes(browser) === false) continue;
     test(`${name}, in ${browser}`, { timeout: 180_000 }, async (t) => {
       if (!browsers.has(browser)) browsers.set(browser, await puppeteer.launch(options()));
       const context = await browsers.get(browser).createBrowserContext();
@@ -60,6 +74,12 @@ class Blog {
   calls = [];
   /** Requests wait for this. */
   gate = Promise.resolve();
+  /** Sees each of `calls` first. It may wait, and may give a status to answer with in the host's place. */
+  intercept = () => {};
+  /** Sees the host's reply to each of `calls`, and may give the stream to pass on, or `false` to lose it. */
+  alter = () => {};
+  /** The ids of each live stream that is open. */
+  streams = new Set();
   #html = "";
   #headers = {};
 
@@ -79,14 +99,29 @@ class Blog {
 
   async #relay(asked, reply) {
     const { method, url, headers } = asked;
-    if (url.startsWith("/v1/") && method !== "OPTIONS") {
-      this.calls.push(`${method} ${url.slice(4).split("?")[0]}`);
+    const isCall = url.startsWith("/v1/") && method !== "OPTIONS";
+    const call = `${method} ${url.slice(4).split("?")[0]}`;
+    // Read at once, since the page may have gone by the time that the request is passed on.
+    const body = await buffer(asked);
+    if (isCall) {
+      this.calls.push(call);
       await this.gate;
+      const status = await this.intercept(call);
+      const allowed = { "Access-Control-Allow-Origin": headers.origin };
+      if (status) return reply.writeHead(status, allowed).end("{}");
     }
     const passed = request(this.host.url + url, { method, headers }, (answer) => {
-      answer.pipe(reply.writeHead(answer.statusCode, answer.headers));
+      const source = (isCall ? this.alter(call, answer) : undefined) ?? answer;
+      if (!source) return reply.writeHead(502).end();
+      if (call.startsWith("GET live/") && answer.statusCode === 200 && !reply.destroyed) {
+        const ids = new URLSearchParams(url.split("?")[1]).getAll("id");
+        this.streams.add(ids);
+        reply.on("close", () => this.streams.delete(ids));
+      }
+      answer.on("error", () => reply.destroy());
+      source.pipe(reply.writeHead(answer.statusCode, answer.headers));
     });
-    asked.pipe(passed.on("error", () => reply.destroy()));
+    passed.on("error", () => reply.destroy()).end(body);
   }
 
   /** With the API key. */
@@ -98,7 +133,13 @@ class Blog {
       body: JSON.stringify(body),
     });
     assert.ok(reply.ok, `${path} answered ${reply.status}`);
-    return reply.json();
+    return reply.status === 204 ? undefined : reply.json();
+  }
+
+  /** Has each of `users` react. */
+  react(type, id, kind, ...users) {
+    const items = users.map((user_id) => ({ type, id, kind, user_id }));
+    return this.send("POST", "reactions", { items });
   }
 
   async counts(type, id) {
@@ -106,7 +147,7 @@ class Blog {
   }
 
   /** Opens a page whose policy allows the host's script and its API, and nothing else. */
-  open(body, { path = "/", head = "", lang = "en", name = "localhost" } = {}) {
+  open(body, { path = "/", head = "", lang = "en", name = "localhost", page = this.page } = {}) {
     const allowed = `default-src 'none'; script-src ${this.api}; connect-src ${this.api}`;
     this.#headers = {
       "Content-Type": "text/html; charset=utf-8",
@@ -114,8 +155,28 @@ class Blog {
     };
     this.#html = `<!doctype html><html lang="${lang}"><title>A blog</title>${head}
       <script src="${this.api}/thumbup.js" async></script><main><h1>A post</h1>${body}</main>`;
-    return this.page.goto(`http://${name}:${this.port}${path}`);
+    return page.goto(`http://${name}:${this.port}${path}`);
   }
+
+  /** Has later pages' pauses between attempts, which are of 1 s and more, end at once. Timeouts stay. */
+  skipPauses() {
+    return this.page.evaluateOnNewDocument(() => {
+      const wait = setTimeout;
+      window.setTimeout = (run, ms, ...rest) =>
+        wait(run, ms > 1000 && ms % 1000 ? 20 : ms, ...rest);
+    });
+  }
+
+  /** Keeps a status from timing out, so that only the element's own decision clears it. */
+  keepStatus() {
+    return this.page.evaluateOnNewDocument(() => {
+      const wait = setTimeout;
+      window.setTimeout = (run, ms, ...rest) => (ms === 5000 ? 0 : wait(run, ms, ...rest));
+    });
+  }
+
+  /** The guest's token, or `null`. */
+  guest = () => this.page.evaluate((key) => localStorage.getItem(key), `thumbup:${this.api}`);
 
   /** Holds requests back until the result is called. */
   hold() {
@@ -127,8 +188,8 @@ class Blog {
   }
 
   /** Each element's buttons by their labels, with `*` for those that are pressed, and its status. */
-  shown = () =>
-    this.page.$$eval("thumb-up", (all) =>
+  shown = (page = this.page) =>
+    page.$$eval("thumb-up", (all) =>
       all.map(({ shadowRoot }) => {
         const parts = [...(shadowRoot?.querySelectorAll("button, [role=status]") ?? [])];
         const text = (it) => it.ariaLabel ?? it.textContent;
@@ -137,7 +198,7 @@ class Blog {
       }),
     );
 
-  async click(index) {
-    await (await this.page.$$("thumb-up >>> button"))[index].click();
+  async click(index, page = this.page) {
+    await (await page.$$("thumb-up >>> button"))[index].click();
   }
 }
