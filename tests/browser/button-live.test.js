@@ -1,6 +1,5 @@
 /** `<thumb-up live>`. */
 
-import assert from "node:assert/strict";
 import { PassThrough } from "node:stream";
 import { blogTest, JWT, token, until, VOTES } from "./support/blog.js";
 
@@ -61,7 +60,8 @@ blogTest("a stream that is ahead of a click or behind it does not show", [], asy
   // The second for which the stream is held back after a reply ends when this test says so.
   await blog.page.evaluate(() => {
     const wait = setTimeout;
-    window.setTimeout = (run, ms) => (ms === 1000 ? (window.endHold = run) : wait(run, ms));
+    window.setTimeout = (run, ms) =>
+      ms === 1000 ? Object.assign(window, { endHold: run }) : wait(run, ms);
   });
 
   // The stream has counted the click, whose reply is still to come. An event for `b` marks each step.
