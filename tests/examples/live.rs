@@ -30,7 +30,7 @@ async fn view(mut socket: TcpStream) -> Vec<(u64, Instant)> {
     let (mut seen, mut text) = (Vec::<(u64, Instant)>::new(), Vec::with_capacity(512));
     while seen.last().is_none_or(|(count, _)| *count < BATCH * BATCHES) {
         assert!(socket.read_buf(&mut text).await.unwrap() > 0, "the stream has ended");
-        let Some(end) = memchr::memmem::rfind(&text, "}}") else { continue };
+        let Some(end) = memchr::memmem::rfind(&text, b"}}") else { continue };
         let digits = text[..end].rsplit(|&byte| byte == b':').next().unwrap();
         seen.push((str::from_utf8(digits).unwrap().parse().unwrap(), Instant::now()));
         text.drain(..end + 2);

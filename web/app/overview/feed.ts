@@ -58,7 +58,7 @@ export class Feed {
     }
     for (const { path, counts, mine } of targets) {
       for (const [kind, count] of Object.entries(counts)) {
-        this.#show(`${path}/${kind}`, mine?.includes(kind), `${kind} ${format.compact(count)}`);
+        this.#show(`${path}/${kind}`, mine?.includes(kind), `${kind} ${format.exact(count)}`);
       }
     }
     this.#likes ??= api.json<Likes>("v1/likes", { user, query: { posts: POSTS.join() } });

@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::{join, join_all, try_join_all};
 use itertools::Itertools;
 use thumbup_backends::clock::now_ms;
@@ -101,8 +102,9 @@ impl Tiers {
         if cold.is_empty() && waits.is_empty() && about.is_none() {
             return (all, None);
         }
-        let waits =
-            waits.into_iter().map(async |(index, turn, miss)| (index, wait(turn, miss).await));
+        let waits = waits
+            .into_iter()
+            .map(|(index, turn, miss)| wait(turn, miss).map(move |it| (index, it)));
         let counts =
             self.load_counts(cold.iter().map(|&it| ids[it].clone()).collect(), need.budget, about);
         let (shared, (counts, answer)) = Box::pin(join(join_all(waits), counts)).await;

@@ -83,10 +83,10 @@ const OPERATIONS: &[Operation] = operations! {
     "DELETE /v1/types/{type}" deleteType Key ["type"] [204, 409]
         None, None,
         "Deletes a type, unless it has reactions; safe to repeat";
-    "PUT /v1/reactions/{type}/{id}/{kind}" react Reactor ["type", "target", "kind"] [200, 404, 409, 410, 422]
+    "PUT /v1/reactions/{type}/{id}/{kind}" react Reactor ["type", "target", "kind"] [200, 404, 409, 410, 412, 422]
         None, Some(json_of::<Reacted>()),
         "Gives a reaction, in place of the user's other one if the type is exclusive; safe to repeat";
-    "DELETE /v1/reactions/{type}/{id}/{kind}" unreact Reactor ["type", "target", "kind"] [200, 404, 409, 410, 422]
+    "DELETE /v1/reactions/{type}/{id}/{kind}" unreact Reactor ["type", "target", "kind"] [200, 404, 409, 410, 412, 422]
         None, Some(json_of::<Reacted>()),
         "Takes a reaction back; safe to repeat";
     "GET /v1/reactions/{type}/{id}/{kind}" listReactors Key ["type", "target", "kind", "bookmark", "limit"] [200, 404, 409, 410]
