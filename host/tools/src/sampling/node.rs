@@ -28,7 +28,7 @@ pub(super) enum News {
     /// The first sample begins, or the first after a failure.
     Started,
     Sampled {
-        sample: Sample,
+        sample: Box<Sample>,
         shapes: Vec<(Vec<u8>, Shape)>,
         stalled_seconds: f64,
     },
@@ -116,7 +116,7 @@ impl Node {
         sample.seconds = elapsed.min(PERIOD).as_secs_f64();
         let stalled_seconds = elapsed.saturating_sub(PERIOD).as_secs_f64();
         (!sample.rows.is_empty()).then(|| News::Sampled {
-            sample,
+            sample: sample.into(),
             shapes: Vec::new(),
             stalled_seconds,
         })
@@ -168,7 +168,7 @@ impl Node {
         shapes.look_up(control, databases, leaders.clone()).await;
         let shapes =
             leaders.into_iter().filter_map(|key| Some((key.into(), shapes.get(key)?.clone())));
-        Ok(News::Sampled { shapes: shapes.collect(), sample, stalled_seconds })
+        Ok(News::Sampled { shapes: shapes.collect(), sample: sample.into(), stalled_seconds })
     }
 }
 

@@ -115,7 +115,7 @@ impl Tally {
                     node.outages.add(Outage { cause: None, length, ended: now });
                 }
                 node.recent.retain(|(at, _)| now - *at < RECENT);
-                node.recent.push_back((now, sample.clone()));
+                node.recent.push_back((now, Sample::clone(sample)));
                 for sum in [&mut node.interval, &mut node.whole] {
                     sum.add(sample);
                     if sum.rows.len().max(sum.patterns.len()) > 2 * ROWS {

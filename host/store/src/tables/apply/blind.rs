@@ -10,8 +10,9 @@ use foldhash::{HashMap, HashMapExt};
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Applied, Origin, Plan};
+use super::plan::{Applied, Plan};
 use super::stored::{ReactionRow, Stored, first_serial, numbers};
+use super::terms::Origin;
 use super::write::Writer;
 use crate::batch::{Blind, Step, distinct};
 

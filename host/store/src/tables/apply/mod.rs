@@ -3,41 +3,26 @@
 pub(crate) mod blind;
 mod plan;
 mod stored;
+mod terms;
 mod write;
 
 use self::plan::Edit;
-pub(crate) use self::plan::{Applied, Origin, Outcome, Plan};
+pub(crate) use self::plan::{Applied, Outcome, Plan};
 pub(crate) use self::stored::Stored;
 use self::stored::kinds_of;
+pub(crate) use self::terms::{Attempt, Origin, Terms};
 use self::write::Writer;
 use crate::connection::Session;
 use crate::error::{Error, Fault, Result};
 use crate::kinds::Kinds;
 use crate::model::Change;
 use crate::names::Target;
-use crate::restrictions::KnownRestrictions;
+
 use crate::store::{Store, retry};
 use crate::tables::setup::Mode;
 
 /// SQLite keeps a copy in memory of each page that changes under a savepoint.
 const MAX_PER_SAVEPOINT: usize = 2_000;
-
-/// How a batch is written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Attempt {
-    /// Together with the transaction's next statement. One refused change fails it all.
-    Whole,
-    /// Under savepoints, which find the changes that are refused and keep the rest.
-    Bisecting,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Terms<'a> {
-    mode: &'a Mode,
-    restrictions: &'a KnownRestrictions,
-    origin: Origin,
-    attempt: Attempt,
-}
 
 impl Store {
     pub(crate) fn terms<'a>(

@@ -5,26 +5,12 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::stored::{ReactionRow, Stored, kinds_of};
+use super::terms::Origin;
 use crate::error::{Error, Refusal};
 use crate::kinds::{Action, Kind, Kinds};
 use crate::model::Change;
 use crate::names::{Target, User};
 use crate::tables::targets::CountsByTarget;
-
-/// Where changes come from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
-    /// Users made them, and each is answered after the commit.
-    Requests,
-    /// Users made them, and the journal has answered.
-    Journal,
-    /// They undo no later reaction, and no event tells of them. They are void if their user's erasure
-    /// began at `since_ms` or later. One that is dated `undated_ms` has no time, and undoes nothing.
-    Import { since_ms: i64, undated_ms: i64 },
-    /// A job takes reactions away, and puts them elsewhere with their times. There they undo no later one.
-    /// Its events tell only of counts.
-    Job,
-}
 
 #[derive(Clone)]
 pub(crate) enum Outcome {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::{Origin, Terms};
+use super::terms::{Origin, Terms};
 use crate::batch::{self, Keys, tag};
 use crate::connection::Session;
 use crate::error::{Error, Refusal, Result};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::plan::{Edit, Origin};
+use super::plan::Edit;
 use super::stored::Stored;
+use super::terms::Origin;
 use crate::batch::{NewReaction, Write};
 use crate::connection::Session;
 use crate::error::Result;
