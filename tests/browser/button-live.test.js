@@ -79,4 +79,20 @@ blogTest("a stream that is ahead of a click or behind it does not show", [], asy
   tell("a", 5);
   await blog.page.evaluate(() => window.endHold());
   await until(blog.shown, ["like 5*", "like 3"]);
+
+  // An event that is held back for two clicks does not overtake a later one.
+  await blog.page.evaluate(() => {
+    const wait = setTimeout;
+    window.holds = [];
+    window.setTimeout = (run, ms) => (ms === 1000 ? window.holds.push(run) : wait(run, ms));
+  });
+  for (const step of [1, 2]) {
+    await blog.click(0);
+    await until(() => blog.page.evaluate(() => window.holds.length), step);
+    tell("a", 6 + step);
+    tell("b", 6 + step);
+    await until(async () => (await blog.shown())[1], `like ${6 + step}`);
+  }
+  for (const step of [0, 1]) await blog.page.evaluate((at) => window.holds[at](), step);
+  await until(blog.shown, ["like 8*", "like 8"]);
 });

@@ -36,6 +36,8 @@ export class Target {
   #turn = 0;
   /** When the stream has had time to catch up with the last request. */
   #caughtUp: Promise<void> | undefined;
+  /** The stream's last counts of each id, since events that are held back may go on in any order. */
+  readonly #heard = new Map<string, Tally["counts"]>();
   /** The last one that a view gave, since a page that is closing cannot wait for another. */
   #token = "";
 
@@ -82,8 +84,10 @@ export class Target {
   }
 
   async hear({ id, counts }: Tally): Promise<void> {
+    this.#heard.set(id, counts);
     for (let awaited: unknown; awaited !== this.#caughtUp; await awaited) awaited = this.#caughtUp;
-    for (const it of this.tallies) if (it.id === id) it.counts = counts;
+    for (const it of this.tallies)
+      if (it.id === id) it.counts = this.#heard.get(id) as Tally["counts"];
     this.#draw();
   }
 

@@ -8,7 +8,7 @@ export type Token = ThumbUpElement["token"];
 export async function resolve(token: Token): Promise<string> {
   if (typeof token !== "function") return token ?? "";
   const answer = token();
-  const late = new Promise<never>((_, reject) => setTimeout(reject, TIMEOUT_MS, "no token came"));
+  const late = new Promise<never>((_, reject) => setTimeout(reject, TIMEOUT_MS, "no token"));
   return (await Promise.race([answer, late])) ?? "";
 }
 

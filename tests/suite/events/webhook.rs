@@ -207,7 +207,8 @@ async fn a_slow_receiver_gets_nothing_of_a_user_who_was_erased_meanwhile() {
     eventually("it is done", async || host.call("DELETE", "/v1/users/60").await.status == 204)
         .await;
     webhook.behave(Conduct::WELL);
-    expect_events(&webhook, &feed_of(&host, 60).await).await;
+    // The others' likes, the new count and the erasure.
+    expect_events(&webhook, &feed_of(&host, 61).await).await;
 }
 
 #[tokio::test]

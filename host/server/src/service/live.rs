@@ -135,7 +135,7 @@ impl Live {
         }
         for targets in due.chunks(MAX_EAGER) {
             for (target, counts) in targets.iter().zip(self.tiers.read_through(targets).await?) {
-                self.publish(round, target, &counts.live().unwrap_or_default());
+                counts.live().iter().for_each(|counts| self.publish(round, target, counts));
             }
         }
         self.finished.send_replace(round);

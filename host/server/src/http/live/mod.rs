@@ -13,6 +13,8 @@ use futures_util::{FutureExt, StreamExt};
 use itertools::Itertools;
 use serde::Serialize;
 use thumbup_backends::clock::unix_seconds;
+use thumbup_backends::error::Error;
+use thumbup_backends::tasks;
 use thumbup_store::{Counts, Readers, Target, Type};
 use tokio::sync::watch;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
@@ -31,8 +33,8 @@ use crate::app::App;
 
 /// How often a stream checks that its viewer may still read.
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
-/// After so many of those it checks the credential too, and sends a comment, so that no proxy takes it for dead.
-const CHECKS_PER_HEARTBEAT: u32 = 15;
+/// So often it checks the credential too, and sends a comment, so that no proxy takes it for dead.
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(15);
 /// A browser comes back after a time in this range, so that a restart does not meet all at once.
 const RETRY_MS: std::ops::Range<u32> = 500..3_000;
 
@@ -67,7 +69,12 @@ pub(super) async fn open(
     targets = targets.into_iter().unique().collect();
     let seat = seats.take(caller.require_key().is_err().then_some(client), targets.len())?;
     leave_out_missing_posts(app, &mut targets).await?;
-    let receivers = app.live.subscribe(targets).await?;
+    // The targets are followed until the next round, so a client that leaves keeps its seat for as long.
+    let live = app.live.clone();
+    let opening =
+        tasks::job("opening of a stream", async move { (live.subscribe(targets).await, seat) });
+    let (receivers, seat) =
+        opening.await.ok().flatten().ok_or(Error::Busy("the stream was cut short"))?;
 
     let mut checks = interval_at(Instant::now() + CHECK_PERIOD, CHECK_PERIOD);
     checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -81,8 +88,9 @@ pub(super) async fn open(
         expiry: Claim::read(headers, trust)?.expiry(),
         credential: (!matches!(caller, Caller::Anonymous)).then(|| Claim::copy_of(headers).into()),
         caller,
-        events: stream::select_all(receivers.into_iter().map(events_of)),
-        checks: (checks, 0),
+        events: stream::select_all(receivers?.into_iter().map(events_of)),
+        checks,
+        last_heartbeat: Instant::now(),
         _seat: seat,
     };
     let retry = Bytes::from(format!("retry: {}\n\n", fastrand::u32(RETRY_MS)));
@@ -102,10 +110,7 @@ async fn leave_out_missing_posts(app: &App, targets: &mut Vec<Target>) -> Result
     let unknown = unknown.cloned().collect_vec();
     let feed = feed::load(app, &Caller::Anonymous, &unknown).await?;
     if !feed.unchecked.is_empty() {
-        return Err(thumbup_backends::error::Error::Limited(
-            "too many posts are asked for that may not exist",
-        )
-        .into());
+        return Err(Error::Limited("too many posts are asked for that may not exist").into());
     }
     targets
         .retain(|target| !unknown.contains(target) || feed.found.iter().any(|it| it.0 == *target));
@@ -130,8 +135,8 @@ struct Viewer {
     expiry: Option<i64>,
     credential: Option<Box<HeaderMap>>,
     events: SelectAll<BoxStream<'static, Bytes>>,
-    /// And how many there have been.
-    checks: (Interval, u32),
+    checks: Interval,
+    last_heartbeat: Instant,
     _seat: Seat,
 }
 
@@ -140,8 +145,10 @@ impl Viewer {
     async fn next(&mut self) -> Option<Bytes> {
         loop {
             let event = tokio::select! {
+                // A check that is due goes first, however slowly the viewer reads.
+                biased;
+                _ = self.checks.tick() => None,
                 Some(event) = self.events.next() => Some(event),
-                _ = self.checks.0.tick() => None,
             };
             let of = self.app.types.get(&self.type_name)?;
             self.caller.may_read(of.definition.read).then_some(())?;
@@ -152,8 +159,8 @@ impl Viewer {
             if is_closed || self.expiry.is_some_and(|at| at <= unix_seconds()) {
                 return self.last_events();
             }
-            self.checks.1 += 1;
-            if self.checks.1.is_multiple_of(CHECKS_PER_HEARTBEAT) {
+            if self.last_heartbeat.elapsed() >= HEARTBEAT_PERIOD {
+                self.last_heartbeat = Instant::now();
                 return Box::pin(self.is_still_known())
                     .await
                     .then_some(Bytes::from_static(b":\n\n"));
@@ -166,7 +173,7 @@ impl Viewer {
         let ready = std::iter::from_fn(|| self.events.next().now_or_never().flatten());
         let ready = ready.collect_vec().concat();
         self.events.clear();
-        self.checks.0.reset_immediately();
+        self.checks.reset_immediately();
         (!ready.is_empty()).then(|| ready.into())
     }
 
