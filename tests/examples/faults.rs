@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, stream};
-use thumbup_tests::Engine::{Postgres, Sqlite};
+use thumbup_tests::Engine::{Postgres, Sqlite, Vitess};
 use thumbup_tests::Topology::{Cluster, Sentinel, Standalone};
 use thumbup_tests::faults::{Fault, Plan};
 
@@ -28,6 +28,7 @@ async fn main() {
         Plan { engine: Postgres, events: true, pooler: true, ..Plan::new(seed, None, false) },
         Plan { engine: Sqlite, ..Plan::new(seed, Some(Standalone), true) },
         Plan { engine: Sqlite, ..Plan::new(seed, None, false) },
+        Plan { engine: Vitess, events: true, ..Plan::new(seed, Some(Standalone), false) },
     ];
     let runs = plans.iter().enumerate().map(async |(index, plan)| {
         let pass = |pass| Plan { seed: seed + pass, ..plan.clone() }.every_fault();

@@ -4,24 +4,26 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use mysql_async::Row;
 use mysql_async::prelude::Queryable;
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
-use crate::{MysqlServer, PostgresServer, eventually};
+use crate::{MysqlServer, PostgresServer, Vitess, eventually};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Sqlite,
     Mysql,
     Postgres,
+    /// With two shards.
+    Vitess,
 }
 
 pub enum Database {
     Sqlite(TempDir),
     Mysql(Box<MysqlServer>),
     Postgres(Box<PostgresServer>),
+    Vitess(Box<Vitess>),
 }
 
 impl Database {
@@ -30,6 +32,7 @@ impl Database {
             Engine::Sqlite => Self::sqlite(),
             Engine::Mysql => Self::mysql().await,
             Engine::Postgres => Self::Postgres(PostgresServer::start(&[]).await.into()),
+            Engine::Vitess => Self::Vitess(Vitess::start(2).await.into()),
         }
     }
 
@@ -51,11 +54,17 @@ impl Database {
         server
     }
 
+    pub fn vitess(&mut self) -> &mut Vitess {
+        let Self::Vitess(cluster) = self else { panic!("it is not Vitess") };
+        cluster
+    }
+
     pub fn url(&self) -> String {
         match self {
             Self::Sqlite(folder) => format!("sqlite://{}", file(folder).display()),
             Self::Mysql(server) => format!("mysql://root@127.0.0.1:{}/thumbup", server.port),
             Self::Postgres(server) => PostgresServer::app_url(server.port),
+            Self::Vitess(cluster) => MysqlServer::app_url(cluster.port),
         }
     }
 
@@ -76,14 +85,8 @@ impl Database {
                     .query_map([], |row| (0..columns).map(|i| row.get(i).map(text)).collect());
                 rows.unwrap().map(Result::unwrap).collect()
             }
-            Self::Mysql(server) => {
-                let mut connection = server.connect("thumbup").await;
-                let rows: Vec<Row> = connection.query(sql).await.unwrap();
-                connection.disconnect().await.unwrap();
-                let text =
-                    |value| mysql_async::from_value::<Option<String>>(value).unwrap_or_default();
-                rows.into_iter().map(|row| row.unwrap().into_iter().map(text).collect()).collect()
-            }
+            Self::Mysql(server) => server.query("thumbup", sql).await,
+            Self::Vitess(cluster) => cluster.query(sql).await,
         }
     }
 
@@ -92,7 +95,9 @@ impl Database {
         let head = format!("CREATE TRIGGER {name} AFTER INSERT ON thumb FOR EACH ROW");
         self.query(&match self {
             Self::Sqlite(_) => format!("{head} WHEN {when} BEGIN {statement}; END"),
-            Self::Mysql(_) => format!("{head} IF {when} THEN {statement}; END IF"),
+            Self::Mysql(_) | Self::Vitess(_) => {
+                format!("{head} IF {when} THEN {statement}; END IF")
+            }
             Self::Postgres(_) => format!(
                 "CREATE FUNCTION {name}() RETURNS TRIGGER LANGUAGE plpgsql SECURITY DEFINER \
                  AS $$ BEGIN {statement}; RETURN NULL; END $$; \
@@ -108,8 +113,11 @@ impl Database {
         server.connect("thumbup").await.query_drop(sql).await
     }
 
+    /// On Vitess, the sum of the shards' answers.
     pub async fn number(&self, sql: &str) -> i64 {
-        self.query(sql).await[0][0].parse().unwrap()
+        let rows = self.query(sql).await;
+        let answers = if matches!(self, Self::Vitess(_)) { &rows[..] } else { &rows[..1] };
+        answers.iter().map(|row| row[0].parse::<i64>().unwrap()).sum()
     }
 
     pub async fn tables(&self) -> Vec<String> {
@@ -119,6 +127,7 @@ impl Database {
                 "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'VIEW'"
             }
             Self::Postgres(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'thumbup'",
+            Self::Vitess(_) => return Vitess::tables(),
         };
         self.query(list).await.concat()
     }
@@ -131,6 +140,13 @@ impl Database {
             tables.push((name, rows.concat().join(" ")));
         }
         tables
+    }
+
+    /// Takes every row out of every table.
+    pub async fn clear(&self) {
+        for name in self.tables().await {
+            self.query(&format!("DELETE FROM `{name}`")).await;
+        }
     }
 
     /// Inserts posts as another program would.
@@ -199,7 +215,7 @@ impl Database {
     pub async fn deadlocks(&self) -> i64 {
         match self {
             Self::Sqlite(_) => 0,
-            Self::Mysql(_) => {
+            Self::Mysql(_) | Self::Vitess(_) => {
                 let counter =
                     "FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'";
                 self.number(&format!("SELECT count {counter}")).await
@@ -223,6 +239,7 @@ impl Database {
                 connection.execute_batch("BEGIN IMMEDIATE").unwrap();
                 Box::new(connection)
             }
+            Self::Vitess(_) => panic!("Vitess has no journal"),
             Self::Mysql(server) => {
                 let mut connection = server.connect("thumbup").await;
                 let lock = "BEGIN; SELECT 1 FROM thumbup_cursor FOR UPDATE; DO 0";

@@ -1,5 +1,6 @@
 //! A real MariaDB or MySQL server.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use mysql_async::prelude::Queryable;
@@ -19,9 +20,13 @@ pub struct MysqlServer {
 impl MysqlServer {
     /// Runs MariaDB, or the MySQL `mysqld` that `TEST_MYSQLD` names.
     pub async fn start(options: &[String]) -> Self {
+        let is_mysql = std::env::var_os("TEST_MYSQLD").is_some();
+        Self::start_program(program("TEST_MYSQLD", "mariadbd"), is_mysql, options).await
+    }
+
+    pub(crate) async fn start_program(server: PathBuf, is_mysql: bool, options: &[String]) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let path = folder.path().display();
-        let is_mysql = std::env::var_os("TEST_MYSQLD").is_some();
         let mut common = vec![
             "--no-defaults".to_owned(),
             format!("--datadir={path}/data"),
@@ -31,7 +36,6 @@ impl MysqlServer {
         if rustix::process::geteuid().is_root() {
             common.push("--user=root".into());
         }
-        let server = program("TEST_MYSQLD", "mariadbd");
 
         let mut install =
             Command::new(if is_mysql { server.clone() } else { "mariadb-install-db".into() });
@@ -85,15 +89,31 @@ impl MysqlServer {
         promoted
     }
 
+    /// Runs one statement, and gives every value as text.
+    pub async fn query(&self, database: &str, sql: &str) -> Vec<Vec<String>> {
+        query(self.connect(database).await, sql).await
+    }
+
     /// Connects as root, once the server is up.
     pub async fn connect(&self, database: &str) -> Conn {
-        let url = format!("mysql://root@127.0.0.1:{}/{database}?prefer_socket=false", self.port);
-        let mut connection = None;
-        eventually("the database is up", async || {
-            connection = Conn::new(Opts::from_url(&url).unwrap()).await.ok();
-            connection.is_some()
-        })
-        .await;
-        connection.unwrap()
+        connect(self.port, database).await
     }
+}
+
+pub(crate) async fn connect(port: u16, database: &str) -> Conn {
+    let url = format!("mysql://root@127.0.0.1:{port}/{database}?prefer_socket=false");
+    let mut connection = None;
+    eventually("the database is up", async || {
+        connection = Conn::new(Opts::from_url(&url).unwrap()).await.ok();
+        connection.is_some()
+    })
+    .await;
+    connection.unwrap()
+}
+
+pub(crate) async fn query(mut connection: Conn, sql: &str) -> Vec<Vec<String>> {
+    let rows: Vec<Row> = connection.query(sql).await.unwrap();
+    connection.disconnect().await.unwrap();
+    let text = |value| mysql_async::from_value::<Option<String>>(value).unwrap_or_default();
+    rows.into_iter().map(|row| row.unwrap().into_iter().map(text).collect()).collect()
 }

@@ -1,20 +1,17 @@
 //! A real PostgreSQL server, and PgBouncer in front of it.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-use crate::process::{Process, free_port, program};
+use crate::process::{Process, free_port, give_away, own_folder, program, unprivileged};
 use crate::template::{copy_or_install, finish};
 use crate::{eventually, sleep_ms};
 
-/// The user `nobody`, since PostgreSQL and PgBouncer refuse to run as root.
-const NOBODY: u32 = 65_534;
 /// Hosts use the role `app`. It has the least rights, and defaults that a host must not depend on.
 const SETUP: &str = "REVOKE ALL ON DATABASE thumbup FROM PUBLIC; REVOKE ALL ON SCHEMA public FROM PUBLIC; \
      CREATE ROLE app LOGIN PASSWORD 'secret'; GRANT CONNECT ON DATABASE thumbup TO app; \
@@ -176,25 +173,4 @@ fn tool(name: &str, folder: &Path) -> Command {
     let debian = debian.map(|it| it.path().join("bin")).filter(|it| it.join("initdb").exists());
     let bin = std::env::var_os("TEST_POSTGRES_BIN").map(PathBuf::from).or(debian.max());
     unprivileged(bin.unwrap_or_default().join(name), folder)
-}
-
-fn unprivileged(program: PathBuf, folder: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(folder).env("HOME", folder);
-    if rustix::process::geteuid().is_root() {
-        command.uid(NOBODY).gid(NOBODY);
-    }
-    command
-}
-
-fn own_folder() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    give_away(folder.path());
-    folder
-}
-
-fn give_away(path: &Path) {
-    if rustix::process::geteuid().is_root() {
-        chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-    }
 }

@@ -2,12 +2,16 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+
+use tempfile::TempDir;
 
 use crate::eventually;
 
@@ -120,5 +124,35 @@ impl Drop for Process {
             eprintln!("--- {:?}", self.command.get_program());
             last.iter().rev().for_each(|line| eprintln!("{line}"));
         }
+    }
+}
+
+/// A path in the folder where `cargo xtask test` installs what Debian lacks.
+pub fn installed(path: &str) -> PathBuf {
+    let home = || std::env::home_dir().unwrap().join(".cache");
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("thumbup").join(path)
+}
+
+/// The user `nobody`, since PostgreSQL, PgBouncer and Vitess refuse to run as root.
+const NOBODY: u32 = 65_534;
+
+pub fn unprivileged(program: PathBuf, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).env("HOME", folder);
+    if rustix::process::geteuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+pub fn own_folder() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    give_away(folder.path());
+    folder
+}
+
+pub fn give_away(path: &Path) {
+    if rustix::process::geteuid().is_root() {
+        chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
     }
 }

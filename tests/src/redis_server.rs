@@ -8,7 +8,7 @@ use redis::{FromRedisValue, RedisResult};
 use tempfile::TempDir;
 
 use crate::eventually;
-use crate::process::{Process, free_port, program};
+use crate::process::{Process, free_port, installed, program};
 
 pub struct RedisServer {
     pub process: Process,
@@ -25,9 +25,7 @@ impl RedisServer {
 
     /// A Redis with HOTKEYS: the one that `cargo xtask test` installs, or `TEST_NEW_REDIS_SERVER`.
     pub async fn start_new(config: &str) -> Self {
-        let home = || env::home_dir().unwrap().join(".cache");
-        let cache = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
-        let installed = cache.join("thumbup/redis-8.8/bin/redis-server");
+        let installed = installed("redis-8.8/bin/redis-server");
         let program = env::var_os("TEST_NEW_REDIS_SERVER").map_or(installed, PathBuf::from);
         Self::start_program(program, config).await
     }

@@ -36,7 +36,7 @@ async fn add_foreign_key(stack: &Stack) {
     let users: Vec<_> = (1..=500).map(|id| format!("({id}, '')")).collect();
     stack.database.query(&format!("INSERT INTO `user` VALUES {}", users.join(","))).await;
     let statements: &[_] = match stack.database {
-        Database::Mysql(_) => {
+        Database::Mysql(_) | Database::Vitess(_) => {
             &["ALTER TABLE thumb ADD FOREIGN KEY (userId) REFERENCES `user` (id)"]
         }
         // Left deferred, it would fail a whole batch at its commit.

@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use tempfile::TempDir;
-use thumbup_tests::Engine::{Postgres, Sqlite};
+use thumbup_tests::Engine::{Postgres, Sqlite, Vitess};
 use thumbup_tests::Topology::{Cluster, Sentinel, Standalone};
 use thumbup_tests::faults::{Fault, Plan};
 use thumbup_tests::thumbup;
@@ -38,6 +38,14 @@ async fn postgres_survives_every_fault_behind_pgbouncer() {
 async fn sqlite_survives_every_fault_in_both_modes() {
     survives(Plan { engine: Sqlite, ..Plan::new(3, None, false) }, None).await;
     survives(Plan { engine: Sqlite, ..Plan::new(4, Some(Standalone), true) }, None).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_vitess_shards_may_fail_move_and_split() {
+    use Fault::*;
+    let faults = [KillShard, CommitOnOneShard, KillMergeOfTargets, Reparent, Reshard, KillHost];
+    survives(Plan { engine: Vitess, events: true, ..Plan::new(13, None, false) }, Some(&faults))
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -42,9 +42,9 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let store = args.back_ends.open_store(false).await?;
     ensure!(
-        store.engine_name() != "postgres",
-        "`adopt` takes over the Java system's MySQL; do that, and then move to PostgreSQL with \
-         `thumbup export` and `thumbup import`"
+        store.engine_name() != "postgres" && !store.is_sharded(),
+        "`adopt` takes over the Java system's MySQL; do that, and then move to PostgreSQL or Vitess \
+         with `thumbup export` and `thumbup import`"
     );
     if let Some(setup) = store.setup().await? {
         // The Java system's hashes know nothing of what users have unliked since.

@@ -81,8 +81,14 @@ impl BackEnds {
 
     pub async fn open_store(&self, may_create: bool) -> anyhow::Result<Store> {
         let (ca, schema) = (self.database_ca.as_deref(), self.database_schema.as_deref());
-        Store::open(Location { url: &self.database, ca, schema }, may_create, self.max_loads.into())
-            .await
+        let location = Location { url: &self.database, ca, schema };
+        let store = Store::open(location, may_create, self.max_loads.into()).await?;
+        anyhow::ensure!(
+            !(store.is_sharded() && self.mode()?.journal),
+            "--ack journal does not run on Vitess, since the journal's place must commit together \
+             with its likes, and those are on several shards; use --ack database"
+        );
+        Ok(store)
     }
 
     /// Where the database is, without the login or other parameters.

@@ -32,6 +32,8 @@ pub(crate) mod tag {
     pub(crate) const ERASURE: i64 = 8;
     /// As the number, the version of the bans and locks, unless there have never been any.
     pub(crate) const RESTRICTIONS: i64 = 9;
+    /// As the name, the stamp of a shard's barrier.
+    pub(crate) const STAMP: i64 = 10;
 }
 
 /// Targets, and pairs of a user and a target, by the tables that hold them. Each list is sorted and
@@ -139,13 +141,14 @@ pub(crate) struct Write<'a> {
     /// A user, a post and a time in seconds.
     pub(crate) new_likes: Vec<(i64, i64, i64)>,
     pub(crate) new_reactions: Vec<NewReaction<'a>>,
-    pub(crate) removed: Vec<(Table, i64)>,
+    /// Each row's table, its target's number and its id.
+    pub(crate) removed: Vec<(Table, i64, i64)>,
     /// Each post with what its count moves by.
     pub(crate) post_steps: Vec<(i64, i64)>,
     /// Each name with its number and its new counts.
     pub(crate) counts: Vec<(&'a str, i64, String)>,
-    /// The numbers of targets that lose their row, unless they still have a reaction, hidden or not.
-    pub(crate) unused: Vec<i64>,
+    /// The names and numbers of targets that lose their row, unless they still have a reaction, hidden or not.
+    pub(crate) unused: Vec<(&'a str, i64)>,
     /// A target's number and a user's digest.
     pub(crate) removals: Vec<(i64, i64)>,
     /// A target's number and what the sequencer is to publish.
@@ -154,7 +157,7 @@ pub(crate) struct Write<'a> {
 
 impl Write<'_> {
     pub(crate) fn removed_from(&self, table: Table) -> Vec<i64> {
-        self.removed.iter().filter(|it| it.0 == table).map(|it| it.1).collect()
+        self.removed.iter().filter(|it| it.0 == table).map(|it| it.2).collect()
     }
 }
 

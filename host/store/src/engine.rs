@@ -13,6 +13,7 @@ use itertools::Itertools;
 use crate::batch;
 use crate::error::Result;
 use crate::row::{Output, Sql};
+use crate::shards::Shards;
 
 /// The format of the tables and the journal that this release serves.
 pub const FORMAT: usize = 3;
@@ -45,6 +46,11 @@ pub(crate) trait Engine: Any + Display + Send + Sync {
     fn dialect(&self) -> &'static Dialect;
 
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Driver>>>;
+
+    /// If the database spreads its targets over several servers.
+    fn shards(&self) -> Option<&Shards> {
+        None
+    }
 
     /// Shows, until the process ends, that a host uses the database. An engine with a server has
     /// [`Bulk::presence`] for that.
@@ -83,6 +89,7 @@ pub(crate) trait Driver: Send {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Dialect {
     pub(crate) name: &'static str,
     /// How many transactions can write at once.
@@ -122,6 +129,7 @@ pub(crate) struct Dialect {
 }
 
 /// The statements of [`batch`].
+#[derive(Clone, Copy)]
 pub(crate) struct Batches {
     pub(crate) read: fn(&batch::Read) -> Sql,
     pub(crate) cross: fn(&batch::Cross) -> Sql,
@@ -148,6 +156,7 @@ pub(crate) fn on_conflict_update(key: &str, columns: &[&str]) -> String {
 }
 
 /// What imports and exports need.
+#[derive(Clone, Copy)]
 pub(crate) struct Bulk {
     /// Begins a transaction that reads one snapshot for as long as it likes, and holds up no writer.
     pub(crate) begin_snapshot: &'static [&'static str],
@@ -160,6 +169,7 @@ pub(crate) struct Bulk {
 }
 
 /// How to look at the tables, and to change them.
+#[derive(Clone, Copy)]
 pub(crate) struct Catalog {
     /// What makes each format of the one before. A released one never changes. They run in one
     /// transaction, and where DDL commits by itself they must be safe to run again after a crash.

@@ -16,7 +16,7 @@ impl Store {
         may_create: bool,
         max_loads: usize,
     ) -> anyhow::Result<Self> {
-        let store = Self::new(engines::at(location, may_create)?, max_loads);
+        let store = Self::new(engines::at(location, may_create).await?, max_loads);
         let checked = inspect::check_tables(&store).await;
         checked.with_context(|| format!("cannot open {}", store.engine()))?;
         Ok(store)

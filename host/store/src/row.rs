@@ -15,12 +15,25 @@ pub(crate) struct Sql {
     pub(crate) is_call: bool,
     /// Whether it makes writes last. It is then never sent twice, and never cancelled.
     pub(crate) commits: bool,
+    /// Whether it may give more rows, or take longer, than a gateway allows by default.
+    pub(crate) is_large: bool,
 }
 
 impl Sql {
     pub(crate) fn new(text: impl Into<String>, params: Vec<Value>) -> Self {
         let text = text.into();
-        Self { commits: text == "COMMIT", text, params, rows: None, is_call: false }
+        Self {
+            commits: text == "COMMIT",
+            text,
+            params,
+            rows: None,
+            is_call: false,
+            is_large: false,
+        }
+    }
+
+    pub(crate) fn plain(text: impl Into<String>) -> Self {
+        Self::new(text, Vec::new())
     }
 
     pub(crate) fn changing(self, rows: usize) -> Self {
@@ -56,7 +69,7 @@ impl Output {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Value {
     Null,
     Integer(i64),
@@ -82,6 +95,7 @@ impl From<i64> for Value {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Row(pub(crate) Vec<Value>);
 
 impl Row {
@@ -96,6 +110,10 @@ impl Row {
 
     pub(crate) fn is_null(&self, column: usize) -> bool {
         matches!(self.0[column], Value::Null)
+    }
+
+    pub(crate) fn has_text(&self, column: usize, text: &str) -> bool {
+        matches!(&self.0[column], Value::Text(it) if it == text)
     }
 
     /// Another program may have left a count below zero.

@@ -8,8 +8,10 @@ use crate::connection::{Permit, Pool, Server, Session};
 use crate::engine::Engine;
 use crate::error::{Error, Fault, Refusal, Result};
 use crate::heavy_users::HeavyUsers;
+use crate::names::Target;
 use crate::restrictions::KnownRestrictions;
 use crate::row::Value;
+use crate::shards::Slot;
 use crate::types::KnownTypes;
 
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
@@ -55,9 +57,21 @@ impl Store {
         Self { permit: Some(Arc::new(permit)), ..self.clone() }
     }
 
-    /// For people to read: `mysql`, `postgres` or `sqlite`.
+    /// For people to read: `mysql`, `vitess`, `postgres` or `sqlite`.
     pub fn engine_name(&self) -> &'static str {
         self.engine().dialect().name
+    }
+
+    pub fn is_sharded(&self) -> bool {
+        self.engine().shards().is_some()
+    }
+
+    /// Fails at once if the target is on a shard that did not answer a moment ago.
+    pub fn reach(&self, target: &Target) -> Result<()> {
+        match self.engine().shards().is_some_and(|it| it.is_down(Slot::of(target))) {
+            true => Err(Error::database("the target's shard is down")),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn server(&self) -> &Server {

@@ -40,6 +40,10 @@ impl Fault {
             Self::KillDatabase => {
                 match &mut world.database {
                     Database::Postgres(server) => server.crash().await,
+                    Database::Vitess(cluster) => {
+                        cluster.gate.restart();
+                        cluster.wait().await;
+                    }
                     mysql => mysql.server().process.restart(),
                 }
                 world.database.rows().await;
@@ -100,14 +104,21 @@ impl Fault {
                             &["--listen=127.0.0.1:0", "--api-key=a-key-for-tests-only", wrong],
                         )
                         .await;
+                    let said = String::from_utf8_lossy(&output.stderr);
                     assert!(
-                        String::from_utf8_lossy(&output.stderr).contains("the database records")
+                        ["the database records", "does not run on Vitess"]
+                            .iter()
+                            .any(|it| said.contains(it)),
+                        "{said}"
                     );
                 }
             }
             Self::CheckBesideTraffic => world.run_check().await,
             Self::KillBan | Self::KillMergeOfTargets | Self::KillMergeOfUsers => {
                 super::moderation::inject(self, world, rng).await
+            }
+            _ if Self::OF_SHARDS.contains(&self) => {
+                super::shard_fault::inject(self, world, rng).await
             }
             _ if Self::OF_SINKS.contains(&self) => {
                 world.sinks.as_mut().unwrap().inject(self, &mut world.hosts).await

@@ -9,6 +9,7 @@ mod history;
 mod moderation;
 mod plan;
 mod redis_fault;
+mod shard_fault;
 mod traffic;
 mod work;
 mod world;

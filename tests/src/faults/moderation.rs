@@ -16,11 +16,14 @@ use tokio::task::JoinHandle;
 use super::plan::Fault;
 use super::work::THREAD;
 use super::world::World;
-use crate::{Client, eventually, sleep_ms};
+use crate::{Client, Database, eventually, sleep_ms};
 
 /// Enough for a job to take several steps.
 const ROWS: usize = 1_500;
 const NO_BODY: Value = Value::Null;
+/// Vitess has no view `reactions`.
+const THREADS_ON_SHARDS: &str = "(SELECT type, SUBSTRING(name, 8) id, ELT(kind + 1, 'up', 'down') kind, \
+     userId user_id FROM thumbup_reaction JOIN thumbup_target t ON t.id = target) r";
 
 /// A target's id, a kind and a user.
 type Row = [String; 3];
@@ -241,8 +244,12 @@ impl Run<'_> {
     /// The rows must be these and the racer's, and the last count that the feed gives of each target must be right.
     async fn expect(&self, mut rows: BTreeSet<Row>, race: Option<&Race>) -> Result<(), String> {
         self.world.wait_for_flush().await;
+        let view = match self.world.database {
+            Database::Vitess(_) => THREADS_ON_SHARDS,
+            _ => "reactions",
+        };
         let sql = format!(
-            "SELECT id, kind, user_id FROM reactions WHERE type = '{THREAD}' AND id LIKE '%{}'",
+            "SELECT id, kind, user_id FROM {view} WHERE type = '{THREAD}' AND id LIKE '%{}'",
             self.mark
         );
         let stored = self.world.database.query(&sql).await.into_iter();

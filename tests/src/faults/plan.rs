@@ -49,6 +49,7 @@ impl fmt::Display for Plan {
         let database = match self.engine {
             Engine::Sqlite => "SQLite",
             Engine::Mysql => "MySQL",
+            Engine::Vitess => "Vitess",
             Engine::Postgres if self.pooler => "PostgreSQL through PgBouncer",
             Engine::Postgres => "PostgreSQL",
         };
@@ -98,6 +99,11 @@ pub enum Fault {
     WebhookFails,
     WebhookIsSlow,
     KillSender,
+    KillShard,
+    FreezeShard,
+    CommitOnOneShard,
+    Reparent,
+    Reshard,
 }
 
 impl Fault {
@@ -110,18 +116,24 @@ impl Fault {
         Self::KillSender,
     ];
 
+    pub const OF_SHARDS: [Self; 5] =
+        [Self::KillShard, Self::FreezeShard, Self::CommitOnOneShard, Self::Reparent, Self::Reshard];
+
     /// Every fault that can happen under the plan.
     pub fn all_for(plan: &Plan) -> Vec<Self> {
         use Fault::*;
         let standalone = plan.redis == Some(Topology::Standalone);
         let has_server = plan.engine != Engine::Sqlite;
+        let is_sharded = plan.engine == Engine::Vitess;
         let away = DatabaseAway { seconds: 2 };
-        let groups: [(bool, &[Self]); 12] = [
+        let groups: [(bool, &[Self]); 14] = [
             (plan.sinks, &Self::OF_SINKS),
             (true, &[KillHost, DeletePost, CheckBesideTraffic]),
             (true, &[KillBan, KillMergeOfTargets, KillMergeOfUsers]),
             (has_server, &[KillHostBeforeCommit, FreezeHostHoldingLocks, KillDatabase, away]),
-            (has_server, &[Deadlock, LoseCommitReply, SlowDatabase, FailOverDatabase]),
+            (has_server, &[LoseCommitReply, SlowDatabase]),
+            (has_server && !is_sharded, &[Deadlock, FailOverDatabase]),
+            (is_sharded, &Self::OF_SHARDS),
             (plan.lists_servers(), &[FailOverFromSilentDatabase]),
             (plan.journal && has_server, &[FillJournal]),
             (

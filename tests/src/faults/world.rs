@@ -45,6 +45,7 @@ impl World {
             Database::Sqlite(_) => None,
             Database::Mysql(server) => Some(server.port),
             Database::Postgres(server) => Some(server.port),
+            Database::Vitess(cluster) => Some(cluster.port),
         };
         if let Some(server) = port.filter(|_| plan.pooler) {
             let link = Proxy::start(server).await;
@@ -70,7 +71,7 @@ impl World {
             args.extend(sinks.iter().flat_map(Sinks::flags));
             if let Some(port) = port {
                 let link = database_links.push_mut(Proxy::start(port).await);
-                let is_mysql = plan.engine == Engine::Mysql;
+                let is_mysql = plan.engine != Engine::Postgres;
                 let url = if is_mysql { MysqlServer::app_url } else { PostgresServer::app_url };
                 let mut url = url(link.port);
                 if plan.lists_servers() {

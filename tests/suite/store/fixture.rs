@@ -1,5 +1,7 @@
 //! A store with its tables, a set-up and the posts 1 to 3.
 
+use std::sync::Arc;
+
 use thumbup_store::{
     Action, Change, Counts, Draft, Kind, Location, Mode, PostId, Presence, Setup, Store, Target,
     Task, UserId,
@@ -9,11 +11,12 @@ use thumbup_tests::Database;
 pub struct Fixture {
     pub store: Store,
     pub mode: Mode,
-    pub database: Database,
+    pub database: Arc<Database>,
 }
 
 impl Fixture {
-    pub async fn new(database: Database) -> Self {
+    pub async fn new(database: impl Into<Arc<Database>>) -> Self {
+        let database = database.into();
         let store = Store::open(Location::url(&database.url()), true, 4).await.unwrap();
         assert!(store.setup().await.unwrap().is_none());
         store.migrate().await.unwrap();

@@ -8,9 +8,20 @@ macro_rules! on_every_engine {
 
             on_every_engine!(@one $test, sqlite, Sqlite);
             on_every_engine!(@one $test, mysql, Mysql);
-            on_every_engine!(@one $test, postgres, Postgres);
+                        on_every_engine!(@one $test, postgres, Postgres);
         }
-    )*};
+    )*
+        /// One after another, since a cluster is slow to start.
+        #[tokio::test]
+        async fn on_vitess() {
+            let database = std::sync::Arc::new(thumbup_tests::Database::start(thumbup_tests::Engine::Vitess).await);
+            $(
+                eprintln!(stringify!($test));
+                database.clear().await;
+                $test(crate::store::fixture::Fixture::new(database.clone()).await).await;
+            )*
+        }
+    };
     (@one $test:ident, $name:ident, $engine:ident) => {
         #[tokio::test]
         async fn $name() {

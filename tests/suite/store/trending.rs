@@ -64,9 +64,9 @@ async fn each_window_ranks_the_reactions_made_in_it(it: Fixture) {
     assert_eq!(ranking(&it.store, "post", 30 * DAY).await, [("2".into(), 36_000), one(6)]);
     let rows_since = async |seconds: i64| {
         let since = now_ms() / 1_000 - seconds;
-        let time = match it.database {
+        let time = match *it.database {
             Database::Sqlite(_) => format!("datetime({since}, 'unixepoch')"),
-            Database::Mysql(_) => format!("FROM_UNIXTIME({since})"),
+            Database::Mysql(_) | Database::Vitess(_) => format!("FROM_UNIXTIME({since})"),
             Database::Postgres(_) => format!("to_timestamp({since})"),
         };
         it.database

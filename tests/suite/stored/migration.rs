@@ -15,6 +15,7 @@ const SETUP: &str = "SELECT ack, redisName, draining, switches FROM thumbup_setu
 /// Shows what a running host of release 0.1.1 shows, until it is dropped.
 async fn earlier_host(database: &Database) {
     match database {
+        Database::Vitess(_) => panic!("no release has run on it"),
         Database::Sqlite(folder) => {
             let file = File::create(folder.path().join("thumbup.db-hosts")).unwrap();
             file.lock_shared().unwrap();

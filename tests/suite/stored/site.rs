@@ -26,6 +26,7 @@ impl Site {
         let folder = format!("format-2-site/{}", name.to_lowercase());
         let database = match engine {
             Engine::Sqlite => load_sqlite(&format!("{folder}/database.sqlite")),
+            Engine::Vitess => panic!("no release has run on it"),
             Engine::Mysql => load_mysql(&format!("{folder}/database.sql")).await,
             Engine::Postgres => load_postgres(&format!("{folder}/database.sql")).await,
         };

@@ -117,11 +117,16 @@ impl Committer {
             false => Either::Right(self.lanes.write().await),
         };
         let committed = self.store.apply(&self.mode, changes, &suspects).await?;
+        let outcomes = targets.zip(&committed.outcomes);
+        let locked =
+            outcomes.filter(|it| matches!(it.1, Err(Error::Locked(_)))).map(|it| it.0.clone());
+        // One shard's part of a batch can meet a lock by itself.
+        let (locked, new): (Vec<_>, Vec<_>) = locked.unique().partition(|it| suspects.contains(it));
+        if !new.is_empty() {
+            self.suspects.lock().extend(new.into_iter().map(|target| (target, None)));
+        }
         if !suspects.is_empty() {
-            let outcomes = targets.zip(&committed.outcomes);
-            let locked =
-                outcomes.filter(|it| matches!(it.1, Err(Error::Locked(_)))).map(|it| it.0.clone());
-            self.review(&suspects, locked.unique().collect()).await;
+            self.review(&suspects, locked).await;
         }
         Ok(committed)
     }

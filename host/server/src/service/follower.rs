@@ -84,7 +84,9 @@ impl Follower {
             backlog = self.store.backlog().await?;
             self.read_to(backlog.log_end, position).await?;
         }
-        self.tiers.known.caught_up(start_ms);
+        if backlog.is_whole {
+            self.tiers.known.caught_up(start_ms);
+        }
         Ok(())
     }
 

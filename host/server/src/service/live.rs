@@ -133,6 +133,7 @@ impl Live {
                 None => due.push(target),
             }
         }
+        due.retain(|target| self.tiers.store.reach(target).is_ok());
         for targets in due.chunks(MAX_EAGER) {
             for (target, counts) in targets.iter().zip(self.tiers.read_through(targets).await?) {
                 counts.live().iter().for_each(|counts| self.publish(round, target, counts));

@@ -78,6 +78,36 @@ impl Reader {
         user: Option<&User>,
         need: Need,
     ) -> Vec<Reading> {
+        let is_live = targets.iter().map(|it| self.tiers.store.reach(it).is_ok());
+        if is_live.clone().all(|it| it) {
+            return self.read_together(targets, user, need).await;
+        }
+        Box::pin(self.read_apart(targets, is_live.collect(), user, need)).await
+    }
+
+    /// Keeps a shard that is down from spoiling the targets of the others.
+    async fn read_apart(
+        &self,
+        targets: &[Target],
+        is_live: Vec<bool>,
+        user: Option<&User>,
+        need: Need,
+    ) -> Vec<Reading> {
+        let part = async |wanted| {
+            let part =
+                targets.iter().zip(&is_live).filter(|it| *it.1 == wanted).map(|it| it.0.clone());
+            self.read_together(&part.collect_vec(), user, need).await.into_iter()
+        };
+        let mut parts: [_; 2] = join(part(false), part(true)).await.into();
+        is_live.iter().map(|&it| parts[usize::from(it)].next().expect("one for each")).collect()
+    }
+
+    async fn read_together(
+        &self,
+        targets: &[Target],
+        user: Option<&User>,
+        need: Need,
+    ) -> Vec<Reading> {
         let mut all: Vec<Reading> = match user.filter(|_| !targets.is_empty()) {
             Some(user) => Box::pin(self.read_as(user, targets, need)).await,
             None => self

@@ -35,6 +35,7 @@ impl Tiers {
     }
 
     async fn load_recent(&self, asked: &[Target]) -> Result<Vec<Recent>> {
+        asked.iter().try_for_each(|target| self.store.reach(target))?;
         let (slots, lease) = (asked.iter().map(|it| Slot::Recent(it.clone())), fastrand::u64(..));
         let slots = slots.collect_vec();
         let lookups = match &self.l2 {

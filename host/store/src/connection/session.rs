@@ -14,6 +14,7 @@ use super::statement::{Finished, Statement};
 use crate::engine::Dialect;
 use crate::error::{Error, Result};
 use crate::row::{Output, Row, Sql, Value};
+use crate::shards::Shards;
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -39,6 +40,7 @@ pub(crate) struct Session {
     /// Whether nothing has been sent yet.
     is_unused: bool,
     in_transaction: bool,
+    is_large: bool,
     statement_timeout: Duration,
     slot: Option<OwnedSemaphorePermit>,
     permit: Option<Arc<dyn Permit>>,
@@ -56,6 +58,7 @@ impl Session {
             has_timed_out: false,
             is_unused: true,
             in_transaction: false,
+            is_large: false,
             statement_timeout: permit
                 .as_ref()
                 .map_or(STATEMENT_TIMEOUT, |it| it.statement_timeout()),
@@ -68,9 +71,25 @@ impl Session {
         self.pool.server.engine.dialect()
     }
 
+    pub(crate) fn shards(&self) -> Option<&Shards> {
+        self.pool.server.engine.shards()
+    }
+
+    /// Another of the same pool, outside this one's transaction.
+    pub(crate) fn another(&self) -> impl Future<Output = Result<Self>> + use<> {
+        let (pool, permit) = (self.pool.clone(), self.permit.clone());
+        async move { Self::new(&pool, permit).await }
+    }
+
     /// For migrations and checks, which may take as long as the tables are large.
     pub(crate) fn be_patient(&mut self) {
         self.statement_timeout = Duration::MAX;
+        self.expect_many_rows();
+    }
+
+    /// Without this, and in a transaction, a statement must give 10,000 rows at most.
+    pub(crate) fn expect_many_rows(&mut self) {
+        self.is_large = true;
     }
 
     /// `BEGIN` is deferred, so a failure to connect may show only at the next statement.
@@ -144,8 +163,17 @@ impl Session {
         Ok(self.send().await?.rows)
     }
 
+    /// Gives the rows of all the queries, as of one moment. Shards answer them one after another instead.
+    pub(crate) async fn union(&mut self, queries: &[String]) -> Result<Vec<Row>> {
+        match self.shards() {
+            Some(_) => self.run_all(queries.iter().map(Sql::plain).collect()).await,
+            None => self.rows(&queries.join(" UNION ALL ")).await,
+        }
+    }
+
     async fn send(&mut self) -> Result<Output> {
-        let script = std::mem::take(&mut self.deferred).into();
+        let is_large = self.is_large && !self.in_transaction;
+        let script = self.deferred.drain(..).map(|sql| Sql { is_large, ..sql }).collect();
         let (server, is_first) = (self.pool.server.clone(), std::mem::take(&mut self.is_unused));
         let (connection, time_limit) = (self.connection.take(), self.statement_timeout);
         let statement = Statement::new(server, connection, is_first, script, time_limit);

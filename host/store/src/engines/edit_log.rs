@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::mysql::{Binlog, BinlogPosition};
 use super::postgres::{Changes, Postgres};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::store::Store;
 
@@ -25,6 +25,13 @@ impl Store {
 impl EditLog {
     /// Starts at a position that was saved, or else at the end of the log.
     pub async fn open(store: Store, saved: Option<&str>) -> Result<Self> {
+        if store.is_sharded() {
+            return Err(Error::Setup(
+                "Vitess has a binlog for each shard, and no host reads those; \
+                name the posts that other programs change on the queue of edits"
+                    .into(),
+            ));
+        }
         Ok(Self(match store.always_logs_changes() {
             true => Reader::Trigger(Changes::open(store, saved).await?),
             false => {

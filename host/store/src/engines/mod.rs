@@ -14,7 +14,10 @@ use self::postgres::Postgres;
 use self::sqlite::Sqlite;
 use crate::engine::{Engine, Location};
 
-pub(crate) fn at(location: Location, may_create: bool) -> anyhow::Result<Box<dyn Engine>> {
+pub(crate) async fn at(
+    location: Location<'_>,
+    may_create: bool,
+) -> anyhow::Result<Box<dyn Engine>> {
     let Location { url, ca, schema } = location;
     Ok(match url.split_once("://") {
         Some(("postgres" | "postgresql", _)) => Box::new(Postgres::new(location)?),
@@ -25,7 +28,7 @@ pub(crate) fn at(location: Location, may_create: bool) -> anyhow::Result<Box<dyn
             ensure!(ca.is_none(), "--database-ca needs MySQL or PostgreSQL");
             Box::new(Sqlite::new(path, may_create)?)
         }
-        Some(("mysql", _)) => Box::new(Mysql::new(url, ca)?),
+        Some(("mysql", _)) => Box::new(Mysql::new(url, ca).await?),
         _ => bail!("the database URL must start with sqlite://, mysql:// or postgres://"),
     })
 }

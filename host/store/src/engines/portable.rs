@@ -61,7 +61,7 @@ impl Portable {
     pub(super) fn cross(&self, &Cross { table, targets, users }: &Cross) -> Sql {
         let (targets, list) = (targets.iter().join(","), placeholders(users.len()));
         match table {
-            Table::Likes => plain(format!(
+            Table::Likes => Sql::plain(format!(
                 "SELECT userId, blogId, 0, 1000 * {} FROM thumb{} \
                  WHERE blogId IN ({targets}) AND userId IN ({})",
                 (self.dialect.unix_seconds)("createTime"),
@@ -88,7 +88,8 @@ impl Portable {
             "SELECT {ERASURE},id,startedMs FROM thumbup_job WHERE kind = 0 AND startedMs >= {since_ms} \
              UNION ALL SELECT {RESTRICTIONS},NULL,used FROM thumbup_counter WHERE id = 8"
         );
-        let mut script = vec![plain(lock_setup(&setup, engine::Lock::Shared)), plain(erasures)];
+        let mut script =
+            vec![Sql::plain(lock_setup(&setup, engine::Lock::Shared)), Sql::plain(erasures)];
         script.extend(texts(types, |names| {
             format!("SELECT {TYPE},name,0,0,0,definition FROM thumbup_type WHERE name IN ({names})")
         }));
@@ -110,7 +111,7 @@ impl Portable {
             for ids in write.removed_from(table).chunks(MAX_LIST) {
                 let text =
                     format!("DELETE FROM {} WHERE id IN ({})", table.name(), ids.iter().join(","));
-                script.push(plain(text).changing(ids.len()));
+                script.push(Sql::plain(text).changing(ids.len()));
             }
         }
         for likes in write.new_likes.chunks(MAX_LIST) {
@@ -139,11 +140,16 @@ impl Portable {
             }));
         }
         let end = on_conflict("name", &["counts"]);
-        script.extend(insert("thumbup_target", &write.counts, &end, |(name, id, list), params| {
-            params.push((*name).into());
-            format!("?,{id},'{list}'")
-        }));
-        script.extend(lists(&write.unused, |ids| {
+        script.extend(insert(
+            "thumbup_target (name, id, counts)",
+            &write.counts,
+            &end,
+            |(name, id, list), params| {
+                params.push((*name).into());
+                format!("?,{id},'{list}'")
+            },
+        ));
+        script.extend(lists(&write.unused.iter().map(|it| it.1).collect_vec(), |ids| {
             format!(
                 "DELETE FROM thumbup_target WHERE id IN ({ids}) \
                  AND (SELECT MIN(kind) FROM thumbup_reaction WHERE target = thumbup_target.id) IS NULL \
@@ -188,7 +194,7 @@ impl Portable {
         let (count, by_pair) = (self.count(), by_index("thumbup_pair"));
         let likes = keys.likes.chunks(MAX_LIST).map(|pairs| {
             let rows = pairs.iter().map(|(user, post)| format!("{user},{post}")).collect_vec();
-            plain(format!(
+            Sql::plain(format!(
                 "SELECT {PAIR},NULL,r.blogId,r.userId,0,(SELECT {count} FROM blog WHERE id = r.blogId),\
                  r.id,1000 * {} FROM ({}) a {join} thumb r{} \
                  ON r.userId = column1 AND r.blogId = column2",
@@ -223,13 +229,9 @@ impl Portable {
     }
 }
 
-fn plain(text: String) -> Sql {
-    Sql::new(text, Vec::new())
-}
-
 /// A statement for each part of a list of numbers.
 fn lists(all: &[i64], text: impl Fn(String) -> String) -> impl Iterator<Item = Sql> {
-    all.chunks(MAX_LIST).map(move |some| plain(text(some.iter().join(","))))
+    all.chunks(MAX_LIST).map(move |some| Sql::plain(text(some.iter().join(","))))
 }
 
 /// The same for texts, which become parameters.

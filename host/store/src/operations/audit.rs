@@ -15,6 +15,8 @@ use crate::store::{Store, retry};
 use crate::tables::targets::{self, CountsByTarget};
 
 const TARGETS_PER_PAGE: usize = 500;
+/// With every kind, their rows are under what a tablet gives to one query.
+const TARGETS_PER_SHARDED_PAGE: usize = 150;
 const LIKES_PER_PAGE: usize = 2_000;
 
 #[derive(Clone)]
@@ -40,24 +42,25 @@ impl Store {
         let end = page_end(session, table, after).await?.or((after < 0).then_some(0));
         let range =
             |column| format!("{column} > {after} AND {column} <= {}", end.unwrap_or(i64::MAX));
-        // One statement reads one snapshot, so a commit in between cannot look like drift.
-        let mut sql =
-            format!("SELECT id, -1, 0, {counts}, {name} FROM {table} WHERE {}", range("id"));
-        if after >= 0 {
-            let range = range("blogId");
-            sql += &format!(
-                " UNION ALL SELECT blogId, 0, COUNT(*), NULL, '' FROM thumb WHERE {range} GROUP BY blogId"
-            );
-        }
-        if has_ours {
-            sql += &format!(
-                " UNION ALL SELECT target, kind, COUNT(*), NULL, '' FROM thumbup_reaction WHERE {} \
-             GROUP BY target, kind",
-                range("target")
-            );
+        let queries = [
+            Some(format!("SELECT id, -1, 0, {counts}, {name} FROM {table} WHERE {}", range("id"))),
+            (after >= 0).then(|| {
+                let range = range("blogId");
+                format!(
+                    "SELECT blogId, 0, COUNT(*), NULL, '' FROM thumb WHERE {range} GROUP BY blogId"
+                )
+            }),
+            has_ours.then(|| {
+                let rows = format!("thumbup_reaction WHERE {}", range("target"));
+                format!("SELECT target, kind, COUNT(*), NULL, '' FROM {rows} GROUP BY target, kind")
+            }),
+        ];
+        // From one snapshot, so that a commit in between cannot look like drift.
+        if self.is_sharded() {
+            session.begin_snapshot().await?;
         }
         let mut tallies = BTreeMap::new();
-        for mut row in session.rows(&sql).await? {
+        for mut row in session.union(&queries.into_iter().flatten().collect_vec()).await? {
             let id = TargetId(row.integer(0)?);
             let tally =
                 tallies.entry(id).or_insert(Tally { stored: None, rows: Counts::default() });
@@ -113,8 +116,8 @@ impl Store {
 }
 
 async fn page_end(session: &mut Session, table: &str, after: i64) -> Result<Option<i64>> {
-    let sql = format!(
-        "SELECT id FROM {table} WHERE id > {after} ORDER BY id LIMIT 1 OFFSET {TARGETS_PER_PAGE}"
-    );
+    let size = if session.shards().is_some() { TARGETS_PER_SHARDED_PAGE } else { TARGETS_PER_PAGE };
+    let sql =
+        format!("SELECT id FROM {table} WHERE id > {after} ORDER BY id LIMIT 1 OFFSET {size}");
     session.rows(&sql).await?.pop().map(|row| row.integer(0)).transpose()
 }

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 
 use foldhash::HashMap;
+use futures_util::TryFutureExt;
+use futures_util::future::{join_all, ready};
 use itertools::Itertools;
 
 use super::posts;
@@ -11,6 +13,7 @@ use crate::ids::PostId;
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Change, Presence};
 use crate::names::Target;
+use crate::shards::Slot;
 use crate::store::Store;
 use crate::tables::apply::{self, Applied, Attempt, Origin, Outcome, blind};
 use crate::tables::setup::{self, Mode};
@@ -28,23 +31,35 @@ pub struct Written {
 }
 
 pub struct Committed {
-    /// One for each change. An error here is that change's alone: it was refused, or its target is
-    /// locked.
+    /// One for each change. An error here is that change's alone: it was refused, its target is
+    /// locked, or its shard has failed.
     pub outcomes: Vec<Result<Presence<Written>>>,
     /// Of every target that was reached.
     pub counts: CountsByTarget,
 }
 
 impl Store {
-    /// Applies changes in order, in one transaction. It does not wait for those of `suspects` that
-    /// are locked elsewhere.
+    /// Applies changes in order, in one transaction, or one for each shard. It does not wait for those of
+    /// `suspects` that are locked elsewhere.
     pub async fn apply(
         &self,
         mode: &Mode,
         changes: &[Change],
         suspects: &[Target],
     ) -> Result<Committed> {
-        apply::with_attempts(|attempt| self.apply_once(mode, attempt, changes, suspects)).await
+        let Some(shards) = self.engine().shards() else {
+            return apply::with_attempts(|it| self.apply_once(mode, it, changes, suspects)).await;
+        };
+        let parts = shards.split(changes.iter().enumerate(), |it| Slot::of(&it.1.target));
+        let parts = parts.into_iter().map(|part| async move {
+            let (places, part): (Vec<_>, Vec<_>) =
+                part.into_iter().map(|(at, it)| (at, it.clone())).unzip();
+            let suspects = suspects.iter().filter(|&it| part.iter().any(|of| of.target == *it));
+            let suspects = suspects.cloned().collect_vec();
+            let applied = apply::with_attempts(|it| self.apply_once(mode, it, &part, &suspects));
+            (places, ready(self.reach(&part[0].target)).and_then(|()| applied).await)
+        });
+        joined(join_all(parts).await)
     }
 
     async fn apply_once(
@@ -79,6 +94,27 @@ impl Store {
 
         Ok(committed(changes, applied, &locked, &deleted))
     }
+}
+
+/// Each part has the places of its changes. One that failed spoils only those, unless all did.
+fn joined(parts: Vec<(Vec<usize>, Result<Committed>)>) -> Result<Committed> {
+    if let [(_, Err(error)), ..] = &parts[..]
+        && parts.iter().all(|part| part.1.is_err())
+    {
+        return Err(error.clone());
+    }
+    let (mut outcomes, mut counts) = (Vec::new(), CountsByTarget::new());
+    for (places, part) in parts {
+        match part {
+            Ok(part) => {
+                outcomes.extend(places.into_iter().zip(part.outcomes));
+                counts.extend(part.counts);
+            }
+            Err(error) => outcomes.extend(places.into_iter().map(|at| (at, Err(error.clone())))),
+        }
+    }
+    outcomes.sort_by_key(|it| it.0);
+    Ok(Committed { outcomes: outcomes.into_iter().map(|it| it.1).collect(), counts })
 }
 
 /// What was applied are the changes whose targets are not `locked`.

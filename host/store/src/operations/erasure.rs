@@ -10,8 +10,9 @@ use crate::tables::counters::{self, Counter};
 use crate::tables::events::{self, EventRow};
 use crate::tables::jobs::{self, ERASE, NEVER, UserDigest};
 use crate::tables::log::{self, LogEntry};
+use crate::tables::pending;
+use crate::tables::sequencer::{self, Reach};
 use crate::tables::setup::{self, Mode};
-use crate::tables::{pending, sequencer};
 
 /// From the last change in the database until every host has dropped what it had cached.
 const SPREAD_MS: i64 = 2_000;
@@ -74,7 +75,9 @@ impl Store {
         retry(|| async {
             let (mut tx, now) = (self.begin().await?, now_unix_ms());
             // The user's pending events are numbered here, and so are found like any others.
-            if sequencer::step(&mut tx).await? || user_rows::has_rows(&mut tx, user).await? {
+            if sequencer::step(&mut tx, Reach::All).await?
+                || user_rows::has_rows(&mut tx, user).await?
+            {
                 return tx.commit().await.map(|()| false);
             }
             let done = format!("subject = '', dueMs = {NEVER}, doneMs = {}", now + SPREAD_MS);

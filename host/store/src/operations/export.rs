@@ -37,14 +37,17 @@ pub enum Exported<'a> {
     Hidden(&'a Reaction, &'a str),
 }
 
-/// The database as it was at the first read. It holds up no writer.
+/// The database as it was at the first read. It holds up no writer. Shards have no moment in common, and end
+/// a long transaction, so there each page is as it was when it was read.
 pub struct Snapshot(Session);
 
 impl Store {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let mut session = self.reader().await?;
         session.be_patient();
-        session.begin_snapshot().await?;
+        if !self.is_sharded() {
+            session.begin_snapshot().await?;
+        }
         Ok(Snapshot(session))
     }
 }

@@ -9,19 +9,22 @@ use crate::kinds::Kind;
 use crate::model::Reaction;
 use crate::row::Row;
 
+/// A [packed cursor](page_cursor). Ids on shards are too far apart for its few bits, so there it has the id too.
+pub(super) type Place = (i64, Option<i64>);
+
 /// A row of `thumb`.
 pub(super) struct Listed {
     /// `None` for a like of a deleted post, which waits to be purged.
     pub(super) reaction: Option<Reaction>,
     pub(super) unix_ms: i64,
     /// Starts a page at this row.
-    pub(super) cursor: i64,
+    pub(super) cursor: Place,
 }
 
 pub(super) async fn of_post(
     session: &mut Session,
     post: PostId,
-    cursor: i64,
+    cursor: Place,
     wanted: usize,
 ) -> Result<Vec<Listed>> {
     let list = likes_of(session, post);
@@ -31,7 +34,7 @@ pub(super) async fn of_post(
 pub(super) async fn of_user(
     session: &mut Session,
     user: UserId,
-    cursor: i64,
+    cursor: Place,
     wanted: usize,
 ) -> Result<Vec<Listed>> {
     let list = format!("{} WHERE userId = {user}", table(session, BY_USER_AND_TIME));
@@ -60,7 +63,7 @@ fn table(session: &Session, index: &str) -> String {
 async fn page(
     session: &mut Session,
     list: &str,
-    cursor: i64,
+    cursor: Place,
     wanted: usize,
 ) -> Result<Vec<Listed>> {
     let mut rows = Vec::new();
@@ -79,7 +82,9 @@ async fn page(
             kind: Kind::LIKE,
             unix_ms,
         });
-        Ok(Listed { reaction, unix_ms, cursor: page_cursor::encode(row.integer(0)?, &row.text(4)) })
+        let id = row.integer(0)?;
+        let cursor = (page_cursor::encode(id, &row.text(4)), session.shards().map(|_| id));
+        Ok(Listed { reaction, unix_ms, cursor })
     });
     listed.collect()
 }
@@ -88,7 +93,7 @@ async fn page(
 async fn ranges(
     session: &mut Session,
     list: &str,
-    cursor: i64,
+    (cursor, exact_id): Place,
 ) -> Result<Vec<(String, Option<String>)>> {
     if cursor == i64::MAX {
         return Ok(vec![(String::new(), None)]);
@@ -100,6 +105,7 @@ async fn ranges(
             let near = last.map_or(Ok(0), |row| row.integer(0))?;
             (time, page_cursor::row_id(low_bits, near))
         }
+        Cursor::Inexact { from, .. } if let Some(id) = exact_id => (from, id),
         Cursor::Inexact { from, until, low_bits } => {
             let sql = format!(
                 "SELECT {}, id FROM {list} AND createTime >= ? AND createTime < ? \
@@ -139,12 +145,10 @@ async fn newest(
     limit: usize,
 ) -> Result<Vec<Row>> {
     let sql = format!(
-        "SELECT t.id, t.userId, b.id, {}, {} \
-         FROM (SELECT id FROM {list} ORDER BY createTime DESC, id DESC LIMIT {limit}) p \
-         JOIN thumb t ON t.id = p.id LEFT JOIN blog b ON b.id = t.blogId \
-         ORDER BY t.createTime DESC, t.id DESC",
-        (session.dialect().unix_seconds)("t.createTime"),
-        (session.dialect().time_as_text)("t.createTime"),
+        "SELECT id, userId, (SELECT b.id FROM blog b WHERE b.id = thumb.blogId), {}, {} \
+         FROM {list} ORDER BY createTime DESC, id DESC LIMIT {limit}",
+        (session.dialect().unix_seconds)("createTime"),
+        (session.dialect().time_as_text)("createTime"),
     );
     Ok(session.run(&sql, time.into_iter().map(Into::into).collect()).await?.rows)
 }

@@ -1,12 +1,13 @@
 //! Runs the sequencer, reads the change log, and clears away the rows that are only kept for a while.
 
+use super::shards::{self, Polled};
 use crate::error::Result;
 use crate::model::now_unix_ms;
 use crate::store::{Store, retry};
 use crate::tables::counters::{Counter, NUMBERS_PER_MS};
 use crate::tables::log::LogEntry;
 use crate::tables::restrictions::{self, LIFTED_MS};
-use crate::tables::sequencer;
+use crate::tables::sequencer::{self, Reach};
 use crate::tables::setup::{self, Mode};
 
 const ENTRIES_PER_PAGE: usize = 100;
@@ -22,23 +23,28 @@ pub struct Backlog {
     pub log_end: i64,
     pub needs_sequencer: bool,
     pub has_jobs: bool,
+    /// False while a shard is down, whose new targets the log may lack.
+    pub is_whole: bool,
 }
 
 impl Store {
-    /// Also brings the bans and locks in memory up to date.
+    /// Also brings the bans and locks in memory up to date, and what is known of the shards.
     pub async fn backlog(&self) -> Result<Backlog> {
+        let session = &mut self.reader().await?;
+        let polled = shards::poll(session).await?;
         let sql = format!(
-            "SELECT (SELECT used FROM thumbup_counter WHERE id = {}), \
-             (SELECT MAX(id) FROM thumbup_pending), (SELECT MIN(dueMs) FROM thumbup_job), \
-             (SELECT used FROM thumbup_counter WHERE id = {})",
+            "SELECT (SELECT used FROM thumbup_counter WHERE id = {}), {}, \
+             (SELECT MIN(dueMs) FROM thumbup_job), (SELECT used FROM thumbup_counter WHERE id = {})",
             Counter::Log as u8,
+            if polled.is_some() { "NULL" } else { "(SELECT MAX(id) FROM thumbup_pending)" },
             Counter::Restrictions as u8
         );
-        let session = &mut self.reader().await?;
         let row = session.rows(&sql).await?.remove(0);
         restrictions::catch_up(session, &self.restrictions, row.integer(3)?).await?;
         let has_jobs = !row.is_null(2) && row.integer(2)? <= now_unix_ms();
-        Ok(Backlog { log_end: row.integer(0)?, needs_sequencer: !row.is_null(1), has_jobs })
+        let Polled { has_pending, is_whole } =
+            polled.unwrap_or(Polled { has_pending: !row.is_null(1), is_whole: true });
+        Ok(Backlog { log_end: row.integer(0)?, needs_sequencer: has_pending, has_jobs, is_whole })
     }
 
     /// Publishes the events, trends and changed targets of every transaction that has committed. Any
@@ -47,7 +53,8 @@ impl Store {
         let step = || async {
             let mut tx = self.begin().await?;
             setup::guard(&mut tx, mode).await?;
-            let has_more = sequencer::step(&mut tx).await?;
+            sequencer::drop_receipts(&mut tx).await?;
+            let has_more = sequencer::step(&mut tx, Reach::Live).await?;
             tx.commit().await.map(|()| has_more)
         };
         while retry(step).await? {}
@@ -79,7 +86,8 @@ impl Store {
             ("thumbup_job", "doneMs", "doneMs", (now_ms - DONE_JOB_MS).to_string()),
             ("thumbup_restriction", "liftedMs", "liftedMs", (now_ms - LIFTED_MS).to_string()),
         ];
-        for (table, key, time, cutoff) in all {
+        // Shards have no marks of removals.
+        for (table, key, time, cutoff) in all.into_iter().skip(self.is_sharded().into()) {
             let old = format!("FROM {table} WHERE {time} < {cutoff}");
             let select = format!("SELECT {key} {old} ORDER BY {key} LIMIT {ROWS_PER_EXPIRY}");
             let mut has_more = true;

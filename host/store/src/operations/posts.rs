@@ -80,7 +80,8 @@ impl Store {
                 authors::set_texts(&mut tx, &[(id, None)]).await?;
                 tx.execute(&format!("DELETE FROM blog WHERE id = {id}")).await?;
                 let keep = (tx.dialect().on_conflict)("blogId", &["blogId"]);
-                tx.execute(&format!("INSERT INTO thumbup_deleted VALUES ({id}) {keep}")).await?;
+                tx.execute(&format!("INSERT INTO thumbup_deleted (blogId) VALUES ({id}) {keep}"))
+                    .await?;
                 jobs::add_purge(&mut tx, &id.into(), id.into()).await?;
                 pending::add_deletions(
                     &mut tx,
@@ -123,7 +124,7 @@ pub(super) async fn get_all(
     .await
 }
 
-/// Asks both tables in one statement, so that a post being deleted is in one of them.
+/// Asks both tables together, so that a post being deleted is in one of them.
 async fn look_up<T: Clone>(
     session: &mut Session,
     ids: &[PostId],
@@ -135,11 +136,11 @@ async fn look_up<T: Clone>(
     let mut found = HashMap::new();
     for ids in ids.iter().unique().collect_vec().chunks(MAX_LIST) {
         let list = ids.iter().join(",");
-        let sql = format!(
-            "SELECT {columns}, id, 1 FROM blog WHERE id IN ({list}) UNION ALL \
-             SELECT {nulls}blogId, 0 FROM thumbup_deleted WHERE blogId IN ({list})"
-        );
-        for row in session.rows(&sql).await? {
+        let queries = [
+            format!("SELECT {columns}, id, 1 FROM blog WHERE id IN ({list})"),
+            format!("SELECT {nulls}blogId, 0 FROM thumbup_deleted WHERE blogId IN ({list})"),
+        ];
+        for row in session.union(&queries).await? {
             let id = row.post(width)?;
             if row.integer(width + 1)? == 1 {
                 found.insert(id, Presence::Live(read(id, row)?));

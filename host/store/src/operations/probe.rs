@@ -8,7 +8,7 @@ use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::store::{Store, retry};
-use crate::tables::jobs;
+use crate::tables::{batches, jobs};
 
 /// They match no row, but need the rights, the columns and the log format that a like needs.
 const REHEARSAL: [&str; 9] = [
@@ -26,15 +26,12 @@ const REHEARSAL: [&str; 9] = [
 ];
 
 impl Store {
+    /// It asks no shard, since a host is of use while some are down.
     pub async fn check_writable(&self) -> Result<()> {
         retry(|| async {
             let mut tx = self.begin().await?;
-            posts::get_all(&mut tx, PostId::new(i64::MAX).as_slice()).await?;
-            let keys = batch::Keys { likes: vec![(i64::MAX, i64::MAX)], ..<_>::default() };
-            let read = (tx.dialect().batches.read)(&batch::Read { keys, ..<_>::default() });
-            tx.run_all(vec![read]).await?;
-            for sql in REHEARSAL {
-                tx.execute(sql).await?;
+            if !self.is_sharded() {
+                rehearse(&mut tx).await?;
             }
             // Only a real commit notices a full disk. Nobody else ever sees this row.
             let id = jobs::new_id();
@@ -43,12 +40,22 @@ impl Store {
             tx.commit().await
         })
         .await?;
-        if !self.server().has_taken_like.load(Relaxed) {
+        if !self.is_sharded() && !self.server().has_taken_like.load(Relaxed) {
             retry(|| async { try_insert(self.begin().await?).await }).await?;
             self.server().has_taken_like.store(true, Relaxed);
         }
         Ok(())
     }
+}
+
+async fn rehearse(tx: &mut Session) -> Result<()> {
+    posts::get_all(tx, PostId::new(i64::MAX).as_slice()).await?;
+    let keys = batch::Keys { likes: vec![(i64::MAX, i64::MAX)], ..<_>::default() };
+    batches::read(tx, &batch::Read { keys, ..<_>::default() }).await?;
+    for sql in REHEARSAL {
+        tx.execute(sql).await?;
+    }
+    Ok(())
 }
 
 /// Only a row shows a column without a default, or ids that have run out. It uses up an id, so it is

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use itertools::{Either, Itertools};
 
-use super::like_pages::{self, Listed};
+use super::like_pages::{self, Listed, Place};
 use crate::connection::Session;
 use crate::engine::BY_USER_AND_TYPE;
 use crate::error::Result;
@@ -28,18 +28,19 @@ const NEWEST_FIRST: &str = "ORDER BY r.createTime DESC, r.id DESC";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bookmark {
     /// 0 if there are no more.
-    likes: i64,
+    likes: Place,
     /// A time and a row id.
     reactions: Option<(i64, i64)>,
 }
 
 impl Bookmark {
-    pub const FIRST: Self = Self { likes: i64::MAX, reactions: Some((i64::MAX, i64::MAX)) };
+    pub const FIRST: Self = Self { likes: (i64::MAX, None), reactions: Some((i64::MAX, i64::MAX)) };
 }
 
 impl fmt::Display for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.likes.fmt(f)?;
+        self.likes.0.fmt(f)?;
+        self.likes.1.map_or(Ok(()), |row| write!(f, "-{row}"))?;
         self.reactions.map_or(Ok(()), |(time, row)| write!(f, "-{time}-{row}"))
     }
 }
@@ -51,8 +52,12 @@ impl FromStr for Bookmark {
         let numbers: Vec<i64> = text.split('-').map(str::parse).try_collect().map_err(drop)?;
         match numbers[..] {
             _ if text.contains('+') => Err(()),
-            [likes] if likes > 0 => Ok(Self { likes, reactions: None }),
-            [likes, time, row] => Ok(Self { likes, reactions: Some((time, row)) }),
+            [likes] if likes > 0 => Ok(Self { likes: (likes, None), reactions: None }),
+            [likes, id] if likes > 0 => Ok(Self { likes: (likes, Some(id)), reactions: None }),
+            [likes, time, row] => Ok(Self { likes: (likes, None), reactions: Some((time, row)) }),
+            [likes, id, time, row] => {
+                Ok(Self { likes: (likes, Some(id)), reactions: Some((time, row)) })
+            }
             _ => Err(()),
         }
     }
@@ -67,7 +72,7 @@ impl Store {
         (from, limit): (Bookmark, usize),
     ) -> Result<Page<Reaction, Bookmark>> {
         let session = &mut self.reader().await?;
-        let likes = match target.post().filter(|_| from.likes > 0) {
+        let likes = match target.post().filter(|_| from.likes.0 > 0) {
             Some(post) => like_pages::of_post(session, post, from.likes, limit + 1).await?,
             None => Vec::new(),
         };
@@ -81,7 +86,7 @@ impl Store {
         };
         let list = format!("SELECT {COLUMNS} FROM {}", of_target(session, id, kind));
         let rows = newest(session, (&list, Vec::new), from, limit + 1).await?;
-        merge(likes, rows, limit, |_, _| Some(target.clone()))
+        merge(likes, rows, limit, |_| Some(target.clone()))
     }
 
     /// What the user has given, to targets of one type or of any. It leaves out deleted targets, so a
@@ -93,7 +98,7 @@ impl Store {
         (from, limit): (Bookmark, usize),
     ) -> Result<Page<Reaction, Bookmark>> {
         let session = &mut self.reader().await?;
-        let with_likes = from.likes > 0 && type_name.is_none_or(|name| name == POST);
+        let with_likes = from.likes.0 > 0 && type_name.is_none_or(|name| name == POST);
         let likes = match user.number().filter(|_| with_likes) {
             Some(user) => like_pages::of_user(session, user, from.likes, limit + 1).await?,
             None => Vec::new(),
@@ -103,18 +108,21 @@ impl Store {
             Some(name) => vec![name.into()],
             // An index without the type would slow every write, and a user has few types.
             None => {
-                let sql = format!(
-                    "SELECT name FROM thumbup_type WHERE name <> '{POST}' AND (SELECT r.id FROM \
-                     thumbup_reaction r{index} WHERE r.userId = ? AND r.type = name LIMIT 1) IS NOT NULL"
-                );
+                let sql = match self.is_sharded() {
+                    true => format!(
+                        "SELECT DISTINCT type FROM thumbup_reaction{index} WHERE userId = ?"
+                    ),
+                    false => format!(
+                        "SELECT name FROM thumbup_type WHERE (SELECT r.id FROM \
+                         thumbup_reaction r{index} WHERE r.userId = ? AND r.type = name LIMIT 1) IS NOT NULL"
+                    ),
+                };
                 let used = session.run(&sql, vec![user.into()]).await?.rows.into_iter();
-                used.map(|mut row| row.text(0)).chain([POST.into()]).collect()
+                used.map(|mut row| row.text(0)).chain([POST.into()]).unique().collect()
             }
         };
         let list = format!(
-            "SELECT {COLUMNS}, t.name, b.id FROM thumbup_reaction r{index} \
-             LEFT JOIN thumbup_target t ON t.id = r.target LEFT JOIN blog b ON b.id = r.target \
-             WHERE r.userId = ? AND r.type = ?"
+            "SELECT {COLUMNS} FROM thumbup_reaction r{index} WHERE r.userId = ? AND r.type = ?"
         );
         let mut rows = Vec::new();
         for name in types.iter().filter(|&name| name != POST || user.number().is_none()) {
@@ -122,12 +130,10 @@ impl Store {
             rows.extend(newest(session, (&list, params), from, limit + 1).await?);
         }
         rows.sort_by_key(|row| Reverse((row.integer(3).ok(), row.integer(4).ok())));
-        merge(likes, rows, limit, |id, row| match id.post() {
-            Some(_) => row.post(6).ok().map(Target::Post),
-            None => {
-                Some(row.text(5)).filter(|name| !name.is_empty()).map(|it| Target::stored(id, &it))
-            }
-        })
+        rows.truncate(limit + 1);
+        let numbers = rows.iter().map(|row| row.integer(1).map(TargetId)).try_collect()?;
+        let live = targets::by_number(session, numbers).await?;
+        merge(likes, rows, limit, |id| live.get(&id).cloned())
     }
 
     /// The newest reactions of each target, in the order asked, from a fixed number of statements.
@@ -218,12 +224,12 @@ fn merge(
     likes: Vec<Listed>,
     rows: Vec<Row>,
     limit: usize,
-    target: impl Fn(TargetId, &mut Row) -> Option<Target>,
+    target: impl Fn(TargetId) -> Option<Target>,
 ) -> Result<Page<Reaction, Bookmark>> {
     let others = rows.into_iter().map(|mut row| {
         let (unix_ms, id) = (row.integer(3)?, row.integer(4)?);
         let reaction = reactions::read(&mut row)?.and_then(|((user, id), kind)| {
-            Some(Reaction { user, target: target(id, &mut row)?, kind, unix_ms })
+            Some(Reaction { user, target: target(id)?, kind, unix_ms })
         });
         Ok((unix_ms, Either::Right((unix_ms, id)), reaction))
     });
@@ -232,7 +238,9 @@ fn merge(
     let mut all = likes.merge_by(others, |a, b| a.0 > b.0);
     let items = all.by_ref().take(limit).filter_map(|(.., reaction)| reaction).collect();
     let (likes, others): (Vec<_>, Vec<_>) = all.partition_map(|(_, place, _)| place);
-    let next =
-        Bookmark { likes: likes.first().copied().unwrap_or(0), reactions: others.first().copied() };
+    let next = Bookmark {
+        likes: likes.first().copied().unwrap_or_default(),
+        reactions: others.first().copied(),
+    };
     Ok(Page { items, next: (likes.len() + others.len() > 0).then_some(next) })
 }

@@ -18,7 +18,7 @@ use crate::model::{Presence, Table};
 use crate::names::{Target, User};
 use crate::row::Row;
 use crate::store::{MAX_LIST, Store};
-use crate::tables::targets;
+use crate::tables::{batches, targets};
 
 /// A longer range costs more than the pairs of a usual feed.
 const FEW: usize = 24;
@@ -100,10 +100,7 @@ impl Store {
         let mut open = (0..).zip(questions).map(|(index, it)| (index, self.way(it))).collect_vec();
         while !open.is_empty() {
             let read = statement(open.iter().map(|&(index, way)| (&questions[index], way)));
-            let sql = (session.dialect().batches.read)(&read);
-            let rows =
-                if sql.text.is_empty() { Vec::new() } else { session.run_all(vec![sql]).await? };
-            let found = Found::new(rows, &read)?;
+            let found = Found::new(batches::read(session, &read).await?, &read)?;
             open.retain_mut(|(index, way)| {
                 let answer = self.answer(&questions[*index], *way, &found);
                 answer.map(|answer| answers[*index] = answer).map_err(|next| *way = next).is_err()
@@ -119,7 +116,10 @@ impl Store {
 
     fn way(&self, question: &Question) -> Way {
         match &question.about {
-            Some(about) if about.extent == Extent::Counted => Way::CountedPairs,
+            // A user's range, and their marks, would have to be looked for on every shard.
+            Some(about) if about.extent == Extent::Counted || self.is_sharded() => {
+                Way::CountedPairs
+            }
             Some(about)
                 if about.tables().any(|table| self.heavy_users.has(about.digest(table))) =>
             {

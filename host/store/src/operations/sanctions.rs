@@ -15,9 +15,9 @@ use crate::sweep::Sweep;
 use crate::tables::counters::{self, Counter};
 use crate::tables::events::{self, EventRow};
 use crate::tables::jobs::UserDigest;
-use crate::tables::pending;
 use crate::tables::reactions::{self, ALL_TABLES, Owner};
 use crate::tables::restrictions::{self, RestrictionRow};
+use crate::tables::sequencer;
 use crate::tables::setup::{self, Mode};
 
 /// Whom or what a ban or a lock is for.
@@ -187,5 +187,5 @@ async fn impose(
         rows.push(row);
     }
     restrictions::put(tx, &rows).await?;
-    pending::add_events(tx, None, told).await.map(|()| rows.len())
+    sequencer::add_events(tx, None, told).await.map(|()| rows.len())
 }

@@ -6,8 +6,9 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::store::{Store, retry};
 use crate::tables::counters::{self, Counter};
+use crate::tables::sequencer::{self, Reach};
 use crate::tables::setup::{Mode, Setup, exclude_writers, expect, select};
-use crate::tables::{cursors, sequencer, trend_log};
+use crate::tables::{cursors, trend_log};
 
 impl Store {
     /// The set-up, unless it has another mode.
@@ -33,7 +34,9 @@ impl Store {
             let cursors = (0..*partitions).map(|id| format!("({id})")).join(",");
             tx.execute(&format!("INSERT INTO thumbup_cursor (id) VALUES {cursors}")).await?;
             tx.execute("INSERT INTO thumbup_pulse VALUES (1, 0)").await?;
-            trend_log::start(&mut tx).await?;
+            if !self.is_sharded() {
+                trend_log::start(&mut tx).await?;
+            }
             tx.commit().await?;
             self.expect_mode(mode).await
         })
@@ -72,7 +75,7 @@ impl Store {
 /// Leaves the original its undelivered events, its logins and its guests.
 async fn disown_original(tx: &mut Session) -> Result<()> {
     tx.be_patient();
-    while sequencer::step(tx).await? {}
+    while sequencer::step(tx, Reach::All).await? {}
     // A new sink starts after the last event that has expired.
     let newest = counters::lock(tx, Counter::Events).await?;
     counters::set(tx, Counter::Expired, newest).await?;

@@ -29,11 +29,37 @@ pub struct Swept {
 }
 
 impl Store {
-    /// A reaction is taken and put in the same transaction, so a crash can neither lose nor double it.
+    /// A reaction is taken and put in the same transaction, so a crash can neither lose nor double it. Two
+    /// targets may be on two shards, so there it is first copied, which can be repeated, and then taken.
     pub async fn sweep(&self, mode: &Mode, job: &Job, sweep: &Sweep) -> Result<Swept> {
+        if !(self.is_sharded() && matches!(sweep, Sweep::MergeTargets { .. })) {
+            return self.step(mode, job, sweep, None).await;
+        }
+        let rows = sweep.rows_left(&mut self.reader().await?, PAGE).await?;
+        let copied = self.step(mode, job, sweep, Some((&rows, Action::On))).await?;
+        if !copied.has_more {
+            return Ok(copied);
+        }
+        let mut taken = self.step(mode, job, sweep, Some((&rows, Action::Off))).await?;
+        // The copy's own job stays, and any host sees to it.
+        taken.stale.recounted.extend(copied.stale.recounted);
+        Ok(taken)
+    }
+
+    /// `half` has the rows, and which of their changes to make.
+    async fn step(
+        &self,
+        mode: &Mode,
+        job: &Job,
+        sweep: &Sweep,
+        half: Option<(&[FoundRow], Action)>,
+    ) -> Result<Swept> {
         apply::with_attempts(|attempt| async move {
             // Outside the transaction, since a search may be slow.
-            let rows = sweep.rows_left(&mut self.reader().await?, PAGE).await?;
+            let rows = match half {
+                Some((rows, _)) => rows.into(),
+                None => sweep.rows_left(&mut self.reader().await?, PAGE).await?,
+            };
             if rows.is_empty() {
                 return Ok(Swept::default());
             }
@@ -42,7 +68,8 @@ impl Store {
             let (mut tx, terms) = (self.begin().await?, self.terms(mode, Origin::Job, attempt));
             let stored = Stored::lock(&mut tx, terms, &sweep.changes(&found), &[]).await?;
             let found = unchanged(found, &stored);
-            let changes = sweep.changes(&found);
+            let mut changes = sweep.changes(&found);
+            changes.retain(|it| half.is_none_or(|(_, action)| it.action == action));
             if !job.is_running(&mut tx).await? {
                 return tx.rollback().await.map(|()| Swept::default());
             }
@@ -62,7 +89,9 @@ impl Store {
                     Outcome::Done(..) | Outcome::Erased => {}
                 }
             }
-            reactions::delete_strays(&mut tx, &strays).await?;
+            if half.is_none_or(|(_, action)| action == Action::Off) {
+                reactions::delete_strays(&mut tx, &strays).await?;
+            }
             let mut stale = Invalidation {
                 recounted: changes.iter().map(|it| &it.target).unique().cloned().collect(),
                 users: changes.iter().map(|it| &it.user).unique().cloned().collect(),

@@ -15,7 +15,7 @@ use crate::sweep::Sweep;
 use crate::tables::events::{self, EventRow};
 use crate::tables::jobs::{self, ERASE, NEVER, SWEEP, UserDigest};
 use crate::tables::setup::{self, Mode};
-use crate::tables::{pending, restrictions};
+use crate::tables::{restrictions, sequencer};
 
 /// Past so many that wait, no more merges and removals begin.
 const MAX_SWEEPS: usize = 1_000;
@@ -107,12 +107,13 @@ impl Sweep {
             Self::MergeUsers { from, into } => {
                 let rows = [(events::MERGED_INTO, into), (events::USER_MERGED, from)];
                 let rows = rows.map(|(action, user)| EventRow::now(action, 0, user.to_string()));
-                pending::add_events(tx, None, rows.into()).await
+                sequencer::add_events(tx, None, rows.into()).await
             }
             Self::MergeTargets { from, into } => {
                 let event = EventRow::now(events::TARGET_MERGED, 0, into.id().into());
                 let is_whole = missing_post(tx, &[from, into]).await?.is_none();
-                pending::add_events(tx, Some(from), Vec::from_iter(is_whole.then_some(event))).await
+                sequencer::add_events(tx, Some(from), Vec::from_iter(is_whole.then_some(event)))
+                    .await
             }
         }
     }

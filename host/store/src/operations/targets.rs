@@ -5,8 +5,10 @@ use itertools::Itertools;
 
 use super::jobs::Purge;
 use super::sweeps;
+use crate::engine::placeholders;
 use crate::error::{Refusal, Result};
 use crate::names::Target;
+use crate::row::Value;
 use crate::store::{MAX_LIST, Store, retry};
 use crate::sweep::Sweep;
 use crate::tables::jobs::{self, Invalidation};
@@ -45,8 +47,9 @@ impl Store {
             let rows = rows.iter().filter(|(target, _)| !target.must_be_created());
             let rows = rows.map(|(target, row)| (target, row.id, None)).collect_vec();
             for some in rows.chunks(MAX_LIST) {
-                let ids = some.iter().map(|it| it.1).join(",");
-                tx.defer(format!("DELETE FROM thumbup_target WHERE id IN ({ids})"), Vec::new())
+                let names = some.iter().filter_map(|it| it.0.name()).map(Value::from).collect_vec();
+                let list = placeholders(names.len());
+                tx.defer(format!("DELETE FROM thumbup_target WHERE name IN ({list})"), names)
                     .await?;
             }
             for &(target, id, _) in &rows {
@@ -67,11 +70,15 @@ impl Store {
             let owner = Owner::Target(*target, type_name);
             let rows =
                 reactions::find(&mut self.reader().await?, &owner, ALL_TABLES, PURGE_PAGE).await?;
-            // Another program may have put a post back, and then its likes count again.
-            if rows.is_empty() || rows.iter().any(|row| row.reaction.is_some()) {
+            if rows.is_empty() {
                 return Ok(false);
             }
             let mut tx = self.begin().await?;
+            // Another program may have put a post back, and then its likes count again. On shards, the
+            // job commits before the deletion, which may fail alone.
+            if targets::exists(&mut tx, *target).await? {
+                return tx.rollback().await.map(|()| false);
+            }
             reactions::delete_strays(&mut tx, &rows.iter().collect_vec()).await?;
             tx.commit().await.map(|()| rows.len() == PURGE_PAGE)
         })

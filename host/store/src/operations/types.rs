@@ -1,12 +1,12 @@
 //! Declares, lists and deletes types.
 
-use itertools::Itertools;
-
+use super::objections::{MAX_TYPES, Objection, contradiction};
 use crate::connection::Session;
 use crate::error::Result;
-use crate::kinds::Kinds;
+use crate::shards::ROW_ID_SKEW;
+
 use crate::model::now_unix_ms;
-use crate::names::{BadName, POST};
+use crate::names::POST;
 use crate::store::{Store, retry};
 use crate::tables::jobs::{self, DELETE_TYPE, NEVER, UserDigest};
 use crate::tables::log::{self, LogEntry};
@@ -14,28 +14,8 @@ use crate::tables::setup::{self, Mode};
 use crate::tables::types;
 use crate::types::{Declaration, Type};
 
-const MAX_TYPES: usize = 500;
 /// Far longer than a host goes by a type after its deletion, or the journal holds what it took meanwhile.
 const DELETED_MS: i64 = 60_000;
-
-/// Why a type was left as it was.
-#[derive(Debug, thiserror::Error)]
-pub enum Objection {
-    #[error(transparent)]
-    Invalid(BadName),
-    #[error("there are {MAX_TYPES} types already, which is the limit")]
-    TooMany,
-    #[error("the kind {kind:?} cannot be removed: the user {user:?} has given it to {id:?}")]
-    KindInUse { kind: String, user: String, id: String },
-    #[error("the type cannot become exclusive: the user {user:?} has two kinds on {id:?}")]
-    TwoKinds { user: String, id: String },
-    #[error(
-        "the type cannot be deleted while it has reactions, hidden by a ban or not, as {id:?} has; delete its targets first"
-    )]
-    HasReactions { id: String },
-    #[error("the type post is built in, and cannot be deleted")]
-    BuiltIn,
-}
 
 enum Attempt {
     Decided(Result<Type, Objection>),
@@ -141,7 +121,10 @@ impl Store {
                 None => {
                     let last =
                         tx.rows("SELECT MAX(id) FROM thumbup_reaction").await?[0].integer(0)?;
-                    Attempt::Scan(Box::new((old, new)), last)
+                    Attempt::Scan(
+                        Box::new((old, new)),
+                        last - if self.is_sharded() { ROW_ID_SKEW } else { 0 },
+                    )
                 }
             },
         };
@@ -167,46 +150,4 @@ async fn just_deleted(tx: &mut Session, name: &str) -> Result<Option<Type>> {
     let sql = format!("SELECT subject FROM thumbup_job WHERE id = ? AND startedMs > {since_ms}");
     let row = tx.run(&sql, vec![deletion_id(name).as_str().into()]).await?.rows.pop();
     Ok(row.and_then(|mut row| types::parse(name, &row.text(0))))
-}
-
-/// Looks among the type's reactions, or only among those past a row id.
-async fn contradiction(
-    session: &mut Session,
-    old: &Type,
-    new: &Type,
-    after: Option<i64>,
-) -> Result<Option<Objection>> {
-    let join = session.dialect().join_in_order;
-    let from = match after {
-        None => format!("thumbup_target t {join} thumbup_reaction r ON r.target = t.id WHERE"),
-        Some(row) => {
-            format!(
-                "thumbup_reaction r {join} thumbup_target t ON t.id = r.target WHERE r.id > {row} AND"
-            )
-        }
-    };
-    let mut first = async |condition: &str| {
-        let sql = format!(
-            "SELECT r.kind, r.userId, t.name FROM {from} t.name > ? AND t.name < ? AND {condition} \
-             LIMIT 1"
-        );
-        let row = session.run(&sql, types::name_range(&old.name)).await?.rows.pop();
-        let Some(mut row) = row else { return Result::<_>::Ok(None) };
-        let id = row.text(2).split_off(old.name.len() + ":".len());
-        Ok(Some((row.kind(0)?, row.text(1), id)))
-    };
-    let removed = old.all_kinds().without(new.all_kinds());
-    if removed != Kinds::NONE {
-        let places = removed.iter().map(|kind| kind.place()).join(",");
-        if let Some((kind, user, id)) = first(&format!("r.kind IN ({places})")).await? {
-            let kind = kind.and_then(|kind| old.name_of(kind)).unwrap_or_default().into();
-            return Ok(Some(Objection::KindInUse { kind, user, id }));
-        }
-    }
-    let has_another = "EXISTS (SELECT 1 FROM thumbup_reaction o \
-                       WHERE o.target = r.target AND o.userId = r.userId AND o.kind <> r.kind)";
-    if new.definition.exclusive && !old.definition.exclusive {
-        return Ok(first(has_another).await?.map(|(_, user, id)| Objection::TwoKinds { user, id }));
-    }
-    Ok(None)
 }

@@ -17,6 +17,10 @@ const SHARED_TABLES: [(&str, &[&str], &[&str]); 2] = [
 const ADVICE: &str = "if it is another program's, give ThumbUp a database of its own";
 
 pub(crate) async fn check_tables(store: &Store) -> anyhow::Result<()> {
+    // Their VSchema has been checked instead.
+    if store.is_sharded() {
+        return Ok(());
+    }
     let mut session = store.reader().await?;
     let catalog = &session.dialect().catalog;
     for (table, numbers, others) in SHARED_TABLES {

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use crate::connection::Session;
 use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME, BY_USER_AND_TYPE, FORMAT};
 use crate::error::{Error, Fault, Result};
+use crate::shards::Slot;
 use crate::store::Store;
 use crate::tables::counters::{self, Counter};
 
@@ -34,6 +35,9 @@ impl Store {
     /// have been fenced off.
     pub async fn migrate(&self) -> anyhow::Result<()> {
         let migrated = async {
+            if self.is_sharded() {
+                return fill_shards(self).await;
+            }
             if format(&mut self.reader().await?).await? < FORMAT {
                 // First, since one of them takes the place of an index that format 3 drops.
                 to_format(self, LAST_ADDITIVE_FORMAT, &INDEXES[..2]).await?;
@@ -50,6 +54,20 @@ impl Store {
         };
         migrated.await.map_err(|error| explain(self, error))
     }
+}
+
+/// There the operator makes the tables, and the first host gives them the rows that each slot has.
+async fn fill_shards(store: &Store) -> anyhow::Result<()> {
+    let mut session = store.writer().await?;
+    if format(&mut session).await? == 0 {
+        let slots = Slot::all().map(|slot| format!("({slot})")).join(",");
+        for table in ["thumbup_barrier", "thumbup_fold"] {
+            session.execute(&format!("INSERT IGNORE INTO {table} (slot) VALUES {slots}")).await?;
+        }
+        let formats = (1..=FORMAT).map(|format| format!("({format})")).join(",");
+        session.execute(&format!("INSERT IGNORE INTO thumbup_migration VALUES {formats}")).await?;
+    }
+    Ok(())
 }
 
 /// Does all that earlier hosts do not notice, and tries the rights that the rest needs.
@@ -205,13 +223,13 @@ async fn take_turn(store: &Store) -> anyhow::Result<Session> {
 }
 
 pub(crate) async fn has_tables(session: &mut Session) -> Result<bool> {
-    exists(session, session.dialect().catalog.find_table, "thumbup_target").await
+    has_table(session, "thumbup_target").await
 }
 
 /// 0 if there are no tables. Reads only, so that a host with current tables needs no right to create
 /// any.
 pub(crate) async fn format(session: &mut Session) -> anyhow::Result<usize> {
-    if !exists(session, session.dialect().catalog.find_table, "thumbup_migration").await? {
+    if !has_table(session, "thumbup_migration").await? {
         return Ok(0);
     }
     let format = session.rows("SELECT MAX(version) FROM thumbup_migration").await?[0].integer(0)?;
@@ -237,6 +255,12 @@ async fn is_due(session: &mut Session, statement: &str) -> Result<bool> {
         }
         _ => true,
     })
+}
+
+/// Shards are not opened unless they have their tables.
+async fn has_table(session: &mut Session, name: &str) -> Result<bool> {
+    Ok(session.shards().is_some()
+        || exists(session, session.dialect().catalog.find_table, name).await?)
 }
 
 async fn has_index(session: &mut Session, name: &str) -> Result<bool> {

@@ -34,8 +34,11 @@ pub(crate) async fn set_texts(tx: &mut Session, all: &[(PostId, Option<&User>)])
     });
     let (rows, params): (Vec<_>, Vec<_>) = texts.unzip();
     if !rows.is_empty() {
-        tx.run(&format!("INSERT INTO thumbup_text_author VALUES {}", rows.join(",")), params)
-            .await?;
+        tx.run(
+            &format!("INSERT INTO thumbup_text_author (blogId, userId) VALUES {}", rows.join(",")),
+            params,
+        )
+        .await?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use crate::engine::placeholders;
 use crate::error::Result;
 use crate::names::{TargetId, User};
 use crate::row::{Row, Value};
+use crate::shards::{Slot, first_serial};
 use crate::store::MAX_LIST;
 
 /// Each of their users is tried with each of their targets.
@@ -42,11 +43,15 @@ pub(crate) async fn change(
         let sql = format!("DELETE FROM thumbup_hidden WHERE id IN ({})", ids.iter().join(","));
         tx.defer(sql, Vec::new()).await?;
     }
+    let (mut serials, is_sharded) = (first_serial().., tx.shards().is_some());
     for rows in added.chunks(MAX_LIST) {
-        let values =
-            rows.iter().map(|it| format!("({},?,?,{},{})", it.target, it.kind, it.unix_ms));
+        let values = rows.iter().zip(&mut serials).map(|(it, serial)| {
+            let id = is_sharded.then(|| format!(",{}", Slot::of_number(it.target).row_id(serial)));
+            format!("({},?,?,{},{}{})", it.target, it.kind, it.unix_ms, id.unwrap_or_default())
+        });
         let sql = format!(
-            "INSERT INTO thumbup_hidden (target, type, userId, kind, createTime) VALUES {}",
+            "INSERT INTO thumbup_hidden (target, type, userId, kind, createTime{}) VALUES {}",
+            if is_sharded { ", id" } else { "" },
             values.format(",")
         );
         let params = rows.iter().flat_map(|it| [it.type_name.into(), it.user.into()]);

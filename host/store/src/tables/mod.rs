@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod authors;
+pub(crate) mod batches;
 pub(crate) mod counters;
 pub(crate) mod cursors;
 pub(crate) mod dead_letters;
@@ -14,6 +15,7 @@ pub(crate) mod reactions;
 pub(crate) mod restrictions;
 pub(crate) mod sequencer;
 pub(crate) mod setup;
+mod sharded;
 pub(crate) mod targets;
 pub(crate) mod trend_log;
 pub(crate) mod types;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::events::{self, EventRow};
 use super::log::{self, LogEntry};
 use super::trend_log::{self, TrendKey};
-use super::types;
+use super::{batches, types};
 use crate::batch::{Write, distinct};
 use crate::buckets::Bucket;
 use crate::connection::Session;
@@ -45,6 +45,11 @@ impl Pending {
         }
     }
 
+    /// Of what a moderator has done.
+    pub(super) fn of_events(target: Option<Target>, events: Vec<EventRow>) -> Self {
+        Self { target, number: 0, is_new: false, trend: Vec::new(), events }
+    }
+
     /// Any target but a post is logged as changed.
     pub(crate) fn is_empty(&self) -> bool {
         self.named().is_none() && self.trend.is_empty() && self.events.is_empty()
@@ -66,9 +71,24 @@ impl Pending {
         self.target.as_ref().filter(|it| !it.must_be_created())
     }
 
-    pub(crate) fn to_row(&self) -> (i64, String) {
+    fn to_row(&self) -> (i64, String) {
         (self.number, serde_json::to_string(self).expect("plain data"))
     }
+}
+
+/// Writes a batch together with these. Each shard has its own trends, and no host there goes by a log of changed
+/// counts, so only events and new targets are left for the sequencer.
+pub(crate) async fn write_with(
+    tx: &mut Session,
+    write: Write<'_>,
+    mut all: Vec<Pending>,
+) -> Result<()> {
+    if tx.shards().is_some() {
+        record_trends(tx, &all).await?;
+        all.iter_mut().for_each(|it| it.trend.clear());
+        all.retain(|it| it.is_new || !it.events.is_empty());
+    }
+    batches::write(tx, Write { pending: all.iter().map(Pending::to_row).collect(), ..write }).await
 }
 
 /// Tells of the deletion of locked targets of one type. Each comes with its author, if it is a post.
@@ -82,26 +102,9 @@ pub(crate) async fn add_deletions(
         let (mut pending, author) = (Pending::new((*target).clone(), *id), author.as_ref());
         let author = author.map(User::to_string).unwrap_or_default();
         pending.events.extend(is_told.then(|| EventRow::now(events::DELETED, 0, author)));
-        pending.to_row()
+        pending
     });
-    let write = Write { pending: each.collect(), ..Write::default() };
-    tx.defer_all((tx.dialect().batches.write)(&write));
-    Ok(())
-}
-
-/// Tells what a moderator has done to a target, or else to users. Writers must be excluded, so that it
-/// comes after all that they did.
-pub(crate) async fn add_events(
-    tx: &mut Session,
-    target: Option<&Target>,
-    events: Vec<EventRow>,
-) -> Result<()> {
-    if !events.is_empty() && has_events(tx, target).await? {
-        let (target, trend) = (target.cloned(), Vec::new());
-        let pending = vec![Pending { target, number: 0, is_new: false, trend, events }.to_row()];
-        tx.defer_all((tx.dialect().batches.write)(&Write { pending, ..Write::default() }));
-    }
-    Ok(())
+    write_with(tx, Write::default(), each.collect()).await
 }
 
 /// Whether the target's type has events, or without one whether any type has.
@@ -115,13 +118,7 @@ pub(crate) async fn publish(tx: &mut Session, all: &[Pending]) -> Result<()> {
         events.iter().map(|it| (target.as_ref().map(Target::short).unwrap_or_default(), it))
     });
     events::append(tx, &events.collect_vec()).await?;
-    let trends = all.iter().flat_map(|Pending { target, number, trend, .. }| {
-        trend.iter().filter_map(|&(place, second, delta)| {
-            let (type_name, target) = (target.as_ref()?.type_name(), TargetId(*number));
-            Some((TrendKey { type_name, target, kind: Kind::at(place)?, second }, delta))
-        })
-    });
-    trend_log::record(tx, &trends.collect_vec()).await?;
+    record_trends(tx, all).await?;
     let new =
         all.iter().filter(|it| it.is_new).filter_map(Pending::named).map(Target::digest).collect();
     let changed =
@@ -131,4 +128,14 @@ pub(crate) async fn publish(tx: &mut Session, all: &[Pending]) -> Result<()> {
     } else {
         log::append(tx, &LogEntry::Targets { new, changed }).await
     }
+}
+
+async fn record_trends(tx: &mut Session, all: &[Pending]) -> Result<()> {
+    let trends = all.iter().flat_map(|Pending { target, number, trend, .. }| {
+        trend.iter().filter_map(|&(place, second, delta)| {
+            let (type_name, target) = (target.as_ref()?.type_name(), TargetId(*number));
+            Some((TrendKey { type_name, target, kind: Kind::at(place)?, second }, delta))
+        })
+    });
+    trend_log::record(tx, &trends.collect_vec()).await
 }

@@ -3,17 +3,19 @@
 
 use itertools::Itertools;
 
+use super::targets;
 use super::trend_log::{self, TrendKey};
 use crate::connection::Session;
 use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME, BY_USER_AND_TYPE, Dialect, placeholders};
 use crate::error::{Error, Result};
-use crate::kinds::{Counts, Kind};
+use crate::kinds::Kind;
 use crate::model::{Reaction, Table};
-use crate::names::{POST, Target, TargetId, User};
+use crate::names::{POST, TargetId, User};
 use crate::row::{Row, Value};
 use crate::store::MAX_LIST;
 
 /// A row that was found by its user or its target alone, and may count nowhere.
+#[derive(Clone)]
 pub(crate) struct FoundRow {
     pub(crate) table: Table,
     pub(crate) id: i64,
@@ -53,21 +55,24 @@ pub(crate) async fn find(
         let type_name = if table == Table::Likes { "'post'" } else { "r.type" };
         let (target, rest) = (table.target_column(), limit - found.len());
         let sql = format!(
-            "SELECT r.userId, r.{target}, {kind}, r.id, {time}, {type_name}, \
-             (SELECT name FROM thumbup_target t WHERE t.id = r.{target}), \
-             (SELECT b.id FROM blog b WHERE b.id = r.{target} AND b.id > 0) FROM {from} LIMIT {rest}"
+            "SELECT r.userId, r.{target}, {kind}, r.id, {time}, {type_name} FROM {from} LIMIT {rest}"
         );
-        for mut row in session.run(&sql, params).await?.rows {
+        let rows = session.run(&sql, params).await?.rows;
+        let numbers = rows.iter().map(|row| row.integer(1).map(TargetId)).try_collect()?;
+        let live = targets::by_number(session, numbers).await?;
+        for mut row in rows {
             let (number, kind) = (TargetId(row.integer(1)?), row.kind(2)?);
             // Another program may have left any time there, which then counts as long ago.
-            let (unix_ms, exists) =
-                (row.integer(4).unwrap_or_default(), !(row.is_null(6) && row.is_null(7)));
-            let target = Target::stored(number, &row.text(6));
-            let is_in_place =
-                |user: &User| [Table::Hidden, Table::of(user, &target)].contains(&table);
-            let user = row.any_user(0).filter(|user| exists && is_in_place(user));
-            let reaction =
-                user.zip(kind).map(|(user, kind)| Reaction { user, target, kind, unix_ms });
+            let unix_ms = row.integer(4).unwrap_or_default();
+            let pair = row.any_user(0).zip(live.get(&number).cloned());
+            let pair = pair
+                .filter(|(user, target)| [Table::Hidden, Table::of(user, target)].contains(&table));
+            let reaction = pair.zip(kind).map(|((user, target), kind)| Reaction {
+                user,
+                target,
+                kind,
+                unix_ms,
+            });
             let type_name =
                 if let Owner::Target(_, name) = *owner { name.into() } else { row.text(5) };
             found.push(FoundRow {
@@ -150,19 +155,4 @@ pub(crate) async fn delete_strays(tx: &mut Session, rows: &[&FoundRow]) -> Resul
         Some((TrendKey { type_name, target: row.number, kind: row.kind?, second }, -1))
     });
     trend_log::record(tx, &gone.collect_vec()).await
-}
-
-/// What a target's counts should be.
-pub(crate) async fn count(tx: &mut Session, id: TargetId) -> Result<Counts> {
-    let likes = format!("SELECT 0, COUNT(*) FROM thumb WHERE blogId = {id}");
-    let others =
-        format!("SELECT kind, COUNT(*) FROM thumbup_reaction WHERE target = {id} GROUP BY kind");
-    let parts = [id.post().map(|_| likes), Some(others)];
-    let mut counts = Counts::default();
-    for row in tx.rows(&parts.iter().flatten().join(" UNION ALL ")).await? {
-        if let Some(kind) = row.kind(0)? {
-            counts.set(kind, counts.get(kind) + row.integer(1)?);
-        }
-    }
-    Ok(counts)
 }

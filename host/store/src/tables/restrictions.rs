@@ -14,7 +14,7 @@ use crate::row::{Row, Value};
 use crate::store::MAX_LIST;
 
 pub(crate) const LIFTED_MS: i64 = 86_400_000;
-const ROWS_PER_PAGE: usize = 20_000;
+const ROWS_PER_PAGE: usize = 10_000;
 const SELECT: &str = "SELECT digest, name, state FROM thumbup_restriction";
 
 #[derive(Clone, PartialEq)]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::sharded::barrier;
 use crate::connection::Session;
 use crate::engine::Lock;
 use crate::error::{Error, Result};
@@ -110,7 +111,11 @@ pub(crate) async fn guard(tx: &mut Session, mode: &Mode) -> Result<Setup> {
 
 /// Waits for every write that is under way, and holds up the others until the transaction ends.
 pub(crate) async fn exclude_writers(tx: &mut Session, mode: &Mode) -> Result<Setup> {
-    expect(tx, mode, Some(Lock::Exclusive)).await
+    let setup = expect(tx, mode, Some(Lock::Exclusive)).await?;
+    if tx.shards().is_some() {
+        barrier::raise(tx).await?;
+    }
+    Ok(setup)
 }
 
 pub(crate) async fn expect(tx: &mut Session, mode: &Mode, lock: Option<Lock>) -> Result<Setup> {

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::pending::Pending;
-use super::reactions;
+use super::pending::{self, Pending};
 use crate::batch::{Write, distinct};
 use crate::connection::Session;
 use crate::engine::{Dialect, placeholders};
@@ -16,6 +15,7 @@ use crate::error::Result;
 use crate::kinds::Counts;
 use crate::names::{Target, TargetId};
 use crate::row::Row;
+use crate::shards::Slot;
 use crate::store::MAX_LIST;
 
 pub type CountsByTarget = BTreeMap<Target, Counts>;
@@ -32,7 +32,15 @@ type Rows = BTreeMap<Target, TargetRow>;
 
 /// Those that have a row.
 pub(crate) async fn lock(tx: &mut Session, targets: &[Target]) -> Result<Rows> {
-    select(tx, targets, tx.dialect().for_update).await
+    let parts = match tx.shards() {
+        Some(shards) => shards.split(targets.iter().cloned(), Slot::of),
+        None => vec![targets.into()],
+    };
+    let mut rows = Rows::new();
+    for part in parts {
+        rows.extend(select(tx, &part, tx.dialect().for_update).await?);
+    }
+    Ok(rows)
 }
 
 /// Without a lock.
@@ -83,12 +91,25 @@ pub(crate) async fn by_number(
     session: &mut Session,
     ids: Vec<TargetId>,
 ) -> Result<HashMap<TargetId, Target>> {
+    select_by_number(session, ids, "").await
+}
+
+/// The same once any deletion that is under way has ended.
+pub(crate) async fn exists(tx: &mut Session, id: TargetId) -> Result<bool> {
+    Ok(!select_by_number(tx, vec![id], tx.dialect().for_update).await?.is_empty())
+}
+
+async fn select_by_number(
+    session: &mut Session,
+    ids: Vec<TargetId>,
+    lock: &str,
+) -> Result<HashMap<TargetId, Target>> {
     let (posts, others): (Vec<_>, Vec<_>) =
         ids.into_iter().unique().partition(|id| id.post().is_some());
     let mut found = HashMap::new();
     for (from, ids) in [("id, '' FROM blog", posts), ("id, name FROM thumbup_target", others)] {
         for ids in ids.chunks(MAX_LIST) {
-            let sql = format!("SELECT {from} WHERE id IN ({})", ids.iter().join(","));
+            let sql = format!("SELECT {from} WHERE id IN ({}){lock}", ids.iter().join(","));
             for mut row in session.rows(&sql).await? {
                 let id = TargetId(row.integer(0)?);
                 found.insert(id, Target::stored(id, &row.text(1)));
@@ -114,16 +135,31 @@ pub(crate) fn set_counts<'a>(
 
 /// Locks the targets, sets their counts to their rows, and returns those.
 pub(crate) async fn recount(tx: &mut Session, targets: &[Target]) -> Result<CountsByTarget> {
-    let (rows, mut write, mut all) =
-        (lock(tx, targets).await?, Write::default(), CountsByTarget::new());
+    let (rows, mut write) = (lock(tx, targets).await?, Write::default());
+    let (mut all, mut changed) = (CountsByTarget::new(), Vec::new());
     for (target, TargetRow { id, counts, .. }) in &rows {
-        let new = reactions::count(tx, *id).await?;
+        let new = count_rows(tx, *id).await?;
         set_counts(&mut write, target, *id, (counts, &new));
-        write.unused.extend((new.is_zero() && !target.must_be_created()).then_some(id.0));
-        write.pending.extend((new != *counts).then(|| Pending::new(target.clone(), *id).to_row()));
+        write.unused.extend(target.name().filter(|_| new.is_zero()).map(|name| (name, id.0)));
+        changed.extend((new != *counts).then(|| Pending::new(target.clone(), *id)));
         all.insert(target.clone(), new);
     }
-    tx.defer_all((tx.dialect().batches.write)(&write));
+    pending::write_with(tx, write, changed).await?;
     tx.settle().await?;
     Ok(all)
+}
+
+/// What a target's counts should be.
+async fn count_rows(tx: &mut Session, id: TargetId) -> Result<Counts> {
+    let likes = format!("SELECT 0, COUNT(*) FROM thumb WHERE blogId = {id}");
+    let others =
+        format!("SELECT kind, COUNT(*) FROM thumbup_reaction WHERE target = {id} GROUP BY kind");
+    let parts = [id.post().map(|_| likes), Some(others)];
+    let mut counts = Counts::default();
+    for row in tx.union(&parts.into_iter().flatten().collect_vec()).await? {
+        if let Some(kind) = row.kind(0)? {
+            counts.set(kind, counts.get(kind) + row.integer(1)?);
+        }
+    }
+    Ok(counts)
 }

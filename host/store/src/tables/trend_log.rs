@@ -14,6 +14,8 @@ use crate::kinds::Kind;
 use crate::model::now_unix_ms;
 use crate::names::TargetId;
 use crate::row::Value;
+use crate::shards::{Slot, first_serial};
+use crate::store::MAX_LIST;
 
 const LINES_PER_ROW: usize = 2_000;
 
@@ -35,14 +37,28 @@ pub(crate) async fn record(tx: &mut Session, deltas: &[(TrendKey<'_>, i64)]) -> 
     }
     let sums =
         sums.into_iter().filter(|(made, _)| Bucket::all_at(made.second, now).next().is_some());
-    for lines in sums.filter(|&(_, sum)| sum != 0).collect_vec().chunks(LINES_PER_ROW) {
+    let is_sharded = tx.shards().is_some();
+    let by_slot = sums
+        .filter(|&(_, sum)| sum != 0)
+        .into_group_map_by(|(made, _)| is_sharded.then(|| Slot::of_number(made.target.0)));
+    let parts =
+        by_slot.iter().flat_map(|(slot, all)| all.chunks(LINES_PER_ROW).map(move |it| (slot, it)));
+    let rows = (first_serial()..).zip(parts).map(|(serial, (slot, lines))| {
         let mut text = String::new();
         for (TrendKey { type_name, target, kind, second }, sum) in lines {
             _ = writeln!(text, "{type_name} {target} {} {second} {sum}", kind.place());
         }
-        let params = vec![now.into(), (lines.len() as i64).into(), Value::Text(text)];
-        tx.defer("INSERT INTO thumbup_trend_log (logged, size, deltas) VALUES (?, ?, ?)", params)
-            .await?;
+        let place = slot.map(|slot| format!(",{slot},{}", slot.row_id(serial)));
+        (format!("({now},{},?{})", lines.len(), place.unwrap_or_default()), Value::Text(text))
+    });
+    let (mut rows, mut texts): (Vec<_>, Vec<_>) = rows.unzip();
+    let (place, at_once) = if is_sharded { (", slot, id", MAX_LIST) } else { ("", 1) };
+    while !rows.is_empty() {
+        let count = rows.len().min(at_once);
+        let values = rows.drain(..count).join(",");
+        let sql =
+            format!("INSERT INTO thumbup_trend_log (logged, size, deltas{place}) VALUES {values}");
+        tx.defer(sql, texts.drain(..count).collect()).await?;
     }
     Ok(())
 }

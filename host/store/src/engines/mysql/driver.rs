@@ -1,19 +1,24 @@
 //! The MySQL and MariaDB driver.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder};
+use tokio::time::timeout;
 
 use super::dialect::DIALECT;
+use super::vitess::{self, Vitess};
 use super::{tls, url};
-use crate::engine::{Dialect, Driver, Engine, Reply};
+use crate::engine::{CONNECT_TIMEOUT, Dialect, Driver, Engine, Reply};
 use crate::error::{Error, Fault, Refusal, Result};
 use crate::row::{Output, Row, Sql, Value, expect_changed};
+use crate::shards::Shards;
 
 /// `wait_timeout` ends the transaction of a frozen host, and so frees its locks. Strict mode keeps
 /// the server from cutting text short in silence. The rest undo global settings that would refuse
@@ -31,20 +36,37 @@ const MESSAGE_BYTES: usize = 512 << 10;
 const LAST_IDS: [&str; 3] = ["2147483647", "4294967295", "9223372036854775807"];
 
 #[derive(Clone)]
-pub(crate) struct Mysql(Arc<tls::Connector>);
+pub(crate) struct Mysql {
+    connector: Arc<tls::Connector>,
+    /// If the server is a vtgate.
+    vitess: Option<Arc<Vitess>>,
+}
 
 impl Mysql {
-    pub(crate) fn new(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
-        let options = OptsBuilder::from_opts(url::options(url, ca)?);
-        Ok(Self(tls::Connector::new(options.setup(SESSION_SETUP.to_vec()).into()).into()))
+    /// Connects once, to see what kind of server it is.
+    pub(crate) async fn new(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
+        let options = url::options(url, ca)?;
+        let with = |setup: &[&str], vitess| {
+            let options = OptsBuilder::from_opts(options.clone()).setup(setup.to_vec());
+            Self { connector: tls::Connector::new(options.into()).into(), vitess }
+        };
+        let bare = with(&[], None);
+        let vitess = async {
+            let conn = timeout(CONNECT_TIMEOUT, Box::pin(bare.open())).await;
+            Vitess::find(conn.map_err(|_| Error::database("connecting timed out"))??).await
+        };
+        Ok(match vitess.await.with_context(|| format!("cannot open {bare}"))? {
+            Some(vitess) => with(&vitess::SESSION_SETUP, Some(vitess.into())),
+            None => with(&SESSION_SETUP, None),
+        })
     }
 
     pub(super) fn options(&self) -> &Opts {
-        &self.0.options
+        &self.connector.options
     }
 
     pub(super) async fn open(&self) -> Result<Conn> {
-        self.0.connect().await.map_err(error)
+        self.connector.connect().await.map_err(error)
     }
 }
 
@@ -56,15 +78,40 @@ impl fmt::Display for Mysql {
 
 impl Engine for Mysql {
     fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+        if self.vitess.is_some() { &vitess::DIALECT } else { &DIALECT }
+    }
+
+    fn shards(&self) -> Option<&Shards> {
+        self.vitess.as_ref().map(|it| &it.shards)
     }
 
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Driver>>> {
-        async { Ok(Box::new(Connection(self.open().await?, self.clone())) as _) }.boxed()
+        async {
+            let conn = self.open().await?;
+            Ok(Box::new(Connection { conn, server: self.clone(), streams: false }) as _)
+        }
+        .boxed()
     }
 }
 
-struct Connection(Conn, Mysql);
+struct Connection {
+    conn: Conn,
+    server: Mysql,
+    /// Whether a vtgate has been told to stream its results.
+    streams: bool,
+}
+
+impl Connection {
+    async fn send(&mut self, script: &[Sql]) -> mysql_async::Result<Vec<Output>> {
+        let vitess = self.server.vitess.as_deref();
+        if vitess.is_some() && script[0].is_large != self.streams {
+            self.conn.query_drop(vitess::set_workload(!self.streams)).await?;
+            self.streams = !self.streams;
+        }
+        let (text, statements) = next_message(script, vitess);
+        send(&mut self.conn, text, statements).await
+    }
+}
 
 impl Driver for Connection {
     fn run(mut self: Box<Self>, script: Arc<[Sql]>) -> BoxFuture<'static, Reply> {
@@ -72,14 +119,13 @@ impl Driver for Connection {
             let mut output = Output::default();
             let mut rest = &script[..];
             while !rest.is_empty() {
-                let (text, statements) = next_message(rest);
-                let message = rest.split_off(..statements).expect("part of the script");
-                let outputs = match send(&mut self.0, text, statements).await {
+                let outputs = match self.send(rest).await {
                     Ok(outputs) => outputs,
                     Err(cause) => {
                         return ((!cause.is_fatal()).then_some(self as _), Err(error(cause)));
                     }
                 };
+                let message = rest.split_off(..outputs.len()).expect("part of the script");
                 let mut each = message.iter().zip(outputs);
                 match each.try_fold(output, |all, (sql, next)| {
                     Ok(all.then(expect_changed(sql.rows, next)?))
@@ -95,7 +141,7 @@ impl Driver for Connection {
 
     /// Every account may stop its own statements. One that has ended meanwhile is no loss.
     fn canceller(&self) -> BoxFuture<'static, ()> {
-        let (id, server) = (self.0.id(), self.1.clone());
+        let (id, server) = (self.conn.id(), self.server.clone());
         async move {
             if let Ok(mut other) = Box::pin(server.open()).await {
                 let _ = other.query_drop(format!("KILL QUERY {id}")).await;
@@ -107,7 +153,7 @@ impl Driver for Connection {
 
 /// The first statements of a script as one text, and how many they are. The server stops at the first
 /// that fails. It knows nothing of [`Sql::rows`], so a commit goes alone.
-fn next_message(script: &[Sql]) -> (String, usize) {
+fn next_message(script: &[Sql], vitess: Option<&Vitess>) -> (String, usize) {
     let mut text = String::new();
     for (index, sql) in script.iter().enumerate() {
         if index > 0 && (sql.text == "COMMIT" || text.len() > MESSAGE_BYTES) {
@@ -115,11 +161,15 @@ fn next_message(script: &[Sql]) -> (String, usize) {
         }
         text.extend((index > 0).then_some(';'));
         let mut params = sql.params.iter();
-        for part in sql.text.split('?') {
+        let statement = vitess.map_or(Cow::from(&sql.text), |it| it.qualify(&sql.text).into());
+        for part in statement.split('?') {
             text.push_str(part);
             // A prepared statement would cost a round trip of its own. In hexadecimal, text cannot be
-            // taken for SQL under any setting.
+            // taken for SQL under any setting. A vtgate has no such settings, and routes only by plain literals.
             match params.next() {
+                Some(Value::Text(it)) if vitess.is_some() => {
+                    text.push_str(&mysql_async::Value::from(it).as_sql(false))
+                }
                 Some(Value::Text(it)) => text.extend(["_utf8mb4 X'", &hex::encode(it), "'"]),
                 Some(Value::Integer(it)) => text.push_str(&it.to_string()),
                 Some(Value::Null) => text.push_str("NULL"),

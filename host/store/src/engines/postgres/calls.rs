@@ -57,7 +57,7 @@ pub(super) fn write(write: &Write) -> Vec<Sql> {
         array(post_steps.iter().map(|it| it.1)),
         array(counts.iter().map(|it| it.0)),
         array(counts.iter().map(|it| &it.2)),
-        array(unused),
+        array(unused.iter().map(|it| it.1)),
         array(removals.iter().map(|it| it.0)),
         array(removals.iter().map(|it| it.1)),
         array(pending.iter().map(|it| it.0)),

@@ -156,6 +156,9 @@ impl Importer {
             new.into_iter().zip(foreseen).for_each(|(at, it)| fates[at] = it);
         } else {
             let applied = self.apply(&mut tx, origin, &changes).await?;
+            if self.store.is_sharded() {
+                tx = self.commit_on_shards(tx, &changes).await?;
+            }
             new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
             if !withdraw {
                 self.runs.record(&mut tx, &stretches(rows, &hashes, &fates, undated_ms)).await?;
@@ -202,15 +205,30 @@ impl Importer {
         Ok(tx)
     }
 
-    /// Also leaves the jobs that tell Redis.
+    /// Begins the transaction that records the rows, which must not commit unless all of them have. A batch that
+    /// is tried again may be there already, so Redis is told of every row.
+    async fn commit_on_shards(&mut self, tx: Session, changes: &[Change]) -> Result<Session> {
+        tx.commit().await?;
+        self.store.sequence(&self.mode).await?;
+        let mut tx = self.begin().await?;
+        self.runs.follow(&mut tx).await?;
+        let told = changes.iter().filter(|_| self.mode.redis().is_some());
+        for pairs in told.collect_vec().chunks(MAX_LIST) {
+            invalidations::add_pairs(&mut tx, pairs).await?;
+        }
+        Ok(tx)
+    }
+
+    /// Without shards, it also leaves the jobs that tell Redis.
     async fn apply(
         &self,
         tx: &mut Session,
         origin: Origin,
         changes: &[Change],
     ) -> Result<Vec<Fate>> {
+        let tells_redis = self.mode.redis().is_some() && !self.store.is_sharded();
         let mut last_rows = Vec::new();
-        if self.mode.redis().is_some() {
+        if tells_redis {
             for table in [Table::Likes, Table::Reactions] {
                 last_rows.push((table, invalidations::last_row(tx, table).await?));
             }
@@ -224,7 +242,7 @@ impl Importer {
             }
         }
         let has_removed = |it: &(_, &Fate)| matches!(it.1, Fate::Replaced | Fate::Withdrawn);
-        if self.mode.redis().is_some() {
+        if tells_redis {
             let pairs = changes.iter().zip(&fates).filter(has_removed).map(|it| it.0);
             for pairs in pairs.collect_vec().chunks(MAX_LIST) {
                 invalidations::add_pairs(tx, pairs).await?;

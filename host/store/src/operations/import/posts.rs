@@ -116,7 +116,8 @@ async fn insert(tx: &mut Session, part: &[(usize, &PostRecord)]) -> Result<()> {
         authors::set_texts(tx, &all.collect_vec()).await?;
     }
     if !deleted.is_empty() {
-        tx.execute(&format!("INSERT INTO thumbup_deleted VALUES {}", deleted.join(","))).await?;
+        tx.execute(&format!("INSERT INTO thumbup_deleted (blogId) VALUES {}", deleted.join(",")))
+            .await?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::tables::counters::{self, Counter};
 
 pub(super) const MAX_RUN: usize = 256;
 const ANCHOR_BITS: u32 = 24;
-const PAGE: usize = 20_000;
+const PAGE: usize = 10_000;
 
 /// The time is left out, since a spreadsheet changes it when it saves a mended file.
 pub(super) fn hash(Reaction { user, target, kind, .. }: &Reaction) -> u64 {

@@ -142,6 +142,8 @@ async fn add_up(
     end: i64,
 ) -> Result<(HashMap<TargetId, Sums>, i64)> {
     let (mut sums, mut total_slack) = (HashMap::<TargetId, Sums>::new(), 0);
+    // On shards, a bucket has up to 256 rows.
+    session.expect_many_rows();
     for kind in kinds.iter() {
         let sql = format!(
             "SELECT start, summary FROM thumbup_trend \
@@ -150,9 +152,11 @@ async fn add_up(
             first.width,
             first.start
         );
-        for mut row in session.run(&sql, vec![type_name.into()]).await?.rows {
-            let is_first = row.integer(0)? == first.start;
-            let Summary { slack, entries } = Summary::parse(&row.text(1));
+        let rows = session.run(&sql, vec![type_name.into()]).await?.rows.into_iter();
+        for (start, rows) in rows.into_group_map_by(|row| row.integer(0).unwrap_or_default()) {
+            let (is_first, mut whole) = (start == first.start, Summary::default());
+            rows.into_iter().for_each(|mut row| whole.join(Summary::parse(&row.text(1))));
+            let Summary { slack, entries } = whole;
             total_slack += slack;
             for (id, Bounds { least, most }) in entries {
                 let sums = sums.entry(id).or_default();

@@ -14,7 +14,9 @@ use itertools::Itertools;
 
 use crate::names::TargetId;
 
-const CAPACITY: usize = 1_000;
+pub(super) const CAPACITY: usize = 1_000;
+/// On shards each of the 256 slots has summaries of its own.
+pub(super) const CAPACITY_OF_SLOT: usize = 16;
 
 /// A true count lies between these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,7 +34,11 @@ pub(super) struct Summary {
 
 impl Summary {
     /// Returns whether anything has changed.
-    pub(super) fn add(&mut self, deltas: impl IntoIterator<Item = (TargetId, i64)>) -> bool {
+    pub(super) fn add(
+        &mut self,
+        deltas: impl IntoIterator<Item = (TargetId, i64)>,
+        capacity: usize,
+    ) -> bool {
         let (slack, mut has_changed) = (self.slack, false);
         for (target, delta) in deltas {
             if delta > 0 || delta < 0 && self.entries.contains_key(&target) {
@@ -43,14 +49,20 @@ impl Summary {
             }
         }
         self.entries.retain(|_, bounds| bounds.most > 0);
-        if self.entries.len() > CAPACITY {
+        if self.entries.len() > capacity {
             let mut all = self.entries.drain().collect_vec();
             let rank = |&(target, it): &(TargetId, Bounds)| Reverse((it.most, it.least, target));
-            let (kept, (_, highest_dropped), _) = all.select_nth_unstable_by_key(CAPACITY, rank);
+            let (kept, (_, highest_dropped), _) = all.select_nth_unstable_by_key(capacity, rank);
             self.slack = slack.max(highest_dropped.most);
             self.entries = kept.iter().copied().collect();
         }
         has_changed
+    }
+
+    /// Takes in a summary of other targets.
+    pub(super) fn join(&mut self, other: Self) {
+        self.slack = self.slack.max(other.slack);
+        self.entries.extend(other.entries);
     }
 
     /// Passes over whatever no host could have written.
@@ -101,7 +113,7 @@ mod tests {
                         *deltas.entry(gone).or_default() -= 1;
                     }
                 }
-                summary.add(deltas);
+                summary.add(deltas, CAPACITY);
                 assert_eq!(Summary::parse(&summary.to_string()), summary);
                 let truth = standing.iter().counts();
                 for target in truth.keys().copied().chain(summary.entries.keys()) {

@@ -11,10 +11,11 @@ use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Applied, Plan};
-use super::stored::{ReactionRow, Stored, first_serial, numbers};
+use super::stored::{ReactionRow, Stored, numbers};
 use super::terms::Origin;
 use super::write::Writer;
 use crate::batch::{Blind, Step, distinct};
+use crate::shards::first_serial;
 
 use crate::error::{Error, Result};
 use crate::kinds::{Action, Counts, Kind, Kinds};

@@ -11,20 +11,17 @@ use crate::batch::{self, Keys, tag};
 use crate::connection::Session;
 use crate::error::{Error, Refusal, Result};
 use crate::kinds::{Kind, Kinds};
-use crate::model::{Change, Reaction, now_unix_ms};
+use crate::model::{Change, Reaction};
 use crate::names::{POST, Target, TargetId, User};
 use crate::restrictions::{KnownRestrictions, Sanction};
 use crate::row::Row;
+use crate::shards::{self, first_serial};
 use crate::tables::counters::{self, Counter};
 use crate::tables::jobs::UserDigest;
 use crate::tables::setup::{self, FORMAT_MARK};
 use crate::tables::targets::{self, CountsByTarget, TargetRow};
-use crate::tables::{hidden, reactions, restrictions, types};
+use crate::tables::{batches, hidden, reactions, restrictions, types};
 use crate::types::Type;
-
-/// A new target's number is the time, so many random bits, and a byte of its name's digest. It needs no
-/// counter that writers would share, and a rare collision fails the transaction, which is then run again.
-const RANDOM_BITS: u32 = 13;
 
 #[derive(Clone, Copy)]
 pub(super) struct ReactionRow {
@@ -69,10 +66,13 @@ impl Stored {
         };
         let types = changes.iter().map(|it| it.target.type_name()).dedup().unique().collect();
         let keys = keys(changes, also);
-        let numbers = numbers(first_serial(), &keys.names);
+        let numbers = match tx.shards() {
+            Some(_) => shards::numbers(&keys.names),
+            None => numbers(first_serial(), &keys.names),
+        };
         let lock = batch::Lock { keys, numbers, types, since_ms: since_ms.unwrap_or(i64::MAX) };
         let (mut stored, mut is_in_mode, mut version) = (Self::default(), false, 0);
-        for mut row in tx.run_all((tx.dialect().batches.lock)(&lock)).await? {
+        for mut row in batches::lock(tx, &lock, origin == Origin::Requests).await? {
             if row.integer(0)? == tag::SETUP {
                 stored.deployment = row.integer(2)?;
                 is_in_mode = row.text(1) == mode.ack()
@@ -115,7 +115,7 @@ impl Stored {
     ) -> Result<Self> {
         let read = batch::Read { keys: keys(changes, &[]), ..<_>::default() };
         let mut stored = Self::default();
-        for row in session.run_all(vec![(session.dialect().batches.read)(&read)]).await? {
+        for row in batches::read(session, &read).await? {
             stored.take(row)?;
         }
         let [version] = counters::read(session, [Counter::Restrictions]).await?;
@@ -204,11 +204,7 @@ impl Stored {
     }
 }
 
-pub(super) fn first_serial() -> i64 {
-    now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS)
-}
-
-/// For each name, the number that it gets if it is new.
+/// For each name, the number that it gets if it is new: a serial number, and a byte of the name's digest.
 pub(super) fn numbers(first_serial: i64, names: &[&str]) -> Vec<i64> {
     let number = |(serial, name): (i64, &&str)| {
         -serial << 8 | i64::from(Target::Named((*name).into()).last_byte())

@@ -50,15 +50,13 @@ impl<'a> Writer<'a> {
         edits: &[Edit<'a>],
         is_last: bool,
     ) -> Result<CountsByTarget> {
-        let Rows { mut write, hidden, counts, pending } = self.rows(edits, is_last);
+        let Rows { write, hidden, counts, mut pending } = self.rows(edits, is_last);
         hidden::change(tx, &write.removed_from(Table::Hidden), &hidden).await?;
         // An import has no events, and may run while no host is there to be the sequencer.
-        if matches!(self.origin, Origin::Import { .. }) {
-            pending::publish(tx, &pending).await?;
-        } else {
-            write.pending = pending.iter().map(Pending::to_row).collect();
+        if matches!(self.origin, Origin::Import { .. }) && tx.shards().is_none() {
+            pending::publish(tx, &std::mem::take(&mut pending)).await?;
         }
-        tx.defer_all((tx.dialect().batches.write)(&write));
+        pending::write_with(tx, write, pending).await?;
         Ok(counts)
     }
 
@@ -103,7 +101,7 @@ impl<'a> Writer<'a> {
         {
             let is_zero =
                 touched.get(target).map_or(&self.counts[target], |it| &it.counts).is_zero();
-            write.unused.extend(is_zero.then_some(row.id.0));
+            write.unused.extend(target.name().filter(|_| is_zero).map(|name| (name, row.id.0)));
             // An import's hidden reactions keep a row whose counts are zero.
             if row.is_new && (!is_zero || !self.stored.hidden_users.is_empty()) {
                 touched.entry(target).or_insert_with(|| self.untouched(target)).pending.is_new =
@@ -136,12 +134,12 @@ impl<'a> Writer<'a> {
         additions: &mut Vec<(usize, bool)>,
     ) {
         let (&Edit { user, target, hides, .. }, (before, after)) = (edit, edit.counted());
-        let Touched { counts, pending } = of_target;
+        let (Touched { counts, pending }, number) = (of_target, self.stored.targets[target].id.0);
         for gone in edit.rows.iter().filter(|row| !edit.keeps(row)) {
             if gone.is_hidden {
-                write.removed.push((Table::Hidden, gone.id));
+                write.removed.push((Table::Hidden, number, gone.id));
             } else {
-                write.removed.push((Table::of(user, target), gone.id));
+                write.removed.push((Table::of(user, target), number, gone.id));
                 pending.add_trend(gone.kind, gone.unix_ms / 1_000, -1);
             }
         }
@@ -153,7 +151,7 @@ impl<'a> Writer<'a> {
             }
         }
         if after == Kinds::NONE && self.origin == Origin::Requests {
-            write.removals.push((self.stored.targets[target].id.0, user.digest()));
+            write.removals.push((number, user.digest()));
         }
         let is_told = matches!(self.origin, Origin::Requests | Origin::Journal);
         let told =

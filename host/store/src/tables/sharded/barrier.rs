@@ -1,0 +1,84 @@
+//! The barrier on shards: a row for each slot, with a stamp.
+//!
+//! A write holds its slots' rows in shared mode. Whoever changes the set-up, a type, a ban or an erasure first
+//! locks the set-up, and then gives all rows a new stamp, which waits for the writes that are under way. A host
+//! that meets a new stamp reads those things again, and so waits for the set-up. As long as the stamp stays,
+//! it goes by what it has read, and a like touches nothing unsharded.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use crate::batch::{Lock, tag};
+use crate::connection::Session;
+use crate::error::{Error, Result};
+use crate::row::{Row, Sql};
+use crate::shards::{Shards, Slot, Stamped};
+
+/// For what raises no stamp, such as a restore.
+const MAX_AGE: Duration = Duration::from_secs(10);
+/// How much older than the present changes a later one may be.
+const LATE_MS: i64 = 60_000;
+/// Shards differ in their stamps only after a failure.
+const MAX_STAMPS: usize = 4;
+
+/// The set-up must be locked exclusively.
+pub(crate) async fn raise(tx: &mut Session) -> Result<()> {
+    let mut other = tx.another().await?;
+    other.begin().await?;
+    other.execute(&format!("UPDATE thumbup_barrier SET stamp = {}", fastrand::i64(..))).await?;
+    other.commit().await
+}
+
+pub(super) fn hold(slots: &[Slot]) -> Sql {
+    Sql::plain(format!(
+        "SELECT {},stamp FROM thumbup_barrier WHERE slot IN ({}) LOCK IN SHARE MODE",
+        tag::STAMP,
+        slots.iter().join(",")
+    ))
+}
+
+/// Takes the rows of [`hold`] out. `None` unless they agree.
+pub(super) fn take_stamp(rows: &mut Vec<Row>, slots: usize) -> Result<Option<i64>> {
+    let stamps = rows.extract_if(.., |row| row.integer(0).is_ok_and(|it| it == tag::STAMP));
+    let stamps: Vec<i64> = stamps.map(|row| row.integer(1)).try_collect()?;
+    match stamps.len() == slots {
+        true => Ok(stamps.into_iter().all_equal_value().ok()),
+        false => Err(Error::schema("thumbup_barrier lacks a row")),
+    }
+}
+
+/// Locks the set-up in shared mode, and reads all that a stamp stands for.
+pub(super) async fn read_terms(tx: &mut Session, lock: &Lock<'_>) -> Result<Vec<Row>> {
+    let since_ms = lock.since_ms.saturating_sub(LATE_MS);
+    let bare = Lock { keys: <_>::default(), numbers: Vec::new(), types: Vec::new(), since_ms };
+    let mut script = (tx.dialect().batches.lock)(&bare);
+    script
+        .push(Sql::plain(format!("SELECT {},name,0,0,0,definition FROM thumbup_type", tag::TYPE)));
+    tx.run_all(script).await
+}
+
+/// The stamp must have been seen after [`read_terms`], in the same transaction.
+pub(super) fn remember(shards: &Shards, stamp: i64, lock: &Lock, rows: Vec<Row>) {
+    let since_ms = lock.since_ms.saturating_sub(LATE_MS);
+    let all = &mut *shards.stamped.lock();
+    all.retain(|it| it.stamp != stamp);
+    all.insert(0, Stamped { stamp, read_at: Instant::now(), since_ms, rows });
+    all.truncate(MAX_STAMPS);
+}
+
+pub(super) fn recall(shards: &Shards, stamp: i64, lock: &Lock) -> Option<Vec<Row>> {
+    let all = shards.stamped.lock();
+    let found = all.iter().find(|it| it.stamp == stamp && it.read_at.elapsed() < MAX_AGE)?;
+    (found.since_ms <= lock.since_ms).then(|| select(&found.rows, lock))
+}
+
+/// Those of the terms that the lock asks for.
+pub(super) fn select(terms: &[Row], lock: &Lock) -> Vec<Row> {
+    let is_wanted = |row: &&Row| match row.integer(0) {
+        Ok(tag::TYPE) => lock.types.iter().any(|name| row.has_text(1, name)),
+        Ok(tag::ERASURE) => row.integer(2).is_ok_and(|at| at >= lock.since_ms),
+        _ => true,
+    };
+    terms.iter().filter(is_wanted).cloned().collect()
+}
