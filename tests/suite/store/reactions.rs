@@ -72,7 +72,8 @@ async fn a_user_with_many_rows_hides_no_other_users(it: Fixture) {
     for extent in [Extent::Usual, Extent::Whole, Extent::Usual, Extent::Whole] {
         let answers = ask(&it, users.iter().map(|user| (user, feed.to_vec())), extent).await;
         let whole = answers.iter().map(|answer| answer.is_whole).collect_vec();
-        assert_eq!(whole, sizes.map(|(_, size)| extent == Extent::Whole && size <= MAX_WHOLE));
+        let is_tried = extent == Extent::Whole && !it.store.is_sharded();
+assert_eq!(whole, sizes.map(|(_, size)| is_tried && size <= MAX_WHOLE));
         let liked =
             answers.iter().map(|it| feed.iter().filter(|of| it.own.contains_key(of)).count());
         assert_eq!(liked.collect_vec(), [1, 3, 2, 3, 2]);
@@ -170,12 +171,15 @@ async fn seeded_batches_match_a_model(it: Fixture) {
     model.retain(|_, kinds| *kinds != Kinds::NONE);
     let users = model.keys().map(|pair| pair.0.clone()).dedup().chain(["nobody".parse().unwrap()]);
     let users = users.collect_vec();
-    let answers = ask(&it, users.iter().map(|user| (user, Vec::new())), Extent::Whole).await;
-    assert!(answers.iter().all(|answer| answer.is_whole));
+    // Shards answer only for the targets that are named.
+    let named = model.keys().map(|pair| pair.1.clone()).filter(|_| it.store.is_sharded());
+    let named = named.unique().collect_vec();
+    let answers = ask(&it, users.iter().map(|user| (user, named.clone())), Extent::Whole).await;
+    assert!(answers.iter().all(|answer| answer.is_whole != it.store.is_sharded()));
     let read = users.iter().zip_eq(answers).flat_map(|(by, answer)| {
         answer.own.into_iter().map(|(of, own)| ((by.clone(), of), own.kinds))
     });
-    assert_eq!(BTreeMap::from_iter(read), model);
+    assert_eq!(BTreeMap::from_iter(read.filter(|it| it.1 != Kinds::NONE)), model);
     let thumbs = model.keys().filter_map(|(by, of)| by.number().zip(of.post())).collect_vec();
     let users = thumbs.iter().map(|like| like.0).dedup().collect_vec();
     assert_eq!(it.store.likes_of(&users).await.unwrap(), thumbs.iter().copied().collect());
@@ -331,10 +335,14 @@ async fn pages_are_in_order_of_time_with_no_gap(it: Fixture) {
             listed.extend(page.items);
             next = page.next;
         }
-        assert_eq!(
-            listed,
-            only(&|it| it.user == by && name.is_none_or(|name| name == it.target.type_name()))
-        );
+        let mut expected =
+            only(&|it| it.user == by && name.is_none_or(|name| name == it.target.type_name()));
+        assert!(listed.is_sorted_by_key(|it| -it.unix_ms));
+        // Two shards have no order within one moment.
+        for list in [&mut listed, &mut expected].into_iter().filter(|_| it.store.is_sharded()) {
+            list.sort_by_key(|it| (it.target.clone(), it.kind));
+        }
+        assert_eq!(listed, expected);
     }
     let asked = ["emoji:a", "emoji:b", "post:2", "post:3"].map(target);
     for (of, recent) in asked.iter().zip_eq(it.store.recent(&asked, 9).await.unwrap()) {
