@@ -3,8 +3,10 @@
 //! An engine turns each into SQL that takes one round trip. They decide nothing, so the rules in
 //! `tables::apply` are written once for every engine.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
+use crate::ids::PostId;
 use crate::kinds::{Counts, Kinds};
 use crate::model::{Change, Table};
 use crate::names::{Target, TargetId, User};
@@ -62,6 +64,19 @@ impl<'a> Keys<'a> {
             (User::Number(user), Target::Post(post)) => self.likes.push((user.get(), post.get())),
             (_, Target::Post(post)) => self.post_pairs.push((post.get(), user)),
             (_, Target::Named(name)) => self.named_pairs.push((name, user)),
+        }
+    }
+
+    /// Those that concern these targets.
+    pub(crate) fn of(&self, targets: &HashSet<Target>) -> Self {
+        let has_post = |id| PostId::new(id).is_some_and(|post| targets.contains(&post.into()));
+        let has_name = |name: &str| targets.contains(&Target::Named(name.into()));
+        Self {
+            posts: self.posts.iter().copied().filter(|&id| has_post(id)).collect(),
+            names: self.names.iter().copied().filter(|name| has_name(name)).collect(),
+            likes: self.likes.iter().copied().filter(|it| has_post(it.1)).collect(),
+            post_pairs: self.post_pairs.iter().copied().filter(|it| has_post(it.0)).collect(),
+            named_pairs: self.named_pairs.iter().copied().filter(|it| has_name(it.0)).collect(),
         }
     }
 

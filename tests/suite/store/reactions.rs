@@ -73,9 +73,11 @@ async fn a_user_with_many_rows_hides_no_other_users(it: Fixture) {
         let answers = ask(&it, users.iter().map(|user| (user, feed.to_vec())), extent).await;
         let whole = answers.iter().map(|answer| answer.is_whole).collect_vec();
         let is_tried = extent == Extent::Whole && !it.store.is_sharded();
-assert_eq!(whole, sizes.map(|(_, size)| is_tried && size <= MAX_WHOLE));
+        assert_eq!(whole, sizes.map(|(_, size)| is_tried && size <= MAX_WHOLE));
         let liked =
-            answers.iter().map(|it| feed.iter().filter(|of| it.own.contains_key(of)).count());
+            answers.iter().map(|it| {
+            feed.iter().filter_map(|of| it.own.get(of)).filter(|own| own.kinds != Kinds::NONE).count()
+        });
         assert_eq!(liked.collect_vec(), [1, 3, 2, 3, 2]);
     }
 }

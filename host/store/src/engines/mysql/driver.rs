@@ -215,7 +215,9 @@ pub(super) fn error(error: mysql_async::Error) -> Error {
     // MySQL tells of an AUTO_INCREMENT column at its end by repeating its last value.
     let is_last = |id: &&str| server.message.contains(&format!("'{id}' for key"));
     let is_exhausted = server.message.ends_with("PRIMARY'") && LAST_IDS.iter().any(is_last);
-    let cause = server.message.into();
+    // A vtgate goes on to quote the statement, with users' ids and texts.
+    let cause = server.message.split(" (CallerID: ").next().unwrap_or_default();
+    let cause = cause.split(": Sql: ").next().unwrap_or_default().into();
     // The server's number where that is telling, and otherwise the class of the SQLSTATE.
     match (server.code, server.state.get(..2).unwrap_or_default()) {
         (1213, _) => Error::Conflict(cause),

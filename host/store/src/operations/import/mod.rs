@@ -117,7 +117,7 @@ impl Importer {
     ) -> Result<Vec<Fate>> {
         let (mut tx, since) = match self.open.take() {
             Some(open) => open,
-            None => (self.begin().await?, Instant::now()),
+            None => (self.begin(!self.store.is_sharded()).await?, Instant::now()),
         };
         self.runs.follow(&mut tx).await?;
         let hashes = rows.iter().map(|row| runs::hash(&row.reaction)).collect_vec();
@@ -155,11 +155,11 @@ impl Importer {
             let foreseen = self.fates(&mut tx, &changes, outcomes).await?;
             new.into_iter().zip(foreseen).for_each(|(at, it)| fates[at] = it);
         } else {
-            let applied = self.apply(&mut tx, origin, &changes).await?;
-            if self.store.is_sharded() {
-                tx = self.commit_on_shards(tx, &changes).await?;
-            }
-            new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
+            let applied = match self.store.is_sharded() {
+                true => self.apply_on_shards(&mut tx, origin, &changes).await?,
+                false => self.apply(&mut tx, origin, &changes).await?,
+            };
+new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
             if !withdraw {
                 self.runs.record(&mut tx, &stretches(rows, &hashes, &fates, undated_ms)).await?;
             }
@@ -176,8 +176,7 @@ impl Importer {
     /// Creates the posts, and marks the deleted ones, whose ids have never been used here.
     pub async fn add_posts(&mut self, records: &[PostRecord]) -> Result<Vec<Fate>> {
         self.commit().await?;
-        let mut tx = self.begin().await?;
-        let used = posts::used(&mut tx, records).await?;
+        let mut tx = self.begin(true).await?; let used = posts::used(&mut tx, records).await?;
         let mut seen = HashSet::new();
         let is_new = |id| !used.contains(&id) && !self.assumed_posts.contains_key(&id);
         let new = records.iter().enumerate().filter(|(_, it)| is_new(it.id) && seen.insert(it.id));
@@ -193,30 +192,31 @@ impl Importer {
         Ok(fates)
     }
 
-    async fn begin(&self) -> Result<Session> {
+    /// One that waits for another transaction must not hold the barrier.
+async fn begin(&self, holds_barrier: bool) -> Result<Session> {
         if self.manner.dry_run {
             let mut session = self.store.reader().await?;
             session.be_patient();
             return Ok(session);
         }
         let mut tx = self.store.begin_bulk().await?;
-        setup::guard(&mut tx, &self.mode).await?;
+        if holds_barrier { setup::guard(&mut tx, &self.mode).await?; }
         Runs::take_turn(&mut tx).await?;
         Ok(tx)
     }
 
-    /// Begins the transaction that records the rows, which must not commit unless all of them have. A batch that
-    /// is tried again may be there already, so Redis is told of every row.
-    async fn commit_on_shards(&mut self, tx: Session, changes: &[Change]) -> Result<Session> {
-        tx.commit().await?;
+    /// The rows commit by themselves, since `tx` must not record them unless all have. A batch that is tried
+    /// again may be there already, so Redis is told of every row.
+    async fn apply_on_shards(&self, tx: &mut Session, origin: Origin, changes: &[Change]) -> Result<Vec<Fate>> {
+        let mut own = self.store.begin_bulk().await?;
+        let fates = self.apply(&mut own, origin, changes).await?;
+        own.commit().await?;
         self.store.sequence(&self.mode).await?;
-        let mut tx = self.begin().await?;
-        self.runs.follow(&mut tx).await?;
         let told = changes.iter().filter(|_| self.mode.redis().is_some());
         for pairs in told.collect_vec().chunks(MAX_LIST) {
-            invalidations::add_pairs(&mut tx, pairs).await?;
+            invalidations::add_pairs(tx, pairs).await?;
         }
-        Ok(tx)
+        Ok(fates)
     }
 
     /// Without shards, it also leaves the jobs that tell Redis.

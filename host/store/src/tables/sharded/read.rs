@@ -1,9 +1,12 @@
 //! Reads or locks targets, and then reads their reactions. The rows are those of [`batch`](crate::batch).
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::{Itertools, chain};
 
 use super::barrier;
+use crate::buckets::SKEW_SECONDS;
+use crate::model::now_unix_ms;
+use crate::names::{Target, TargetId};
 use crate::batch::{Keys, Lock, distinct, tag};
 use crate::connection::Session;
 use crate::engine::{Dialect, placeholders};
@@ -14,8 +17,35 @@ use crate::store::MAX_LIST;
 
 /// With every kind, their rows are just under what a tablet gives to one query.
 const PAIRS_PER_QUERY: usize = 150;
+/// Only a user who changes their reaction without a pause needs more.
+const MAX_REREADS: usize = 20;
 
+/// Counts are read before reactions, and so may lack one that has just been made. Its target is then read again,
+/// until the same row has been seen on both sides of the counts.
 pub(crate) async fn read(session: &mut Session, keys: &Keys<'_>) -> Result<Vec<Row>> {
+    let (mut rows, mut seen) = (read_once(session, keys).await?, HashSet::default());
+    for _ in 0..MAX_REREADS {
+        let since_ms = now_unix_ms() - SKEW_SECONDS * 1_000;
+        let new = rows.iter().filter(|row| {
+            row.integer(0).is_ok_and(|it| it == tag::PAIR)
+                && row.integer(7).is_ok_and(|unix_ms| unix_ms >= since_ms)
+                && row.integer(6).is_ok_and(|id| seen.insert(id))
+        });
+        let doubted: HashSet<Target> = new.map(target).try_collect()?;
+        if doubted.is_empty() {
+            break;
+        }
+        rows.retain(|row| target(row).is_ok_and(|it| !doubted.contains(&it)));
+        rows.extend(read_once(session, &keys.of(&doubted)).await?);
+    }
+    Ok(rows)
+}
+
+fn target(row: &Row) -> Result<Target> {
+    Ok(Target::stored(TargetId(row.integer(2)?), &row.clone().text(1)))
+}
+
+async fn read_once(session: &mut Session, keys: &Keys<'_>) -> Result<Vec<Row>> {
     let posts = chain!(
         keys.posts.iter().copied(),
         keys.likes.iter().map(|it| it.1),
