@@ -74,9 +74,11 @@ async fn a_user_with_many_rows_hides_no_other_users(it: Fixture) {
         let whole = answers.iter().map(|answer| answer.is_whole).collect_vec();
         let is_tried = extent == Extent::Whole && !it.store.is_sharded();
         assert_eq!(whole, sizes.map(|(_, size)| is_tried && size <= MAX_WHOLE));
-        let liked =
-            answers.iter().map(|it| {
-            feed.iter().filter_map(|of| it.own.get(of)).filter(|own| own.kinds != Kinds::NONE).count()
+        let liked = answers.iter().map(|it| {
+            feed.iter()
+                .filter_map(|of| it.own.get(of))
+                .filter(|own| own.kinds != Kinds::NONE)
+                .count()
         });
         assert_eq!(liked.collect_vec(), [1, 3, 2, 3, 2]);
     }
@@ -174,14 +176,14 @@ async fn seeded_batches_match_a_model(it: Fixture) {
     let users = model.keys().map(|pair| pair.0.clone()).dedup().chain(["nobody".parse().unwrap()]);
     let users = users.collect_vec();
     // Shards answer only for the targets that are named.
-    let named = model.keys().map(|pair| pair.1.clone()).filter(|_| it.store.is_sharded());
-    let named = named.unique().collect_vec();
-    let answers = ask(&it, users.iter().map(|user| (user, named.clone())), Extent::Whole).await;
+    let named = model.keys().cloned().filter(|_| it.store.is_sharded()).into_group_map();
+    let each = users.iter().map(|user| (user, named.get(user).cloned().unwrap_or_default()));
+    let answers = ask(&it, each, Extent::Whole).await;
     assert!(answers.iter().all(|answer| answer.is_whole != it.store.is_sharded()));
     let read = users.iter().zip_eq(answers).flat_map(|(by, answer)| {
         answer.own.into_iter().map(|(of, own)| ((by.clone(), of), own.kinds))
     });
-    assert_eq!(BTreeMap::from_iter(read.filter(|it| it.1 != Kinds::NONE)), model);
+    assert_eq!(BTreeMap::from_iter(read), model);
     let thumbs = model.keys().filter_map(|(by, of)| by.number().zip(of.post())).collect_vec();
     let users = thumbs.iter().map(|like| like.0).dedup().collect_vec();
     assert_eq!(it.store.likes_of(&users).await.unwrap(), thumbs.iter().copied().collect());

@@ -159,7 +159,7 @@ impl Importer {
                 true => self.apply_on_shards(&mut tx, origin, &changes).await?,
                 false => self.apply(&mut tx, origin, &changes).await?,
             };
-new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
+            new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
             if !withdraw {
                 self.runs.record(&mut tx, &stretches(rows, &hashes, &fates, undated_ms)).await?;
             }
@@ -176,7 +176,8 @@ new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
     /// Creates the posts, and marks the deleted ones, whose ids have never been used here.
     pub async fn add_posts(&mut self, records: &[PostRecord]) -> Result<Vec<Fate>> {
         self.commit().await?;
-        let mut tx = self.begin(true).await?; let used = posts::used(&mut tx, records).await?;
+        let mut tx = self.begin(true).await?;
+        let used = posts::used(&mut tx, records).await?;
         let mut seen = HashSet::new();
         let is_new = |id| !used.contains(&id) && !self.assumed_posts.contains_key(&id);
         let new = records.iter().enumerate().filter(|(_, it)| is_new(it.id) && seen.insert(it.id));
@@ -193,21 +194,28 @@ new.into_iter().zip(applied).for_each(|(at, it)| fates[at] = it);
     }
 
     /// One that waits for another transaction must not hold the barrier.
-async fn begin(&self, holds_barrier: bool) -> Result<Session> {
+    async fn begin(&self, holds_barrier: bool) -> Result<Session> {
         if self.manner.dry_run {
             let mut session = self.store.reader().await?;
             session.be_patient();
             return Ok(session);
         }
         let mut tx = self.store.begin_bulk().await?;
-        if holds_barrier { setup::guard(&mut tx, &self.mode).await?; }
+        if holds_barrier {
+            setup::guard(&mut tx, &self.mode).await?;
+        }
         Runs::take_turn(&mut tx).await?;
         Ok(tx)
     }
 
     /// The rows commit by themselves, since `tx` must not record them unless all have. A batch that is tried
     /// again may be there already, so Redis is told of every row.
-    async fn apply_on_shards(&self, tx: &mut Session, origin: Origin, changes: &[Change]) -> Result<Vec<Fate>> {
+    async fn apply_on_shards(
+        &self,
+        tx: &mut Session,
+        origin: Origin,
+        changes: &[Change],
+    ) -> Result<Vec<Fate>> {
         let mut own = self.store.begin_bulk().await?;
         let fates = self.apply(&mut own, origin, changes).await?;
         own.commit().await?;

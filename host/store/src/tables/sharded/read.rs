@@ -4,13 +4,13 @@ use foldhash::{HashMap, HashSet};
 use itertools::{Itertools, chain};
 
 use super::barrier;
-use crate::buckets::SKEW_SECONDS;
-use crate::model::now_unix_ms;
-use crate::names::{Target, TargetId};
 use crate::batch::{Keys, Lock, distinct, tag};
+use crate::buckets::SKEW_SECONDS;
 use crate::connection::Session;
 use crate::engine::{Dialect, placeholders};
 use crate::error::Result;
+use crate::model::now_unix_ms;
+use crate::names::{Target, TargetId};
 use crate::row::{Row, Sql, Value};
 use crate::shards::{Shards, Slot};
 use crate::store::MAX_LIST;
