@@ -77,8 +77,9 @@ CREATE TABLE thumbup_pending (
   logged BIGINT NOT NULL,
   payload MEDIUMBLOB NOT NULL,
   slot TINYINT UNSIGNED NOT NULL,
-  token BIGINT NOT NULL PRIMARY KEY,
-  KEY thumbup_pending_order (id)
+  token BIGINT NOT NULL,
+  PRIMARY KEY (id, token),
+  KEY thumbup_pending_token (token)
 ) ENGINE = InnoDB;
 
 CREATE TABLE thumbup_trend_log (

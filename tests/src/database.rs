@@ -142,10 +142,10 @@ impl Database {
         tables
     }
 
-    /// Takes every row out of every table.
+    /// Takes every row out of every table, on a server.
     pub async fn clear(&self) {
         for name in self.tables().await {
-            self.query(&format!("DELETE FROM `{name}`")).await;
+            self.query(&format!("TRUNCATE `{name}`")).await;
         }
     }
 

@@ -42,7 +42,7 @@ pub use stack::{Kind, Stack};
 pub use staleness::{Answer, MAX_STALENESS, right_by};
 pub use tokens::{JWT_FLAGS, JWT_SECRET, claims, hs256, signed, token};
 pub use topology::{RedisGroup, Topology};
-pub use vitess::Vitess;
+pub use vitess::{Tablet, Vitess};
 pub use webhook::{Call, Conduct, WEBHOOK_SECRET, Webhook};
 
 /// Generous, since it only ends a test that would hang.

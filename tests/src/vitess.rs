@@ -140,9 +140,14 @@ impl Vitess {
         let new = self.control.add_shards(SHARDED, ranges(shards)).await;
         let [from, to] = [&self.shards, &new].map(|all| all.iter().map(|it| &it.shard).join(","));
         let reshard = ["Reshard", "--workflow=grow", "--target-keyspace", SHARDED];
-        let create = ["create", "--source-shards", &from, "--target-shards", &to];
+        let create =
+            ["create", "--source-shards", &from, "--target-shards", &to, "--tablet-types=primary"];
         self.control.run(reshard.into_iter().chain(create)).await;
-        // It refuses until the copy has ended.
+        let copying = "SELECT message FROM _vt.vreplication WHERE pos = '' OR state <> 'Running' \
+                       UNION ALL SELECT table_name FROM _vt.copy_state";
+        for shard in &new {
+            eventually("the rows are copied", async || shard.query(copying).await.is_empty()).await;
+        }
         let switch = ["switchtraffic", "--enable-reverse-replication=false"];
         self.control.run(reshard.into_iter().chain(switch)).await;
         self.control.run(reshard.into_iter().chain(["complete"])).await;
@@ -182,16 +187,18 @@ impl Control {
 
     /// Repeats it until it succeeds.
     async fn run(&self, args: impl IntoIterator<Item = &str>) {
-        let (args, mut said) = (args.into_iter().collect_vec(), Vec::new());
+        let (args, mut said) = (args.into_iter().collect_vec(), 0);
         eventually(&format!("vtctldclient {} succeeds", args[0]), async || {
             let mut command = program("vtctldclient", &self.folder);
             command.arg(format!("--server=127.0.0.1:{}", self.port));
             command.arg("--action-timeout=40s").args(&args);
             let output =
                 tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
-            if !output.status.success() && said.len() != output.stderr.len() {
-                eprintln!("{}", String::from_utf8_lossy(&output.stderr).trim());
-                said = output.stderr;
+            let text =
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            if !output.status.success() && said != text.len() {
+                eprintln!("vtctldclient: {}", text.trim());
+                said = text.len();
             }
             output.status.success()
         })

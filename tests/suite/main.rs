@@ -92,3 +92,4 @@ mod stored;
 mod tokens;
 mod top;
 mod transfer;
+mod vitess;

@@ -75,6 +75,27 @@ pub(crate) fn install_new_redis() -> Result<()> {
     Ok(())
 }
 
+/// Builds Vitess, beside the MySQL and the etcd that it needs. `tests/src/vitess.rs` looks for them all.
+pub(crate) fn install_vitess() -> Result<()> {
+    const MODULE: &str = "vitess.io/vitess@v0.24.4";
+    let bin = conda_environment("vitess-0.24.4", "bin/etcd", &["mysql-server=8.4", "etcd=3.4"])?;
+    let bin = bin.context("put micromamba on PATH, to install the servers that Vitess needs")?;
+    let missing = ["vtgate", "vttablet", "vtctld", "vtctldclient"];
+    let missing = Vec::from_iter(missing.into_iter().filter(|name| !bin.join(name).exists()));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    ensure!(is_installed("go"), "put Go 1.26 or later on PATH, to build Vitess");
+    // Its go.mod has an exclusion, so it can be installed only from its own folder.
+    let module = command(&format!("go mod download -json {MODULE}")).read()?;
+    let module: serde_json::Value = serde_json::from_str(&module)?;
+    command("go install -trimpath -gcflags=all=-dwarf=false -ldflags=-s")
+        .args(missing.iter().map(|name| format!("./go/cmd/{name}")))
+        .current_dir(module["Dir"].as_str().context("go named no folder for Vitess")?)
+        .envs([("GOBIN", bin.as_os_str()), ("CGO_ENABLED", "0".as_ref())])
+        .run()
+}
+
 fn apt_get() -> Result<Command> {
     let line = "env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120";
     if command("id -u").read()? == "0" {

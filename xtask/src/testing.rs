@@ -29,8 +29,9 @@ const USUAL_PROGRAMS: [Package; 11] = [
 const RARE_PROGRAMS: [Package; 4] =
     [system::PGBOUNCER, system::RABBITMQ, system::PROMTOOL, system::FIREFOX];
 
-/// Filters for the tests of `tests/suite` that need one of those, Python or the newest Redis.
-const RARE: [&str; 8] = [
+/// Filters for the tests of `tests/suite` that need one of those, Python, Vitess or the newest Redis.
+const RARE: [&str; 9] = [
+    ON_VITESS,
     "events::amqp::",
     "through_a_pooler",
     "on_a_pooled_connection",
@@ -42,6 +43,7 @@ const RARE: [&str; 8] = [
 ];
 /// These keep the cores busy, whereas the others mostly wait.
 const FAULT_PLANS: &str = "fault_plans::";
+const ON_VITESS: &str = "on_vitess";
 /// Filters for the part of `tests/suite` that runs on SQLite alone, or on files.
 const QUICK: &str = "::sqlite top::formats:: top::input:: top::logs:: top::questions:: top::replay:: \
                      --skip sqlite_ --skip nginx";
@@ -65,11 +67,12 @@ pub(crate) fn usual() -> Result<()> {
 pub(crate) fn all() -> Result<()> {
     system::install_missing(&[&USUAL_PROGRAMS[..], &RARE_PROGRAMS].concat())?;
     system::install_new_redis()?;
+    system::install_vitess()?;
     let (node, python) = (Node::get()?, Python::get()?);
     build()?;
     crates()?;
-    node.add_to(&mut suite(3, &format!("--skip {FAULT_PLANS}"))?)?.run()?;
-    suite(1, FAULT_PLANS)?.run()?;
+    node.add_to(&mut suite(3, &format!("--skip {FAULT_PLANS} --skip {ON_VITESS}"))?)?.run()?;
+    suite(1, &format!("{FAULT_PLANS} {ON_VITESS}"))?.run()?;
     in_javascript(&node, "Chromium,Firefox")?;
     packages::build_component(&Wasm::get()?)?;
     in_rust_example("cargo test --locked")?.run()?;

@@ -92,7 +92,7 @@ pub(crate) struct Stamped {
 
 #[derive(Default)]
 pub(crate) struct Shards {
-    keyspace: String,
+    pub(crate) keyspace: String,
     /// Each shard by its first slot, in order.
     starts: RwLock<Vec<Slot>>,
     down: RwLock<Vec<(Slot, Instant)>>,

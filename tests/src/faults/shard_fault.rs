@@ -23,7 +23,9 @@ pub(super) async fn inject(fault: Fault, world: &mut World, rng: &mut Rng) {
         Fault::Reparent => cluster.reparent(index).await,
         Fault::Reshard => cluster.reshard(2 * cluster.shards.len()).await,
         Fault::CommitOnOneShard => commit_on_one_shard(world, index).await,
-        _ => lose_shard(world, index, fault == Fault::FreezeShard, rng).await,
+        // A vtgate has a use of its own for the first.
+        Fault::KillShard => lose_shard(world, 0, false, rng).await,
+        _ => lose_shard(world, index, true, rng).await,
     }
     world.database.vitess().wait().await;
 }
@@ -73,7 +75,8 @@ async fn lose_shard(world: &mut World, index: usize, freezes: bool, rng: &mut Rn
     if world.feed.is_some() {
         eventually("their events are numbered", is_told).await;
     }
-    assert_eq!(world.hosts[1].call("GET", "/readyz").await.status, 200);
+    world.hosts[1].restart().await;
+    eventually("a new host answers too", async || shows(world, 2).await).await;
 
     let shard = &mut world.database.vitess().shards[index];
     if freezes { shard.process.thaw() } else { shard.mysql.process.restart() }

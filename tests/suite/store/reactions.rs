@@ -359,7 +359,12 @@ async fn an_audit_finds_and_mends_a_wrong_count(it: Fixture) {
     let changes = (0..600).map(|n| change("ann", &format!("vote:{n}"), 1, Action::Only));
     let changes = changes.chain([change("ann", "post:1", 0, Action::On)]).collect_vec();
     it.store.apply(&it.mode, &changes, &[]).await.unwrap();
-    it.database.query("INSERT INTO thumb (userId, blogId) VALUES (7, 1), (8, 1), (7, 9)").await;
+    it.database
+        .query(match it.store.is_sharded() {
+            true => "INSERT INTO thumb (id, userId, blogId) VALUES (1, 7, 1), (2, 8, 1), (3, 7, 9)",
+            false => "INSERT INTO thumb (userId, blogId) VALUES (7, 1), (8, 1), (7, 9)",
+        })
+        .await;
     it.database.query("UPDATE thumbup_target SET counts = '4,x' WHERE name = 'vote:7'").await;
     let all = tallies(&it).await;
     let wrong =

@@ -45,19 +45,21 @@ pub(crate) struct Mysql {
 impl Mysql {
     /// Connects once, to see what kind of server it is.
     pub(crate) async fn new(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
-        let options = url::options(url, ca)?;
-        let with = |setup: &[&str], vitess| {
-            let options = OptsBuilder::from_opts(options.clone()).setup(setup.to_vec());
-            Self { connector: tls::Connector::new(options.into()).into(), vitess }
+        let options = OptsBuilder::from_opts(url::options(url, ca)?);
+        let with = |options: OptsBuilder, vitess| Self {
+            connector: tls::Connector::new(options.into()).into(),
+            vitess,
         };
-        let bare = with(&[], None);
+        // Or the driver asks for these, and a vtgate passes that on to a shard, which may be down.
+        let bare = options.clone().max_allowed_packet(Some(16 << 20)).wait_timeout(Some(60));
+        let bare = with(bare, None);
         let vitess = async {
             let conn = timeout(CONNECT_TIMEOUT, Box::pin(bare.open())).await;
             Vitess::find(conn.map_err(|_| Error::database("connecting timed out"))??).await
         };
         Ok(match vitess.await.with_context(|| format!("cannot open {bare}"))? {
-            Some(vitess) => with(&vitess::SESSION_SETUP, Some(vitess.into())),
-            None => with(&SESSION_SETUP, None),
+            Some(vitess) => with(vitess.set_up(options), Some(vitess.into())),
+            None => with(options.setup(SESSION_SETUP.to_vec()), None),
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, anyhow, ensure};
 use itertools::Itertools;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Row};
+use mysql_async::{Conn, OptsBuilder, Row};
 
 use super::dialect;
 use crate::engine::{Bulk, Catalog, Dialect};
@@ -13,9 +13,8 @@ use crate::shards::Shards;
 
 /// A vtgate ignores `wait_timeout`, so `transaction_timeout` frees a frozen host's locks. Its default mode may
 /// forbid a transaction on two shards, or ask for a two-phase commit, which none of ours needs.
-pub(super) const SESSION_SETUP: [&str; 1] =
-    ["SET transaction_mode = 'multi', transaction_timeout = 8000, innodb_lock_wait_timeout = 2, \
-     transaction_isolation = 'READ-COMMITTED'"];
+const SESSION_SETUP: &str = "SET transaction_mode = 'multi', transaction_timeout = 8000, \
+     innodb_lock_wait_timeout = 2, transaction_isolation = 'READ-COMMITTED'";
 
 /// Each with the column and the type of its one vindex.
 const SHARDED: [(&str, &str, &str); 12] = [
@@ -89,7 +88,7 @@ pub(super) fn set_workload(streams: bool) -> &'static str {
 }
 
 pub(super) struct Vitess {
-    /// The unsharded keyspace, quoted.
+    /// The unsharded keyspace.
     global: String,
     pub(super) shards: Shards,
 }
@@ -111,7 +110,14 @@ impl Vitess {
         let names: Vec<String> = conn.query(shards.listing()).await?;
         shards.set(&names).map_err(anyhow::Error::msg)?;
         conn.disconnect().await?;
-        Ok(Some(Self { global: format!("`{global}`."), shards }))
+        Ok(Some(Self { global, shards }))
+    }
+
+    /// A vtgate tries a setting on the first shard of the present keyspace. So a connection begins in the
+    /// unsharded one, and can be made whichever shard is down.
+    pub(super) fn set_up(&self, options: OptsBuilder) -> OptsBuilder {
+        let setup = vec![SESSION_SETUP.into(), format!("USE `{}`", self.shards.keyspace)];
+        options.db_name(Some(&self.global)).setup(setup)
     }
 
     /// Names the keyspace of each unsharded table.
@@ -120,7 +126,7 @@ impl Vitess {
         let mut text = String::with_capacity(statement.len() + 64);
         for (index, word) in statement.split_inclusive(is_border).enumerate() {
             if UNSHARDED.contains(&word.trim_end_matches(is_border)) {
-                text.push_str(&self.global);
+                text.extend(["`", &self.global, "`."]);
             }
             text.push_str(word);
             // A vtgate takes a page from each shard, and with many that is more than it would hold.
