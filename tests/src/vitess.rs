@@ -105,7 +105,8 @@ impl Vitess {
     /// only what lies together.
     pub async fn query(&self, sql: &str) -> Vec<Vec<String>> {
         let words = sql.split(|it: char| !it.is_alphanumeric() && it != '_').collect_vec();
-        if tables(GLOBAL_SCHEMA).any(|table| words.contains(&table)) {
+        let names = |schema| tables(schema).any(|table| words.contains(&table));
+        if names(GLOBAL_SCHEMA) && !names(SHARDED_SCHEMA) {
             self.global.query(sql).await
         } else if sql.starts_with("INSERT") {
             mysql::query(mysql::connect(self.port, SHARDED).await, sql).await

@@ -14,8 +14,10 @@ use crate::migration::Migration;
 use crate::pulse::Pulse;
 use crate::settings::BackEnds;
 use crate::tasks;
+use crate::throttled_warning::ThrottledWarning;
 
 const ANNOUNCE_PERIOD: Duration = Duration::from_secs(1);
+const SHARD_POLL_PERIOD: Duration = Duration::from_millis(250);
 pub const SWITCH_UNFINISHED: &str = "`thumbup switch` is running, or must be run again";
 
 #[derive(Clone)]
@@ -59,6 +61,10 @@ impl Deployment {
             }
         });
         Self::create(settings, &store, &redis, Adoption::None).await?;
+        if store.is_sharded() {
+            store.poll_shards().await?;
+            tasks::service("watch of the shards", watch_shards(store.clone()));
+        }
         let setup = recorded_setup(&store).await?;
         setup.expect_settings(settings.mode()?)?;
         if let Some(redis) = &redis {
@@ -127,6 +133,15 @@ impl Deployment {
             journal.check_owner().await?;
         }
         Ok(Self { store, setup, l2, journal: journal.map(Arc::new) })
+    }
+}
+
+/// In a task of its own, since a shard that goes down holds up the others until it is noticed.
+async fn watch_shards(store: Store) {
+    static FAILING: ThrottledWarning = ThrottledWarning::new("cannot ask the shards");
+    loop {
+        tokio::time::sleep(SHARD_POLL_PERIOD).await;
+        store.poll_shards().await.unwrap_or_else(|error| FAILING.report(&error));
     }
 }
 

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 use xxhash_rust::xxh64::xxh64;
 
+use crate::error::{Error, Result};
 use crate::model::now_unix_ms;
 use crate::names::Target;
 use crate::row::Row;
@@ -96,6 +98,7 @@ pub(crate) struct Shards {
     /// Each shard by its first slot, in order.
     starts: RwLock<Vec<Slot>>,
     down: RwLock<Vec<(Slot, Instant)>>,
+    polled: Notify,
     pub(crate) stamped: Mutex<Vec<Stamped>>,
 }
 
@@ -152,6 +155,20 @@ impl Shards {
 
     pub(crate) fn set_down(&self, shards: impl Iterator<Item = Slot>) {
         *self.down.write() = shards.map(|shard| (shard, Instant::now() + DOWN_FOR)).collect();
+        self.polled.notify_waiters();
+    }
+
+    /// Returns after each [`Self::set_down`].
+    pub(crate) async fn polled(&self) {
+        self.polled.notified().await;
+    }
+
+    /// For what needs them all. A vtgate would keep it waiting, with its locks and its connection.
+    pub(crate) fn reach_all(&self) -> Result<()> {
+        match self.down.read().iter().any(|&(_, until)| Instant::now() < until) {
+            true => Err(Error::database("a shard is down")),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn is_down(&self, slot: Slot) -> bool {

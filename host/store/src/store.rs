@@ -11,7 +11,7 @@ use crate::heavy_users::HeavyUsers;
 use crate::names::Target;
 use crate::restrictions::KnownRestrictions;
 use crate::row::Value;
-use crate::shards::Slot;
+use crate::shards::{Shards, Slot};
 use crate::types::KnownTypes;
 
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
@@ -74,6 +74,26 @@ impl Store {
         }
     }
 
+    /// Gives the work up as soon as one of its targets' shards is found to be down, since others wait behind it.
+    pub(crate) async fn while_reached<'a, T>(
+        &self,
+        targets: impl Iterator<Item = &'a Target> + Clone,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let Some(shards) = self.engine().shards() else { return work.await };
+        let lost = async {
+            loop {
+                targets.clone().try_for_each(|target| self.reach(target))?;
+                shards.polled().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            error = lost => error,
+            done = work => done,
+        }
+    }
+
     pub(crate) fn server(&self) -> &Server {
         &self.readers.server
     }
@@ -84,6 +104,18 @@ impl Store {
 
     pub(crate) async fn reader(&self) -> Result<Session> {
         Session::new(&self.readers, self.permit.clone()).await
+    }
+
+    /// For a question to every shard.
+    pub(crate) async fn reader_of_all(&self) -> Result<Session> {
+        self.engine().shards().map_or(Ok(()), Shards::reach_all)?;
+        self.reader().await
+    }
+
+    /// For a question to the shards of these targets.
+    pub(crate) async fn reader_of(&self, targets: &[Target]) -> Result<Session> {
+        targets.iter().try_for_each(|target| self.reach(target))?;
+        self.reader().await
     }
 
     pub(crate) async fn writer(&self) -> Result<Session> {

@@ -60,7 +60,12 @@ async fn lose_shard(world: &mut World, index: usize, freezes: bool, rng: &mut Rn
         live.iter().all(|id| item(id).is_some_and(is_right))
     };
     eventually("a feed answers for the other shards", async || shows(world, 1).await).await;
-    eventually("a vote goes on", async || react(world, "bo", live[0]).await == 200).await;
+    let path = format!("{THREAD}/{}/up", lost[0]);
+    eventually("the first host knows too", async || {
+        world.hosts[0].react("ann", &path, true).await;
+        world.hosts[0].as_user("ann", "GET", &feed).await.text().contains(r#""mine":["up"]"#)
+    })
+    .await;
     let mut refused = 0;
     for id in &live {
         refused += usize::from(react(world, "bo", id).await != 200);

@@ -147,11 +147,11 @@ impl Tiers {
         if counted.is_empty() && about.is_none() {
             return Ok(Answer::default());
         }
+        let question = Question { counted: counted.into(), about };
         // Or it would fail all those that share its query.
-        let own = about.iter().flat_map(|about| &about.targets);
-        counted.iter().chain(own).try_for_each(|target| self.store.reach(target))?;
+        question.targets().try_for_each(|target| self.store.reach(target))?;
         let ticket = self.counts.ticket(now_ms());
-        let answer = self.lanes.call(Question { counted: counted.into(), about }).await?;
+        let answer = self.lanes.call(question).await?;
         // Shards keep no log of changed counts.
         for (target, counts) in
             counted.iter().zip(&answer.counts).filter(|_| !self.store.is_sharded())

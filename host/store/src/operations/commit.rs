@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use foldhash::HashMap;
-use futures_util::TryFutureExt;
-use futures_util::future::{join_all, ready};
+
+use futures_util::future::join_all;
 use itertools::Itertools;
 
 use super::posts;
@@ -57,7 +57,7 @@ impl Store {
             let suspects = suspects.iter().filter(|&it| part.iter().any(|of| of.target == *it));
             let suspects = suspects.cloned().collect_vec();
             let applied = apply::with_attempts(|it| self.apply_once(mode, it, &part, &suspects));
-            (places, ready(self.reach(&part[0].target)).and_then(|()| applied).await)
+            (places, self.while_reached(std::iter::once(&part[0].target), applied).await)
         });
         joined(join_all(parts).await)
     }

@@ -1,8 +1,10 @@
 //! Runs the sequencer, reads the change log, and clears away the rows that are only kept for a while.
 
-use super::shards::{self, Polled};
-use crate::error::Result;
+use itertools::Itertools;
+
+use crate::error::{Error, Result};
 use crate::model::now_unix_ms;
+use crate::shards::{Shards, Slot};
 use crate::store::{Store, retry};
 use crate::tables::counters::{Counter, NUMBERS_PER_MS};
 use crate::tables::log::LogEntry;
@@ -28,23 +30,31 @@ pub struct Backlog {
 }
 
 impl Store {
-    /// Also brings the bans and locks in memory up to date, and what is known of the shards.
+    /// Also brings the bans and locks in memory up to date.
     pub async fn backlog(&self) -> Result<Backlog> {
-        let session = &mut self.reader().await?;
-        let polled = shards::poll(session).await?;
+        let live = self.engine().shards().map(Shards::live_slots).map(|all| all.concat());
+        let pending = match &live {
+            Some(slots) if slots.is_empty() => return Err(Error::database("every shard is down")),
+            Some(slots) => {
+                format!("1 FROM thumbup_pending WHERE slot IN ({}) LIMIT 1", slots.iter().join(","))
+            }
+            None => "MAX(id) FROM thumbup_pending".into(),
+        };
         let sql = format!(
-            "SELECT (SELECT used FROM thumbup_counter WHERE id = {}), {}, \
+            "SELECT (SELECT used FROM thumbup_counter WHERE id = {}), (SELECT {pending}), \
              (SELECT MIN(dueMs) FROM thumbup_job), (SELECT used FROM thumbup_counter WHERE id = {})",
             Counter::Log as u8,
-            if polled.is_some() { "NULL" } else { "(SELECT MAX(id) FROM thumbup_pending)" },
             Counter::Restrictions as u8
         );
+        let session = &mut self.reader().await?;
         let row = session.rows(&sql).await?.remove(0);
         restrictions::catch_up(session, &self.restrictions, row.integer(3)?).await?;
-        let has_jobs = !row.is_null(2) && row.integer(2)? <= now_unix_ms();
-        let Polled { has_pending, is_whole } =
-            polled.unwrap_or(Polled { has_pending: !row.is_null(1), is_whole: true });
-        Ok(Backlog { log_end: row.integer(0)?, needs_sequencer: has_pending, has_jobs, is_whole })
+        Ok(Backlog {
+            log_end: row.integer(0)?,
+            needs_sequencer: !row.is_null(1),
+            has_jobs: !row.is_null(2) && row.integer(2)? <= now_unix_ms(),
+            is_whole: live.is_none_or(|slots| slots.len() == Slot::all().count()),
+        })
     }
 
     /// Publishes the events, trends and changed targets of every transaction that has committed. Any

@@ -14,7 +14,7 @@ use crate::tables::{reactions, targets};
 impl Store {
     /// In the order of `asked`, and for each the newest first.
     pub async fn look_up(&self, asked: &[Target], users: &[User]) -> Result<Vec<Reaction>> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of(asked).await?;
         session.expect_many_rows();
         let (stored, wanted) = (targets::read(session, asked).await?, HashSet::from_iter(users));
         // A row costs about as much as a lookup, so a target with few is read whole.

@@ -13,7 +13,7 @@ pub enum Among {
 impl Store {
     /// How many ids posts have ever used, and other targets use now. It may read whole indexes.
     pub async fn count_ids(&self) -> Result<usize> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of_all().await?;
         session.be_patient();
         let sql = "SELECT (SELECT COUNT(*) FROM blog) + (SELECT COUNT(*) FROM thumbup_deleted) \
                    + (SELECT COUNT(*) FROM thumbup_target)";
@@ -26,7 +26,7 @@ impl Store {
         after: i64,
         limit: usize,
     ) -> Result<Vec<PostId>> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of_all().await?;
         let (table, id) = match among {
             Among::Live => ("blog", "id"),
             Among::Deleted => ("thumbup_deleted", "blogId"),
@@ -38,7 +38,7 @@ impl Store {
 
     /// From `highest` down.
     pub async fn post_ids_down_from(&self, highest: i64, limit: usize) -> Result<Vec<PostId>> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of_all().await?;
         let sql = format!(
             "SELECT id FROM blog WHERE id BETWEEN 1 AND {highest} ORDER BY id DESC LIMIT {limit}"
         );

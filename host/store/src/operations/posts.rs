@@ -23,7 +23,8 @@ pub struct Saved {
 impl Store {
     /// Each post with its count, in the order of `ids`.
     pub async fn posts(&self, ids: &[PostId]) -> Result<Vec<Presence<(Post, i64)>>> {
-        get_all(&mut self.reader().await?, ids).await
+        let targets = ids.iter().map(|&id| id.into()).collect_vec();
+        get_all(&mut self.reader_of(&targets).await?, ids).await
     }
 
     /// The title of each post, in the order of `ids`.
@@ -182,6 +183,7 @@ async fn write(tx: &mut Session, id: PostId, draft: &Draft, new: bool) -> Result
 }
 
 async fn begin_edit(store: &Store, mode: &Mode, id: PostId) -> Result<(Session, Invalidation)> {
+    store.reach(&id.into())?;
     let mut tx = store.begin().await?;
     setup::guard(&mut tx, mode).await?;
     let stale = jobs::add_invalidation(&mut tx, mode.redis().is_some(), vec![id.into()]).await?;

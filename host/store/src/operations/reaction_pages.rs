@@ -71,7 +71,7 @@ impl Store {
         kind: Kind,
         (from, limit): (Bookmark, usize),
     ) -> Result<Page<Reaction, Bookmark>> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of(std::slice::from_ref(target)).await?;
         let likes = match target.post().filter(|_| from.likes.0 > 0) {
             Some(post) => like_pages::of_post(session, post, from.likes, limit + 1).await?,
             None => Vec::new(),
@@ -97,7 +97,7 @@ impl Store {
         type_name: Option<&str>,
         (from, limit): (Bookmark, usize),
     ) -> Result<Page<Reaction, Bookmark>> {
-        let session = &mut self.reader().await?;
+        let session = &mut self.reader_of_all().await?;
         let with_likes = from.likes.0 > 0 && type_name.is_none_or(|name| name == POST);
         let likes = match user.number().filter(|_| with_likes) {
             Some(user) => like_pages::of_user(session, user, from.likes, limit + 1).await?,

@@ -67,6 +67,12 @@ pub struct Own {
     pub counts: Option<Counts>,
 }
 
+impl Question {
+    pub fn targets(&self) -> impl Iterator<Item = &Target> + Clone {
+        self.counted.iter().chain(self.about.as_ref().map_or(&[][..], |about| &about.targets))
+    }
+}
+
 impl About {
     fn tables(&self) -> impl Iterator<Item = Table> {
         [Table::Likes, Table::Reactions].into_iter().filter(|&table| match self.extent {
@@ -95,6 +101,11 @@ enum Way {
 impl Store {
     /// In the order asked.
     pub async fn read(&self, questions: &[Question]) -> Result<Vec<Answer>> {
+        self.while_reached(questions.iter().flat_map(Question::targets), self.answers(questions))
+            .await
+    }
+
+    async fn answers(&self, questions: &[Question]) -> Result<Vec<Answer>> {
         let session = &mut self.reader().await?;
         let mut answers = questions.iter().map(|_| Answer::default()).collect_vec();
         let mut open = (0..).zip(questions).map(|(index, it)| (index, self.way(it))).collect_vec();

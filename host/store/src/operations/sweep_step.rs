@@ -35,7 +35,7 @@ impl Store {
         if !(self.is_sharded() && matches!(sweep, Sweep::MergeTargets { .. })) {
             return self.step(mode, job, sweep, None).await;
         }
-        let rows = sweep.rows_left(&mut self.reader().await?, PAGE).await?;
+        let rows = sweep.rows_left(&mut self.reader_of_all().await?, PAGE).await?;
         let copied = self.step(mode, job, sweep, Some((&rows, Action::On))).await?;
         if !copied.has_more {
             return Ok(copied);
@@ -58,7 +58,7 @@ impl Store {
             // Outside the transaction, since a search may be slow.
             let rows = match half {
                 Some((rows, _)) => rows.into(),
-                None => sweep.rows_left(&mut self.reader().await?, PAGE).await?,
+                None => sweep.rows_left(&mut self.reader_of_all().await?, PAGE).await?,
             };
             if rows.is_empty() {
                 return Ok(Swept::default());

@@ -16,7 +16,7 @@ impl Store {
     /// Whether the user has a reaction, is a post's author, or is named by a ban, a job, or an event other
     /// than their erasure.
     pub async fn has_rows_of(&self, user: &User) -> Result<bool> {
-        has_rows(&mut self.reader().await?, user).await
+        has_rows(&mut self.reader_of_all().await?, user).await
     }
 
     /// Whether a merge from or into the user is under way.

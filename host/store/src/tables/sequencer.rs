@@ -18,7 +18,7 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::names::Target;
 use crate::row::Value;
-use crate::shards::Slot;
+use crate::shards::{Shards, Slot};
 use crate::store::MAX_LIST;
 
 const ROWS_PER_STEP: usize = 2 * MAX_LIST;
@@ -36,6 +36,7 @@ pub(crate) enum Reach {
 /// Makes the transaction the sequencer, and publishes the first rows. Returns whether there may be more. The
 /// transaction must not have begun with a shard, since a vtgate commits in the order of first use.
 pub(crate) async fn step(tx: &mut Session, reach: Reach) -> Result<bool> {
+    tx.shards().filter(|_| reach == Reach::All).map_or(Ok(()), Shards::reach_all)?;
     counters::lock(tx, Counter::Events).await?;
     let slots = tx.shards().map(|shards| {
         Slot::all().filter(|&slot| reach == Reach::All || !shards.is_down(slot)).collect_vec()

@@ -51,14 +51,14 @@ impl Mysql {
             vitess,
         };
         // Or the driver asks for these, and a vtgate passes that on to a shard, which may be down.
-        let bare = options.clone().max_allowed_packet(Some(16 << 20)).wait_timeout(Some(60));
-        let bare = with(bare, None);
+        let quiet = options.clone().max_allowed_packet(Some(16 << 20)).wait_timeout(Some(60));
+        let bare = with(quiet.clone(), None);
         let vitess = async {
             let conn = timeout(CONNECT_TIMEOUT, Box::pin(bare.open())).await;
             Vitess::find(conn.map_err(|_| Error::database("connecting timed out"))??).await
         };
         Ok(match vitess.await.with_context(|| format!("cannot open {bare}"))? {
-            Some(vitess) => with(vitess.set_up(options), Some(vitess.into())),
+            Some(vitess) => with(vitess.set_up(quiet), Some(vitess.into())),
             None => with(options.setup(SESSION_SETUP.to_vec()), None),
         })
     }

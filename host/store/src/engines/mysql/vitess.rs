@@ -116,8 +116,8 @@ impl Vitess {
     /// A vtgate tries a setting on the first shard of the present keyspace. So a connection begins in the
     /// unsharded one, and can be made whichever shard is down.
     pub(super) fn set_up(&self, options: OptsBuilder) -> OptsBuilder {
-        let setup = vec![SESSION_SETUP.into(), format!("USE `{}`", self.shards.keyspace)];
-        options.db_name(Some(&self.global)).setup(setup)
+        let then = format!("USE `{}`", self.shards.keyspace);
+        options.db_name(Some(&self.global)).init(vec![SESSION_SETUP]).setup(vec![then])
     }
 
     /// Names the keyspace of each unsharded table.

@@ -48,7 +48,7 @@ struct Sums {
 impl Store {
     /// The targets with the most standing reactions of these kinds from the last `window` seconds.
     pub async fn trending(&self, type_name: &str, kinds: Kinds, window: i64) -> Result<Trending> {
-        let (session, now) = (&mut self.reader().await?, now_unix_ms() / 1_000);
+        let (session, now) = (&mut self.reader_of_all().await?, now_unix_ms() / 1_000);
         let oldest = ["thumbup_pending", "thumbup_trend_log"].map(|table| {
             format!("COALESCE((SELECT logged FROM {table} ORDER BY id LIMIT 1), {now})")
         });

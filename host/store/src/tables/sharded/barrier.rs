@@ -24,6 +24,7 @@ const MAX_STAMPS: usize = 4;
 
 /// The set-up must be locked exclusively.
 pub(crate) async fn raise(tx: &mut Session) -> Result<()> {
+    tx.shards().map_or(Ok(()), Shards::reach_all)?;
     let mut other = tx.another().await?;
     other.begin().await?;
     other.execute(&format!("UPDATE thumbup_barrier SET stamp = {}", fastrand::i64(..))).await?;
