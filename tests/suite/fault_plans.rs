@@ -43,17 +43,7 @@ async fn sqlite_survives_every_fault_in_both_modes() {
 #[tokio::test(flavor = "multi_thread")]
 async fn on_vitess_shards_may_fail_move_and_split() {
     use Fault::*;
-    let faults = [
-        KillShard,
-        FreezeShard,
-        KillBan,
-        KillMergeOfUsers,
-        FreezeHostHoldingLocks,
-        LoseCommitReply,
-        KillDatabase,
-        CheckBesideTraffic,
-        DeletePost,
-    ];
+    let faults = [KillShard, CommitOnOneShard, KillMergeOfTargets, Reparent, Reshard];
     survives(Plan { engine: Vitess, events: true, ..Plan::new(13, None, false) }, Some(&faults))
         .await;
 }

@@ -170,3 +170,22 @@ async fn on_vitess_a_deployment_moves_in_and_each_like_keeps_to_its_shard() {
         own.len()
     );
 }
+
+#[tokio::test]
+async fn on_vitess_more_jobs_than_one_query_gives_stop_nothing() {
+    let stack = stack().await;
+    let host = stack.host().await;
+    host.declare("vote", json!({"events": true})).await;
+    host.react("ann", "vote/a/like", true).await.ok();
+    // Erasures that have just begun, and sweeps. None is due.
+    let (now, never) = (crate::store::now_ms(), i64::MAX);
+    for (kind, subject) in [(0, "x"), (6, r#"{"ban":"x"}"#)] {
+        let rows = (0..10_001)
+            .map(|id| format!("('{kind}-{id}',{kind},'{subject}',{now},{never},{never})"));
+        stack.database.query(&format!("INSERT INTO thumbup_job VALUES {}", rows.format(","))).await;
+    }
+    host.finish("PUT", "/v1/users/bo/ban", json!(null)).await;
+    host.react("cy", "vote/a/like", true).await.ok();
+    assert_eq!(host.call("DELETE", "/v1/reactions/vote/a").await.status, 204);
+    host.finish("DELETE", "/v1/users/ann", json!(null)).await;
+}

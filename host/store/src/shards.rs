@@ -11,6 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use xxhash_rust::xxh64::xxh64;
 
+use crate::buckets::SKEW_SECONDS;
 use crate::error::{Error, Result};
 use crate::model::now_unix_ms;
 use crate::names::Target;
@@ -26,8 +27,10 @@ pub(crate) fn first_serial() -> i64 {
     now_unix_ms() << RANDOM_BITS | fastrand::i64(0..1 << RANDOM_BITS)
 }
 
-/// More than the difference between the row ids that two hosts give at one moment.
-pub(crate) const ROW_ID_SKEW: i64 = 10_000 << RANDOM_BITS << u8::BITS;
+/// Below any row id that a host gives from now on.
+pub(crate) fn lowest_new_row_id() -> i64 {
+    (now_unix_ms() - SKEW_SECONDS * 1_000) << RANDOM_BITS << u8::BITS
+}
 
 /// The first byte of a keyspace id. No shard begins inside a slot, so its rows are always together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -16,6 +16,8 @@ use crate::types::KnownTypes;
 
 /// Below 1,000, from where MariaDB turns a list into a subquery and may scan the table.
 pub(crate) const MAX_LIST: usize = 900;
+/// The most that Vitess gives to one query, unless it streams them.
+pub(crate) const MAX_ROWS: usize = 10_000;
 /// Connections for the host's own upkeep, beside those for loads.
 const SPARE_READERS: usize = 4;
 

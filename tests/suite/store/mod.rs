@@ -38,3 +38,5 @@ mod reactions;
 mod records;
 mod targets;
 mod trending;
+
+pub use fixture::now_ms;

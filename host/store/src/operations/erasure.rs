@@ -56,15 +56,14 @@ impl Store {
 
     /// Those that were not done at this time.
     pub async fn erasures_since(&self, unix_ms: i64) -> Result<RecentErasures> {
-        let sql = format!(
-            "SELECT id, startedMs, doneMs FROM thumbup_job WHERE doneMs > {unix_ms} AND kind + 0 = {ERASE}"
-        );
+        let lately = format!("doneMs > {unix_ms} AND kind + 0 = {ERASE}");
         let mut recent = RecentErasures::default();
-        for mut row in self.reader().await?.rows(&sql).await? {
+        for mut row in jobs::select(&mut self.reader().await?, "startedMs, doneMs", &lately).await?
+        {
             let running_since =
-                Some(row.integer(1)?).filter(|_| row.integer(2).is_ok_and(|it| it == NEVER));
+                Some(row.integer(0)?).filter(|_| row.integer(1).is_ok_and(|it| it == NEVER));
             recent.oldest_ms = recent.oldest_ms.into_iter().chain(running_since).min();
-            recent.users.push(UserDigest(row.text(0)));
+            recent.users.push(UserDigest(row.text(2)));
         }
         Ok(recent)
     }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::model::now_unix_ms;
 use crate::shards::{Shards, Slot};
@@ -69,6 +70,15 @@ impl Store {
         };
         while retry(step).await? {}
         Ok(())
+    }
+
+    /// For a transaction that excludes writers and tells of it. On shards, that must first number every pending
+    /// event, so most are numbered here, while likes still go on.
+    pub(super) async fn begin_with_events(&self, mode: &Mode) -> Result<Session> {
+        if self.is_sharded() {
+            self.sequence(mode).await?;
+        }
+        self.begin().await
     }
 
     /// The next entries after a position, each with its own. `None` if they do not follow on from there,

@@ -20,6 +20,9 @@ use crate::tables::restrictions::{self, RestrictionRow};
 use crate::tables::sequencer;
 use crate::tables::setup::{self, Mode};
 
+/// Each user's reactions are looked for on every shard, while likes wait.
+const PARTIES_PER_SHARDED_STEP: usize = 10;
+
 /// Whom or what a ban or a lock is for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Party {
@@ -101,10 +104,19 @@ impl Store {
         all: &[(Party, Sanction)],
         dry_run: bool,
     ) -> Result<Result<usize, Obstacle>> {
-        match dry_run {
-            true => Ok(Ok(due(&mut self.reader().await?, all, true).await?.len())),
-            false => self.change_sanctions(mode, all, true).await,
+        if dry_run {
+            return Ok(Ok(due(&mut self.reader().await?, all, true).await?.len()));
         }
+        let mut added = 0;
+        for some in
+            all.chunks(if self.is_sharded() { PARTIES_PER_SHARDED_STEP } else { usize::MAX })
+        {
+            match self.change_sanctions(mode, some, true).await? {
+                Ok(new) => added += new,
+                obstacle => return Ok(obstacle),
+            }
+        }
+        Ok(Ok(added))
     }
 
     async fn change_sanctions(
@@ -124,7 +136,7 @@ impl Store {
             return Ok(Err(Obstacle::TooManyRestrictions));
         }
         retry(|| async {
-            let mut tx = self.begin().await?;
+            let mut tx = self.begin_with_events(mode).await?;
             let deployment = setup::exclude_writers(&mut tx, mode).await?.deployment;
             let changed = impose(&mut tx, all, (is_import, deployment)).await?;
             tx.commit().await.map(|()| Ok(changed))

@@ -147,7 +147,7 @@ impl Store {
     /// Ends its job, unless it has rows left. Returns whether the job is over.
     pub async fn finish_sweep(&self, mode: &Mode, job: &Job, sweep: &Sweep) -> Result<bool> {
         retry(|| async {
-            let mut tx = self.begin().await?;
+            let mut tx = self.begin_with_events(mode).await?;
             setup::exclude_writers(&mut tx, mode).await?;
             if !sweep.rows_left(&mut tx, 1).await?.is_empty() {
                 let is_over = !job.is_running(&mut tx).await?;
@@ -175,8 +175,7 @@ impl Store {
 }
 
 pub(super) async fn running(session: &mut Session) -> Result<Vec<Sweep>> {
-    let rows =
-        session.rows(&format!("SELECT subject FROM thumbup_job WHERE kind = {SWEEP}")).await?;
+    let rows = jobs::select(session, "subject", &format!("kind = {SWEEP}")).await?;
     Ok(rows.into_iter().filter_map(|mut row| serde_json::from_str(&row.text(0)).ok()).collect())
 }
 

@@ -3,7 +3,7 @@
 use super::objections::{MAX_TYPES, Objection, contradiction};
 use crate::connection::Session;
 use crate::error::Result;
-use crate::shards::ROW_ID_SKEW;
+use crate::shards::lowest_new_row_id;
 
 use crate::model::now_unix_ms;
 use crate::names::POST;
@@ -119,12 +119,13 @@ impl Store {
                     Attempt::Decided(found.map_or(Ok(new), Err))
                 }
                 None => {
-                    let last =
-                        tx.rows("SELECT MAX(id) FROM thumbup_reaction").await?[0].integer(0)?;
-                    Attempt::Scan(
-                        Box::new((old, new)),
-                        last - if self.is_sharded() { ROW_ID_SKEW } else { 0 },
-                    )
+                    let last = match self.is_sharded() {
+                        true => lowest_new_row_id(),
+                        false => {
+                            tx.rows("SELECT MAX(id) FROM thumbup_reaction").await?[0].integer(0)?
+                        }
+                    };
+                    Attempt::Scan(Box::new((old, new)), last)
                 }
             },
         };

@@ -13,20 +13,30 @@ use crate::row::{Row, Value};
 use crate::shards::{Slot, first_serial};
 use crate::store::MAX_LIST;
 
-/// Each of their users is tried with each of their targets.
+/// Each of their users is tried with each of their targets, except on shards, which limit the rows.
 const PAIRS_PER_QUERY: usize = 250;
 
 /// Gives `userId, target, kind, id, createTime` for these pairs, and maybe for others.
 pub(crate) async fn select(session: &mut Session, pairs: &[(TargetId, &User)]) -> Result<Vec<Row>> {
     let (mut rows, index) = (Vec::new(), (session.dialect().by_index)("thumbup_hidden_pair"));
     for pairs in pairs.chunks(PAIRS_PER_QUERY) {
-        let (targets, users) = pairs.iter().copied().unzip();
-        let (targets, users): (Vec<TargetId>, Vec<&User>) = (distinct(targets), distinct(users));
+        let (targets, users): (Vec<TargetId>, Vec<&User>) = pairs.iter().copied().unzip();
+        let (among, users) = match session.shards() {
+            Some(_) => {
+                let each = targets.iter().map(|target| format!("({target},?)"));
+                (format!("(target, userId) IN ({})", each.format(",")), users)
+            }
+            None => {
+                let (targets, users) = (distinct(targets).iter().join(","), distinct(users));
+                (
+                    format!("target IN ({targets}) AND userId IN ({})", placeholders(users.len())),
+                    users,
+                )
+            }
+        };
         let sql = format!(
             "SELECT userId, target, kind, id, createTime FROM thumbup_hidden{index} \
-             WHERE target IN ({}) AND userId IN ({}) ORDER BY target, userId, kind",
-            targets.iter().join(","),
-            placeholders(users.len())
+             WHERE {among} ORDER BY target, userId, kind"
         );
         rows.extend(session.run(&sql, users.into_iter().map(Value::from).collect()).await?.rows);
     }

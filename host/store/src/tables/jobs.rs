@@ -6,7 +6,8 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::model::now_unix_ms;
 use crate::names::{Target, TargetId, User, sha256_half};
-use crate::row::Value;
+use crate::row::{Row, Value};
+use crate::store::MAX_ROWS;
 
 /// The `doneMs` of a job that runs, and the `dueMs` of one that is done.
 pub(crate) const NEVER: i64 = i64::MAX;
@@ -52,6 +53,29 @@ impl Invalidation {
 
     pub fn targets(&self) -> Vec<Target> {
         [&self.edited[..], &self.recounted].concat()
+    }
+}
+
+/// Every job that meets a condition, however many. Its id comes after the columns.
+pub(crate) async fn select(
+    session: &mut Session,
+    columns: &str,
+    condition: &str,
+) -> Result<Vec<Row>> {
+    let select = format!("SELECT {columns}, id FROM thumbup_job WHERE {condition}");
+    if session.shards().is_none() {
+        return session.rows(&select).await;
+    }
+    let (sql, mut all) =
+        (format!("{select} AND id > ? ORDER BY id LIMIT {MAX_ROWS}"), Vec::<Row>::new());
+    loop {
+        let after = all.last().and_then(|row| row.0.last().cloned()).unwrap_or("".into());
+        let page = session.run(&sql, vec![after]).await?.rows;
+        let is_last = page.len() < MAX_ROWS;
+        all.extend(page);
+        if is_last {
+            return Ok(all);
+        }
     }
 }
 

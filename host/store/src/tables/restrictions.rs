@@ -11,10 +11,10 @@ use crate::error::Result;
 use crate::model::now_unix_ms;
 use crate::restrictions::{KnownRestrictions, Restriction, Restrictions, Subject};
 use crate::row::{Row, Value};
-use crate::store::MAX_LIST;
+use crate::store::{MAX_LIST, MAX_ROWS};
 
 pub(crate) const LIFTED_MS: i64 = 86_400_000;
-const ROWS_PER_PAGE: usize = 10_000;
+
 const SELECT: &str = "SELECT digest, name, state FROM thumbup_restriction";
 
 #[derive(Clone, PartialEq)]
@@ -59,11 +59,11 @@ pub(crate) async fn read_all<E: From<crate::Error>>(
     session: &mut Session,
     mut take: impl FnMut(RestrictionRow) -> Result<(), E>,
 ) -> Result<(), E> {
-    let sql = format!("{SELECT} WHERE digest > ? ORDER BY digest LIMIT {ROWS_PER_PAGE}");
+    let sql = format!("{SELECT} WHERE digest > ? ORDER BY digest LIMIT {MAX_ROWS}");
     let mut after = Some(String::new());
     while let Some(last) = after {
         let rows = session.run(&sql, vec![Value::Text(last)]).await?.rows;
-        let is_full = rows.len() == ROWS_PER_PAGE;
+        let is_full = rows.len() == MAX_ROWS;
         let rows = rows.into_iter().filter_map(RestrictionRow::read).collect_vec();
         after = rows.last().filter(|_| is_full).map(|row| row.subject.to_string());
         rows.into_iter().filter(|it| it.state != <_>::default()).try_for_each(&mut take)?;
@@ -114,9 +114,9 @@ pub(crate) async fn catch_up(
     let ([version], now) = (counters::read(session, [Counter::Restrictions]).await?, now_unix_ms());
     let own = known.read().version;
     let can_follow = own < version && now - *confirmed_ms < LIFTED_MS / 2;
-    let sql = format!("{SELECT} WHERE version > {own} LIMIT {ROWS_PER_PAGE}");
+    let sql = format!("{SELECT} WHERE version > {own} LIMIT {MAX_ROWS}");
     let changed = if can_follow { session.rows(&sql).await? } else { Vec::new() };
-    if can_follow && changed.len() < ROWS_PER_PAGE {
+    if can_follow && changed.len() < MAX_ROWS {
         let all = &mut *known.all.write();
         for RestrictionRow { subject, state, .. } in
             changed.into_iter().filter_map(RestrictionRow::read)

@@ -15,7 +15,7 @@ use super::events::EventRow;
 use super::pending::{self, Pending};
 use crate::batch::{Write, distinct};
 use crate::connection::Session;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::names::Target;
 use crate::row::Value;
 use crate::shards::{Shards, Slot};
@@ -24,6 +24,8 @@ use crate::store::MAX_LIST;
 const ROWS_PER_STEP: usize = 2 * MAX_LIST;
 const BYTES_PER_STEP: i64 = 2 << 20;
 const RUNS_PER_STATEMENT: usize = 100;
+/// Every like waits meanwhile.
+const MAX_STEPS_UNDER_BARRIER: usize = 3;
 
 /// Which shards a step is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,8 +101,12 @@ pub(crate) async fn add_events(
         return pending::write_with(tx, Write::default(), told).await;
     }
     // No one shard's rows come after those of all the others.
-    while step(tx, Reach::All).await? {}
-    pending::publish(tx, &told).await
+    for _ in 0..MAX_STEPS_UNDER_BARRIER {
+        if !step(tx, Reach::All).await? {
+            return pending::publish(tx, &told).await;
+        }
+    }
+    Err(Error::Conflict("the sequencer is behind".into()))
 }
 
 /// A run of ids without a gap can have no row that was not seen.

@@ -79,10 +79,9 @@ pub(super) async fn clear_erased_authors(
     new: &[(usize, &PostRecord)],
     (deployment, since_ms): (i64, i64),
 ) -> Result<()> {
-    let sql =
-        format!("SELECT id FROM thumbup_job WHERE kind = {ERASE} AND startedMs >= {since_ms}");
-    let erased: HashSet<_> =
-        tx.rows(&sql).await?.iter_mut().map(|row| UserDigest(row.text(0))).collect();
+    let rows =
+        jobs::select(tx, "0", &format!("kind = {ERASE} AND startedMs >= {since_ms}")).await?;
+    let erased: HashSet<_> = rows.into_iter().map(|mut row| UserDigest(row.text(1))).collect();
     for (_, PostRecord { id, draft, .. }) in new.iter().filter(|_| !erased.is_empty()) {
         let author = draft.as_ref().and_then(|draft| draft.author_id.as_ref());
         if let Some(author) =

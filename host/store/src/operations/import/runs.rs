@@ -13,12 +13,11 @@ use crate::connection::Session;
 use crate::error::Result;
 use crate::model::Reaction;
 use crate::names::{Target, User};
-use crate::store::MAX_LIST;
+use crate::store::{MAX_LIST, MAX_ROWS};
 use crate::tables::counters::{self, Counter};
 
 pub(super) const MAX_RUN: usize = 256;
 const ANCHOR_BITS: u32 = 24;
-const PAGE: usize = 10_000;
 
 /// The time is left out, since a spreadsheet changes it when it saves a mended file.
 pub(super) fn hash(Reaction { user, target, kind, .. }: &Reaction) -> u64 {
@@ -61,7 +60,7 @@ impl Runs {
         loop {
             let from = self.followed_to;
             let sql = format!(
-                "SELECT id, anchor FROM thumbup_import WHERE id > {from} ORDER BY id LIMIT {PAGE}"
+                "SELECT id, anchor FROM thumbup_import WHERE id > {from} ORDER BY id LIMIT {MAX_ROWS}"
             );
             let rows = session.rows(&sql).await?;
             for row in &rows {
@@ -69,7 +68,7 @@ impl Runs {
                 self.anchors[anchor / 64] |= 1 << (anchor % 64);
                 self.followed_to = row.integer(0)?;
             }
-            if rows.len() < PAGE {
+            if rows.len() < MAX_ROWS {
                 return Ok(());
             }
         }

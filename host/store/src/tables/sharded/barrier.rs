@@ -14,6 +14,7 @@ use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::row::{Row, Sql};
 use crate::shards::{Shards, Slot, Stamped};
+use crate::tables::jobs::{self, ERASE};
 
 /// For what raises no stamp, such as a restore.
 const MAX_AGE: Duration = Duration::from_secs(10);
@@ -27,7 +28,9 @@ pub(crate) async fn raise(tx: &mut Session) -> Result<()> {
     tx.shards().map_or(Ok(()), Shards::reach_all)?;
     let mut other = tx.another().await?;
     other.begin().await?;
-    other.execute(&format!("UPDATE thumbup_barrier SET stamp = {}", fastrand::i64(..))).await?;
+    // It gives up on a silent shard before the likes that wait for it on the others do.
+    let update = "UPDATE /*vt+ QUERY_TIMEOUT_MS=1500 */ thumbup_barrier";
+    other.execute(&format!("{update} SET stamp = {}", fastrand::i64(..))).await?;
     other.commit().await
 }
 
@@ -51,12 +54,16 @@ pub(super) fn take_stamp(rows: &mut Vec<Row>, slots: usize) -> Result<Option<i64
 
 /// Locks the set-up in shared mode, and reads all that a stamp stands for.
 pub(super) async fn read_terms(tx: &mut Session, lock: &Lock<'_>) -> Result<Vec<Row>> {
-    let since_ms = lock.since_ms.saturating_sub(LATE_MS);
-    let bare = Lock { keys: <_>::default(), numbers: Vec::new(), types: Vec::new(), since_ms };
-    let mut script = (tx.dialect().batches.lock)(&bare);
+    let (keys, numbers, types) = Default::default();
+    let mut script =
+        (tx.dialect().batches.lock)(&Lock { keys, numbers, types, since_ms: i64::MAX });
     script
         .push(Sql::plain(format!("SELECT {},name,0,0,0,definition FROM thumbup_type", tag::TYPE)));
-    tx.run_all(script).await
+    let mut terms = tx.run_all(script).await?;
+    let lately =
+        format!("kind = {ERASE} AND startedMs >= {}", lock.since_ms.saturating_sub(LATE_MS));
+    terms.extend(jobs::select(tx, &format!("{}, id, startedMs", tag::ERASURE), &lately).await?);
+    Ok(terms)
 }
 
 /// The stamp must have been seen after [`read_terms`], in the same transaction.

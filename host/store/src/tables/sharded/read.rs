@@ -15,7 +15,7 @@ use crate::row::{Row, Sql, Value};
 use crate::shards::{Shards, Slot};
 use crate::store::MAX_LIST;
 
-/// With every kind, their rows are just under what a tablet gives to one query.
+/// With every kind, their rows are under what a tablet gives to one query.
 const PAIRS_PER_QUERY: usize = 150;
 /// Only a user who changes their reaction without a pause needs more.
 const MAX_REREADS: usize = 20;
