@@ -96,7 +96,7 @@ pub async fn start(database: &Database, data: &Data) -> u16 {
 async fn create_tables(database: &Database) {
     let (text, vote, tally) = match database {
         Database::Postgres(_) => ("TEXT COLLATE \"C\"", "", "WITH (fillfactor = 70)"),
-        Database::Mysql(_) => ("VARBINARY(255)", "", ""),
+        Database::Mysql(_) | Database::Vitess(_) => ("VARBINARY(255)", "", ""),
         Database::Sqlite(_) => ("TEXT", "WITHOUT ROWID", "WITHOUT ROWID"),
     };
     let columns = format!("who {text}, id {text}, time BIGINT, PRIMARY KEY (who, id)");
@@ -129,7 +129,7 @@ async fn connect(database: &Database) -> Connection {
             let statements = prepared.await.unwrap().try_into().unwrap();
             Connection::Postgres(client, statements)
         }
-        Database::Mysql(_) => {
+        Database::Mysql(_) | Database::Vitess(_) => {
             let options =
                 OptsBuilder::from_opts(Opts::from_url(&url).unwrap()).prefer_socket(false);
             Connection::Mysql(Conn::new(options).await.unwrap())

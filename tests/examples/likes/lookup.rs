@@ -25,6 +25,7 @@ impl Peer {
                 Self::Sqlite(rusqlite::Connection::open(folder.path().join("thumbup.db")).unwrap())
             }
             Database::Mysql(server) => Self::Mysql(server.connect("thumbup").await),
+            Database::Vitess(_) => panic!("it compares with one server"),
             Database::Postgres(server) => {
                 let client = server.connect().await;
                 let sql =
