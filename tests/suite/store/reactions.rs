@@ -176,7 +176,7 @@ async fn seeded_batches_match_a_model(it: Fixture) {
     let users = model.keys().map(|pair| pair.0.clone()).dedup().chain(["nobody".parse().unwrap()]);
     let users = users.collect_vec();
     // Shards answer only for the targets that are named.
-    let named = model.keys().cloned().filter(|_| it.store.is_sharded()).into_group_map();
+    let named = model.keys().filter(|_| it.store.is_sharded()).cloned().into_group_map();
     let each = users.iter().map(|user| (user, named.get(user).cloned().unwrap_or_default()));
     let answers = ask(&it, each, Extent::Whole).await;
     assert!(answers.iter().all(|answer| answer.is_whole != it.store.is_sharded()));
