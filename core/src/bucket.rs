@@ -16,7 +16,7 @@ const SECOND: u16 = 0x7f00;
 /// Heavier adds are rounded by less than they weigh.
 const MAX_EXACT_WEIGHT: u64 = 64;
 /// A cell that has counted more does not give up its lane to a wide one.
-const MAX_SPARE_LEVEL: u16 = 256;
+pub(crate) const MAX_SPARE_LEVEL: u16 = 256;
 
 const _: () = assert!(level::MAX < SECOND);
 

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use crate::bucket::{Bucket, LANES, Precision};
+use crate::bucket::{Bucket, LANES, MAX_SPARE_LEVEL, Precision};
 use crate::ledger::{Entry, Ledger};
 use crate::{Error, TopK};
 
@@ -96,12 +96,39 @@ fn merge_buckets(ours: &Bucket, theirs: &Bucket, depth: usize) -> Bucket {
         }
     }
     cells.sort_unstable_by_key(|&(fingerprint, count)| (Reverse(count), fingerprint));
-    let mut merged = Bucket::default();
-    for (fingerprint, count) in cells {
+    let distinct = || cells.chunk_by(|a, b| a == b).map(|same| same[0]);
+    // A wide cell's second lane must not be one that another key needs.
+    let needed = distinct().filter(|cell| cell.1 > MAX_SPARE_LEVEL.into()).count();
+    let (mut merged, mut spare) = (Bucket::default(), depth.saturating_sub(needed));
+    for (fingerprint, count) in distinct() {
         let is_wide = |side: &Bucket| side.find(fingerprint).is_some_and(|lane| side.is_wide(lane));
-        let precision =
-            if is_wide(ours) || is_wide(theirs) { Precision::Exact } else { Precision::Rounded };
+        let widens = spare > 0 && (is_wide(ours) || is_wide(theirs));
+        spare -= usize::from(widens);
+        let precision = if widens { Precision::Exact } else { Precision::Rounded };
         merged.offer(fingerprint, count, depth, precision);
     }
     merged
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_cells_give_up_their_second_lanes_before_any_key_is_dropped() {
+        let count = |fingerprint: u16| 20_001 + 1_000 * u64::from(fingerprint);
+        let wide = |fingerprints: core::ops::Range<u16>| {
+            let mut bucket = Bucket::default();
+            fingerprints.for_each(|it| bucket.offer(it, count(it), LANES, Precision::Exact));
+            bucket
+        };
+        for (end, exact) in [(6, 3), (8, 1), (9, 0)] {
+            let merged = merge_buckets(&wide(1..5), &wide(5..end), LANES);
+            for fingerprint in 1..end {
+                let error = count(fingerprint) - merged.count(fingerprint);
+                assert!(error <= count(fingerprint) / 100, "{fingerprint} of {end}");
+                assert!(error == 0 || fingerprint < end - exact, "{fingerprint} of {end}");
+            }
+        }
+    }
 }

@@ -26,6 +26,7 @@ pub(crate) enum Counter {
     DeadLetter = 7,
     /// The version of the bans and locks. It changes only under the exclusive barrier.
     Restrictions = 8,
+    // On Vitess, 9 is when a host last ran.
     /// The highest id in `thumbup_reaction` that a migration has yet to give its type.
     Untyped = 20,
 }
