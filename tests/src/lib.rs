@@ -50,10 +50,14 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 const POLL_MS: u64 = 20;
 
 /// Waits until `check` holds.
-pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
+pub async fn eventually(what: &str, check: impl AsyncFnMut() -> bool) {
+    within(GIVE_UP_AFTER, what, check).await;
+}
+
+async fn within(limit: Duration, what: &str, mut check: impl AsyncFnMut() -> bool) {
     let start = Instant::now();
     while !check().await {
-        assert!(start.elapsed() < GIVE_UP_AFTER, "gave up waiting until {what}");
+        assert!(start.elapsed() < limit, "gave up waiting until {what}");
         sleep_ms(POLL_MS).await;
     }
 }

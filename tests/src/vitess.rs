@@ -1,6 +1,7 @@
 //! A real Vitess: etcd, vtctld, a vtgate, and for each shard a tablet with its own MySQL.
 
 use std::process::Command;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use itertools::Itertools;
@@ -8,13 +9,15 @@ use mysql_async::prelude::Queryable;
 use tempfile::TempDir;
 
 use crate::process::{Process, free_port, installed, own_folder, unprivileged};
-use crate::{MysqlServer, eventually, mysql};
+use crate::{MysqlServer, eventually, mysql, sleep_ms, within};
 
 const PROGRAMS: &str = "vitess-0.24.4/bin";
 const SHARDED: &str = "thumbup";
 const GLOBAL: &str = "thumbup_global";
 const SHARDED_SCHEMA: &str = include_str!("../../deploy/vitess/sharded.sql");
 const GLOBAL_SCHEMA: &str = include_str!("../../deploy/vitess/global.sql");
+/// A copy shares the cores with the traffic that it must catch up with.
+const LONGEST_COPY: Duration = Duration::from_secs(300);
 const LOOPBACK: [&str; 2] = ["--bind-address=127.0.0.1", "--grpc-bind-address=127.0.0.1"];
 
 pub struct Tablet {
@@ -127,7 +130,8 @@ impl Vitess {
         let new = self.control.add_tablet(SHARDED, shard).await;
         let applied = "SELECT GTID_SUBSET('$', @@gtid_executed)";
         let written = self.shards[index].query("SELECT @@gtid_executed").await.concat().concat();
-        eventually("the replica has caught up", async || {
+        within(LONGEST_COPY, "the replica has caught up", async || {
+            sleep_ms(200).await;
             new.mysql.query("", &applied.replace('$', &written)).await == [["1"]]
         })
         .await;
@@ -144,10 +148,16 @@ impl Vitess {
         let create =
             ["create", "--source-shards", &from, "--target-shards", &to, "--tablet-types=primary"];
         self.control.run(reshard.into_iter().chain(create)).await;
-        let copying = "SELECT message FROM _vt.vreplication WHERE pos = '' OR state <> 'Running' \
-                       UNION ALL SELECT table_name FROM _vt.copy_state";
+        let streams = "SELECT state, message, pos = '' OR EXISTS (SELECT 1 FROM _vt.copy_state) \
+                       FROM _vt.vreplication";
         for shard in &new {
-            eventually("the rows are copied", async || shard.query(copying).await.is_empty()).await;
+            within(LONGEST_COPY, "the rows are copied", async || {
+                sleep_ms(500).await;
+                let streams = shard.query(streams).await;
+                assert!(streams.iter().all(|it| it[0] != "Error"), "{streams:?}");
+                streams.iter().all(|it| it[0] == "Running" && it[2] == "0")
+            })
+            .await;
         }
         let switch = ["switchtraffic", "--enable-reverse-replication=false"];
         self.control.run(reshard.into_iter().chain(switch)).await;
@@ -189,7 +199,7 @@ impl Control {
     /// Repeats it until it succeeds.
     async fn run(&self, args: impl IntoIterator<Item = &str>) {
         let (args, mut said) = (args.into_iter().collect_vec(), 0);
-        eventually(&format!("vtctldclient {} succeeds", args[0]), async || {
+        within(LONGEST_COPY, &format!("vtctldclient {} succeeds", args[0]), async || {
             let mut command = program("vtctldclient", &self.folder);
             command.arg(format!("--server=127.0.0.1:{}", self.port));
             command.arg("--action-timeout=40s").args(&args);

@@ -2,7 +2,7 @@
 
 export interface Setup {
   ack: "database" | "journal";
-  database: "sqlite" | "mysql" | "postgres";
+  database: "sqlite" | "mysql" | "postgres" | "vitess";
   redis: boolean;
   demo: boolean;
   /** False for the view key. */

@@ -33,7 +33,7 @@ const LABELS: Record<Connection["state"], string> = {
   error: "No data",
 };
 
-const DATABASES = { sqlite: "SQLite", mysql: "MySQL", postgres: "PostgreSQL" };
+const DATABASES = { sqlite: "SQLite", mysql: "MySQL", postgres: "PostgreSQL", vitess: "Vitess" };
 
 /** What is shown while requests succeed. */
 let whileAnswered: "live" | "down" | "over" = "live";

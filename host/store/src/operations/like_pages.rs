@@ -146,7 +146,7 @@ async fn newest(
 ) -> Result<Vec<Row>> {
     let sql = format!(
         "SELECT id, userId, (SELECT b.id FROM blog b WHERE b.id = thumb.blogId), {}, {} \
-         FROM {list} ORDER BY createTime DESC, id DESC LIMIT {limit}",
+         FROM {list} ORDER BY thumb.createTime DESC, thumb.id DESC LIMIT {limit}",
         (session.dialect().unix_seconds)("createTime"),
         (session.dialect().time_as_text)("createTime"),
     );

@@ -46,13 +46,14 @@ impl Mysql {
     /// Connects once, to see what kind of server it is.
     pub(crate) async fn new(url: &str, ca: Option<&Path>) -> anyhow::Result<Self> {
         let options = OptsBuilder::from_opts(url::options(url, ca)?);
-        let with = |options: OptsBuilder, vitess| Self {
-            connector: tls::Connector::new(options.into()).into(),
-            vitess,
-        };
         // Or the driver asks for these, and a vtgate passes that on to a shard, which may be down.
         let quiet = options.clone().max_allowed_packet(Some(16 << 20)).wait_timeout(Some(60));
-        let bare = with(quiet.clone(), None);
+        let bare =
+            Self { connector: tls::Connector::new(quiet.clone().into()).into(), vitess: None };
+        let with = |options: OptsBuilder, vitess| Self {
+            connector: bare.connector.with_options(options.into()).into(),
+            vitess,
+        };
         let vitess = async {
             let conn = timeout(CONNECT_TIMEOUT, Box::pin(bare.open())).await;
             Vitess::find(conn.map_err(|_| Error::database("connecting timed out"))??).await

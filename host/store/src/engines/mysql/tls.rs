@@ -87,6 +87,14 @@ impl Connector {
         Self { options, fallback, fallback_until_ms: AtomicI64::new(0) }
     }
 
+    /// For the same server, with what has been learnt of it.
+    pub(super) fn with_options(&self, options: Opts) -> Self {
+        Self {
+            fallback_until_ms: self.fallback_until_ms.load(Relaxed).into(),
+            ..Self::new(options)
+        }
+    }
+
     pub(super) async fn connect(&self) -> mysql_async::Result<Conn> {
         let Some(fallback) = &self.fallback else {
             return Conn::new(self.options.clone()).await.map_err(with_advice);
