@@ -80,6 +80,8 @@ async fn lose_shard(world: &mut World, index: usize, freezes: bool, rng: &mut Rn
     if world.feed.is_some() {
         eventually("their events are numbered", is_told).await;
     }
+    let alerts = async || world.hosts[0].metric("thumbup_database_down").await == 1;
+    eventually("a host says that the database is down", alerts).await;
     world.hosts[1].restart().await;
     eventually("a new host answers too", async || shows(world, 2).await).await;
 

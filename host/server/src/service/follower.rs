@@ -74,7 +74,9 @@ impl Follower {
 
     async fn step(&self, position: &mut i64) -> Result<()> {
         let (start_ms, mut backlog) = (now_ms(), self.store.backlog().await?);
-        self.rules.database.beat();
+        if backlog.is_whole {
+            self.rules.database.beat();
+        }
         if backlog.has_jobs {
             self.jobs.due.notify_one();
         }
