@@ -57,6 +57,11 @@ pub(super) fn decode(cursor: i64) -> Cursor {
     Cursor::Inexact { from: text(seconds), until: text(seconds + 1), low_bits }
 }
 
+/// Whether [`encode`] could have made it for this id.
+pub(super) fn is_of_row(cursor: i64, id: i64) -> bool {
+    cursor > 0 && cursor & ID_MASK == id & ID_MASK
+}
+
 /// The id with these low bits that is closest to `near`.
 pub(super) fn row_id(low_bits: i64, near: i64) -> i64 {
     let unused = i64::BITS - ID_BITS;

@@ -8,6 +8,7 @@ use std::str::FromStr;
 use itertools::{Either, Itertools};
 
 use super::like_pages::{self, Listed, Place};
+use super::page_cursor::is_of_row;
 use crate::connection::Session;
 use crate::engine::BY_USER_AND_TYPE;
 use crate::error::Result;
@@ -53,9 +54,11 @@ impl FromStr for Bookmark {
         match numbers[..] {
             _ if text.contains('+') => Err(()),
             [likes] if likes > 0 => Ok(Self { likes: (likes, None), reactions: None }),
-            [likes, id] if likes > 0 => Ok(Self { likes: (likes, Some(id)), reactions: None }),
+            [likes, id] if is_of_row(likes, id) => {
+                Ok(Self { likes: (likes, Some(id)), reactions: None })
+            }
             [likes, time, row] => Ok(Self { likes: (likes, None), reactions: Some((time, row)) }),
-            [likes, id, time, row] => {
+            [likes, id, time, row] if is_of_row(likes, id) => {
                 Ok(Self { likes: (likes, Some(id)), reactions: Some((time, row)) })
             }
             _ => Err(()),
