@@ -73,6 +73,8 @@ async fn lose_shard(world: &mut World, index: usize, freezes: bool, rng: &mut Rn
     }
     assert_eq!(refused, 0, "votes on the other shards were refused");
     eventually("the feed has them", async || shows(world, 2).await).await;
+    let stream = format!("/v1/live/{THREAD}?id={}", lost[0]);
+    assert_eq!(world.hosts[1].as_user("ann", "GET", &stream).await.status, 503);
     let told = format!(
         "SELECT COUNT(*) FROM thumbup_event WHERE userId = 'bo' AND target LIKE '%{mark}%'"
     );

@@ -13,7 +13,7 @@ use thumbup_backends::error::Result;
 use thumbup_backends::l2::Announcement;
 use thumbup_backends::tasks;
 use thumbup_backends::throttled_warning::ThrottledWarning;
-use thumbup_store::{Counts, LogEntry, Mode, Store};
+use thumbup_store::{Backlog, Counts, LogEntry, Mode, Store};
 use tokio::sync::Notify;
 
 use super::{Eraser, Jobs};
@@ -73,7 +73,29 @@ impl Follower {
     }
 
     async fn step(&self, position: &mut i64) -> Result<()> {
-        let (start_ms, mut backlog) = (now_ms(), self.store.backlog().await?);
+        let (start_ms, mut backlog) = (now_ms(), self.poll(position).await?);
+        if backlog.needs_sequencer {
+            // The sequencer writes, so it can wait for a lock while the database still answers reads.
+            let meanwhile = async {
+                loop {
+                    tokio::time::sleep(PERIOD).await;
+                    self.poll(position).await?;
+                }
+            };
+            tokio::select! {
+                sequenced = self.store.sequence(&self.mode) => sequenced?,
+                failed = meanwhile => return failed,
+            };
+            backlog = self.poll(position).await?;
+        }
+        if backlog.is_whole {
+            self.tiers.known.caught_up(start_ms);
+        }
+        Ok(())
+    }
+
+    async fn poll(&self, position: &mut i64) -> Result<Backlog> {
+        let backlog = self.store.backlog().await?;
         if backlog.is_whole {
             self.rules.database.beat();
         }
@@ -81,15 +103,7 @@ impl Follower {
             self.jobs.due.notify_one();
         }
         self.read_to(backlog.log_end, position).await?;
-        if backlog.needs_sequencer {
-            self.store.sequence(&self.mode).await?;
-            backlog = self.store.backlog().await?;
-            self.read_to(backlog.log_end, position).await?;
-        }
-        if backlog.is_whole {
-            self.tiers.known.caught_up(start_ms);
-        }
-        Ok(())
+        Ok(backlog)
     }
 
     async fn read_to(&self, end: i64, position: &mut i64) -> Result<()> {

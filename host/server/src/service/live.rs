@@ -76,6 +76,7 @@ impl Live {
         &self,
         targets: Vec<Target>,
     ) -> Result<Vec<watch::Receiver<Bytes>>> {
+        targets.iter().try_for_each(|target| self.tiers.store.reach(target))?;
         let (round, receivers) = {
             let State { targets: all, round } = &mut *self.state.lock();
             if self.closing.is_cancelled() {
