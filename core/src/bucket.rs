@@ -154,6 +154,14 @@ impl Bucket {
     }
 
     pub(crate) fn halve(&mut self, depth: usize) {
+        // The usual case, in a form that compiles to vector code.
+        if self.levels.iter().fold(0, |all, level| all | level) < SPAN {
+            for (fingerprint, level) in self.fingerprints.iter_mut().zip(&mut self.levels) {
+                *level /= 2;
+                *fingerprint = if *level == 0 { 0 } else { *fingerprint };
+            }
+            return;
+        }
         for lane in 0..LANES {
             if (1..SECOND).contains(&self.levels[lane]) {
                 let (half, was_wide) = (self.count_at(lane) / 2, self.is_wide(lane));

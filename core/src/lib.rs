@@ -14,8 +14,9 @@
 //! # Ok::<(), thumbup_core::Error>(())
 //! ```
 //!
-//! [`TopK`] is the detector and [`CachePolicy`] the cache's rules. The crate needs `alloc` but not
-//! `std`. It has no clock and no source of randomness: the caller gives the time and the seed, so
+//! [`TopK`] is the detector. [`Replacement`] decides which entries a cache keeps, and [`CachePolicy`]
+//! for how long. The crate needs `alloc` but not `std`.
+//! It has no clock and no source of randomness: the caller gives the time and the seed, so
 //! the same calls give the same state on every platform.
 
 #![no_std]
@@ -36,6 +37,7 @@ mod level;
 mod merge;
 mod outcome;
 mod policy;
+mod replacement;
 mod sampler;
 #[cfg_attr(
     any(
@@ -58,5 +60,6 @@ mod view;
 pub use config::Config;
 pub use error::Error;
 pub use policy::{CachePolicy, Freshness, Lifetime, Origin};
+pub use replacement::Replacement;
 pub use topk::{Added, Item, TopK};
 pub use view::{Cell, Tracked};

@@ -88,8 +88,9 @@ impl CachePolicy {
     /// Shortens a duration at random. It never lengthens one, so bounds on staleness hold.
     #[must_use]
     pub fn jitter(&self, duration_ms: u64, random: u32) -> u64 {
-        let most = u128::from(duration_ms) * u128::from(self.jitter_percent.min(100)) / 100;
-        duration_ms - ((most * u128::from(random)) >> 32) as u64
+        let percent = u64::from(self.jitter_percent.min(100));
+        let most = duration_ms / 100 * percent + duration_ms % 100 * percent / 100;
+        duration_ms - ((u128::from(most) * u128::from(random)) >> 32) as u64
     }
 }
 

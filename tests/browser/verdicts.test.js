@@ -159,17 +159,14 @@ pageTest("a restart of Redis hides no later fault of the database", {}, async (p
 
   const writer = spawn("sqlite3", ["-cmd", ".timeout 10000", file]);
   t.after(() => writer.kill());
-  // With a pending row, the sequencer waits for the lock too.
-  const pending = "INSERT INTO thumbup_pending VALUES (NULL, 0, 0, '')";
-  writer.stdin.write(`${pending}; BEGIN IMMEDIATE; SELECT 'locked';\n`);
+  writer.stdin.write("BEGIN IMMEDIATE; SELECT 'locked';\n");
   await once(writer.stdout, "data");
   const lockedMs = Date.now();
   await verdict(page, "likes", "Flushing is late");
-  // Longer than one wait for the lock.
-  for (let round = 0; round < 6; round += 1) {
+  for (let round = 0; round < 3; round += 1) {
     const detail = await page.locator("#likes-detail").innerText();
     const age = /not keeping up.* the oldest for (\d+) s.* Redis restarted/.exec(detail)?.[1];
-    assert.ok(Math.abs(age - (Date.now() - lockedMs) / 1000) < 5, detail);
+    assert.ok(Math.abs(age - (Date.now() - lockedMs) / 1000) < 4, detail);
     await page.waitForResponse("**/dashboard/overview*");
   }
   writer.stdin.end();

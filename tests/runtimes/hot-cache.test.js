@@ -7,7 +7,7 @@ const never = () => new Promise(() => {});
 const unused = () => assert.fail("it loaded");
 const down = () => Promise.reject(new Error("down"));
 
-/** A cache that admits a key at its first read, and a function that moves its clock. */
+/** A cache that lists a key from its first read, and a function that moves its clock. */
 function setUp(t, options = {}) {
   let nowMs = 0;
   t.mock.method(performance, "now", () => nowMs);
@@ -27,8 +27,8 @@ function slow() {
   return loader;
 }
 
-test("only a hot key is stored, so a scan evicts nothing", async (t) => {
-  const { cache } = setUp(t, { minCount: undefined, maxEntries: 1 });
+test("with hotOnly, a scan stores nothing and evicts nothing", async (t) => {
+  const { cache } = setUp(t, { hotOnly: true, minCount: undefined, maxEntries: 1 });
   for (let read = 0; read < 100; read += 1) await cache.get("hot", (key) => key);
   for (let id = 0; id < 500; id += 1) assert.equal(await cache.get(`cold:${id}`, () => id), id);
   assert.deepEqual(await cache.getWithSource("hot", unused), { value: "hot", source: "cache" });
@@ -182,11 +182,11 @@ test("counts fade by themselves, and new keys take the place of old ones", async
   assert.deepEqual([cache.hotKeys(), cache.has("new")], [[{ key: "new", count: 3 }], true]);
 });
 
-test("the least recently used value makes way, by entries or by bytes", async (t) => {
+test("a value without hits makes way, by entries or by bytes", async (t) => {
   setUp(t);
   const sizeOf = (_, bytes) => bytes;
   for (const limit of [{ maxEntries: 2 }, { maxBytes: 2500, sizeOf }]) {
-    const cache = new HotCache({ minCount: 1, topK: 10, ...limit });
+    const cache = new HotCache({ hotOnly: true, minCount: 1, topK: 10, ...limit });
     for (const key of "abac") await cache.get(key, () => 1000);
     assert.equal([..."abc"].filter((key) => cache.has(key)).join(""), "ac");
   }
@@ -197,6 +197,44 @@ test("the least recently used value makes way, by entries or by bytes", async (t
   cache.invalidateAll();
   await cache.get("whole", () => 1024);
   assert.equal(cache.has("whole"), true);
+});
+
+test("a new key is stored at once, and neither a scan nor a loop pushes out what is read often", async (t) => {
+  const { cache } = setUp(t, { maxEntries: 100 });
+  for (let read = 0; read < 5250; read += 1) await cache.get(`loop:${read % 105}`, String);
+  assert.ok(cache.stats().hits > 0.9 * 5250, `${cache.stats().hits}`);
+  for (let id = 0; id < 3000; id += 1) await cache.get(`cold:${id}`, String);
+  const kept = Array.from({ length: 105 }, (_, id) => cache.has(`loop:${id}`)).filter(Boolean);
+  assert.ok(kept.length >= 95 && cache.has("cold:2999") && cache.stats().entries === 100);
+});
+
+test("getMany makes one load of the keys that neither memory nor another load has", async (t) => {
+  const { cache, pass } = setUp(t);
+  const [other, calls] = [slow(), []];
+  const load = (keys) => calls.push(keys) && keys.filter((it) => it !== "x").map((it) => [it, 1]);
+  await cache.get("a", () => "held");
+  cache.get("b", other);
+  const many = cache.getMany(["a", "b", "c", "x", "c", "d"], load);
+  other.resolve("shared");
+  assert.deepEqual(Object.fromEntries(await many), { a: "held", b: "shared", c: 1, d: 1 });
+  assert.deepEqual(calls, [["c", "x", "d"]]);
+  assert.equal((await cache.getMany(["c", "d"], unused)).size, 2);
+
+  await pass(2000);
+  assert.deepEqual([...(await cache.getMany(["c", "d"], down)).values()], [1, 1]);
+  await assert.rejects(cache.getMany(["c", "new"], down), /down/);
+  const [none, own] = [cache.getMany(["c"], () => []), cache.get("c", down)];
+  await assert.rejects(own, /down/);
+  assert.deepEqual([(await none).size, cache.has("c")], [0, false]);
+  await assert.rejects(cache.getMany("abc", unused), /a list of strings/);
+});
+
+test("each value can have a lifetime of its own", async (t) => {
+  const { cache, pass } = setUp(t, { expireAfterMs: (_, ms) => ms, staleIfErrorMs: 0 });
+  await Promise.all([30.5, 30_000, Infinity].map((ms) => cache.get(`${ms}`, () => ms)));
+  await pass(10_000);
+  assert.equal(await cache.get("30.5", () => 1), 1);
+  assert.deepEqual([await cache.get("30000", unused), cache.has("Infinity")], [30_000, true]);
 });
 
 test("a value from another cache keeps its age", async (t) => {
@@ -215,6 +253,8 @@ test("a bad option or argument is an Error that names it", async () => {
     { maxBytes: 1 },
     { sizeOf: () => 1 },
     { ageOf: 1 },
+    { hotOnly: 1 },
+    { expireAfterMs: 1 },
     { topK: 0 },
     { halfLifeMs: 0 },
     { timeToLiveMs: "1" },

@@ -29,7 +29,7 @@ async fn the_example_shields_redis_and_sees_its_own_write() -> Result<(), Box<dy
     let cache: HotCache<String, Option<String>> = HotCache::new(1_000);
     let load = |key: String| { let mut redis = redis.clone(); async move { redis.get(key).await } };
 
-    let title = cache.get("title:42", load).await?; // from memory, once the key is hot
+    let title = cache.get("title:42", load).await?; // from memory, after the first time
     redis.clone().set("title:42", "A new title").await?;
     cache.invalidate("title:42"); // no later read gets the old title
 

@@ -78,3 +78,17 @@ async fn three_busy_hosts_take_turns_at_one_file() {
     let longest = join_all(clients).await.into_iter().max().unwrap();
     assert!(longest < Duration::from_secs(1), "a like took {longest:?}");
 }
+
+#[tokio::test]
+async fn a_database_whose_writes_wait_for_a_lock_is_not_down() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host().await;
+    let holder = rusqlite::Connection::open(file_of(&stack.database)).unwrap();
+    // A pending row makes the sequencer wait too.
+    let hold = "INSERT INTO thumbup_pending VALUES (NULL, 0, 0, ''); BEGIN IMMEDIATE";
+    holder.execute_batch(hold).unwrap();
+    for _ in 0..25 {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        assert_eq!(host.metric("thumbup_database_down").await, 0);
+    }
+}

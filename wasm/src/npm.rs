@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 
-use thumbup_core::{CachePolicy, Freshness, Origin, TopK};
+use thumbup_core::{CachePolicy, Freshness, Origin, Replacement, TopK};
 use wasm_bindgen::prelude::*;
 
 use crate::arguments::{Options, add_packed};
@@ -128,40 +128,70 @@ impl Detector {
     }
 }
 
-/// A [`CachePolicy`].
+/// A [`Replacement`].
 #[wasm_bindgen]
-pub struct Policy(CachePolicy);
+pub struct Slots(Replacement);
 
 #[wasm_bindgen]
-impl Policy {
-    /// What is not given keeps its default.
+impl Slots {
+    /// [`Replacement::new`]
     #[wasm_bindgen(constructor)]
-    pub fn new(
-        fresh_ms: Option<u64>,
-        usable_ms: Option<u64>,
-        keep_ms: Option<u64>,
-        jitter_percent: Option<u8>,
-    ) -> Policy {
-        let mut policy = CachePolicy::default();
-        policy.fresh_ms = fresh_ms.unwrap_or(policy.fresh_ms);
-        policy.usable_ms = usable_ms.unwrap_or(policy.usable_ms);
-        policy.keep_ms = keep_ms.unwrap_or(policy.keep_ms);
-        policy.jitter_percent = jitter_percent.unwrap_or(policy.jitter_percent);
-        Self(policy)
+    pub fn new(entries: f64, bytes: Option<f64>, is_hot_only: bool, seed: u64) -> Slots {
+        let policy = Replacement::new(entries as u64, bytes.map(|bytes| bytes as u64), seed);
+        Self(if is_hot_only { policy.hot_only() } else { policy })
     }
 
-    /// [`CachePolicy::stores`]
-    pub fn stores(&self, is_write: bool, hot: bool, present: bool) -> bool {
-        self.0.stores(if is_write { Origin::Write } else { Origin::Read { hot } }, present)
+    /// For the key at the start of the inbox.
+    pub fn insert(&mut self, length: usize, bytes: f64, reads: u32) -> Option<u32> {
+        INBOX.with_borrow(|inbox| self.0.insert(&inbox[..length], bytes as u64, reads))
     }
 
-    /// 0 to 3, from fresh to expired.
-    pub fn freshness(&self, since_ms: f64, random: u32, now_ms: f64) -> u8 {
-        match self.0.lifetime(since_ms as u64, random).freshness(now_ms as u64) {
-            Freshness::Fresh => 0,
-            Freshness::Refresh => 1,
-            Freshness::Stale => 2,
-            Freshness::Expired => 3,
-        }
+    /// [`Replacement::hit`]
+    pub fn hit(&mut self, slot: u32) {
+        self.0.hit(slot, 1);
+    }
+
+    /// [`Replacement::resize`]
+    pub fn resize(&mut self, slot: u32, bytes: f64) -> bool {
+        self.0.resize(slot, bytes as u64)
+    }
+
+    /// [`Replacement::remove`]
+    pub fn remove(&mut self, slot: u32) {
+        self.0.remove(slot);
+    }
+
+    /// [`Replacement::evict`]
+    pub fn evict(&mut self) -> Option<u32> {
+        self.0.evict(|_| 0)
+    }
+}
+
+/// [`CachePolicy::stores`]
+#[wasm_bindgen]
+pub fn stores(is_write: bool, hot: bool, present: bool) -> bool {
+    let origin = if is_write { Origin::Write } else { Origin::Read { hot } };
+    CachePolicy::default().stores(origin, present)
+}
+
+/// 0 to 3, from fresh to expired, by a [`CachePolicy`] with the first four arguments.
+#[wasm_bindgen]
+pub fn freshness(
+    fresh_ms: f64,
+    usable_ms: f64,
+    keep_ms: f64,
+    jitter_percent: u8,
+    since_ms: f64,
+    random: u32,
+    now_ms: f64,
+) -> u8 {
+    let mut policy = CachePolicy::default();
+    (policy.fresh_ms, policy.usable_ms) = (fresh_ms as u64, usable_ms as u64);
+    (policy.keep_ms, policy.jitter_percent) = (keep_ms as u64, jitter_percent);
+    match policy.lifetime(since_ms as u64, random).freshness(now_ms as u64) {
+        Freshness::Fresh => 0,
+        Freshness::Refresh => 1,
+        Freshness::Stale => 2,
+        Freshness::Expired => 3,
     }
 }

@@ -1,111 +1,113 @@
-//! Hot-only admission against caches that admit every miss, at equal capacity. Prints Markdown.
+//! The hit ratio of `HotCache` against other caches of the same capacity. Prints Markdown.
 
 use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::Parser;
-use thumbup_core::{Config, TopK};
-use thumbup_tools::cache_model::{CacheModel, Read};
+use thumbup_cache::{Builder, HotCache, Source};
 
+#[path = "../loads.rs"]
+mod loads;
+#[path = "../rivals.rs"]
+mod rivals;
 #[path = "../trace.rs"]
 mod trace;
 
-const CAPACITY: NonZeroUsize = NonZeroUsize::new(1_000).unwrap();
-/// The host fades every 20 seconds, so this is a trace played at 1,000 events a second.
-const EVENTS_PER_FADE: usize = 20_000;
-/// After every so many events, a scan reads so many keys that are never seen again.
-const SCAN: (usize, usize) = (10_000, 5_000);
-/// The keys that count as hot when a scan begins: the most used since the last.
-const HOT_KEYS: usize = 100;
+const CAPACITIES: [usize; 3] = [100, 1_000, 10_000];
+/// Reads a second, on a clock that is moved by hand.
+const RATES: [usize; 2] = [1_000, 100_000];
+const HOT_KEYS: u64 = 100;
 
 #[derive(Parser)]
 struct Args {
     /// One key on each line, plain or .gz
-    #[arg(required = true)]
     traces: Vec<PathBuf>,
 }
 
-struct Contender {
-    name: &'static str,
-    cache: CacheModel<String>,
-    insertions: usize,
+/// Nothing expires, as in the other caches.
+fn builder(capacity: usize, is_hot_only: bool) -> Builder<u64, ()> {
+    let builder = HotCache::builder().max_entries(capacity as u64).time_to_live(Duration::MAX);
+    if is_hot_only { builder.hot_only() } else { builder }
 }
 
-impl Contender {
-    fn all() -> [Self; 4] {
-        let hot_only = |config| {
-            CacheModel::hot_only(
-                CAPACITY,
-                TopK::new(config).expect("valid settings"),
-                EVENTS_PER_FADE,
-            )
-        };
-        let defaults = Config::new(1_000).width(2_048).min_count(3);
-        let java = Config::new(100).width(100_000).depth(5).decay(0.92).min_count(10);
-        [
-            ("moka (TinyLFU)", CacheModel::tiny_lfu(CAPACITY)),
-            ("LRU", CacheModel::lru(CAPACITY)),
-            ("**The host's defaults**", hot_only(defaults)),
-            ("The Java system's settings", hot_only(java)),
-        ]
-        .map(|(name, cache)| Self { name, cache, insertions: 0 })
-    }
-
-    /// Returns whether it was a hit.
-    fn read(&mut self, key: &str) -> bool {
-        let read = self.cache.read(key.into(), key.as_bytes());
-        self.insertions += usize::from(read == Read::Inserted);
-        read == Read::Hit
-    }
-
-    /// Returns the hit ratio of the trace's own events, and how many hot keys the scans evicted.
-    fn play(&mut self, keys: &[&str], with_scans: bool) -> (f64, usize) {
-        let (mut hits, mut evicted) = (0, 0);
-        for (round, keys) in keys.chunks(SCAN.0).enumerate() {
-            hits += keys.iter().filter(|key| self.read(key)).count();
-            if with_scans {
-                let mut hot = hottest(keys);
-                hot.retain(|key| self.cache.contains(&key.to_string()));
-                (0..SCAN.1).for_each(|index| _ = self.read(&format!("scan {round} {index}")));
-                evicted += hot.iter().filter(|key| !self.cache.contains(&key.to_string())).count();
-            }
+/// Returns the share of hits.
+async fn play(cache: &HotCache<u64, ()>, keys: &[u64], rate: usize) -> f64 {
+    let mut hits = 0;
+    for keys in keys.chunks(rate / 10) {
+        for key in keys {
+            let read = cache.get_with_source(key, |_| async { Ok::<_, ()>(()) }).await;
+            hits += usize::from(read == Ok(((), Source::Cache)));
         }
-        (hits as f64 / keys.len() as f64, evicted)
+        tokio::time::advance(Duration::from_millis(100)).await;
     }
+    hits as f64 / keys.len() as f64
 }
 
-fn hottest<'a>(keys: &[&'a str]) -> Vec<&'a str> {
-    let mut counts = HashMap::<&str, usize>::new();
-    keys.iter().for_each(|key| *counts.entry(key).or_default() += 1);
-    let mut ranked: Vec<_> = counts.into_iter().map(|(key, count)| (count, key)).collect();
-    ranked.sort_unstable();
-    ranked.into_iter().rev().take(HOT_KEYS).map(|(_, key)| key).collect()
+/// Prints a row. Returns our worse ratio of the two rates, and then the rivals'.
+async fn compare(name: &str, capacity: usize, keys: &[u64]) -> Vec<f64> {
+    let mut ours = Vec::new();
+    for (is_hot_only, rate) in [false, true].into_iter().flat_map(|it| RATES.map(|rate| (it, rate)))
+    {
+        ours.push(play(&builder(capacity, is_hot_only).build(), keys, rate).await);
+    }
+    let theirs = rivals::all(capacity)
+        .map(|mut read| keys.iter().filter(|&&key| read(key)).count() as f64 / keys.len() as f64);
+    let (worse, best) = (ours[0].min(ours[1]), theirs.into_iter().fold(0.0, f64::max));
+    let cells: String = ours.iter().chain(&theirs).map(|ratio| format!(" {ratio:.3} |")).collect();
+    println!("| {name} | {capacity} |{cells} {:+.1} |", 100.0 * (worse - best));
+    [worse].into_iter().chain(theirs).collect()
 }
 
-fn main() -> anyhow::Result<()> {
-    println!("| Trace | Cache | Hit ratio | To moka | Insertions | To moka | Hot keys evicted |");
-    println!("|---|---|--:|--:|--:|--:|--:|");
-    for path in Args::parse().traces {
-        let (name, text) = trace::read(&path).with_context(|| path.display().to_string())?;
-        let keys = trace::keys(&text)?;
-        for with_scans in [false, true] {
-            let mut moka = None;
-            for mut contender in Contender::all() {
-                let (ratio, evicted) = contender.play(&keys, with_scans);
-                let insertions = contender.insertions as f64;
-                let moka = moka.get_or_insert((ratio, insertions));
-                println!(
-                    "| `{name}`{} | {} | {ratio:.3} | {:.0}% | {insertions} | {:.0}% | {} |",
-                    if with_scans { ", scans" } else { "" },
-                    contender.name,
-                    100.0 * ratio / moka.0,
-                    100.0 * insertions / moka.1,
-                    if with_scans { evicted.to_string() } else { String::new() },
-                );
-            }
+/// How many of the top keys of a steady load a scan of a hundred caches' worth evicts.
+async fn evicted_by_scan(capacity: usize, is_hot_only: bool, rate: usize) -> u64 {
+    let cache = builder(capacity, is_hot_only).build();
+    let steady = loads::zipf(1.0, 100 * capacity, 1).take(200 * capacity);
+    let scan = (1 << 40..).take(100 * capacity);
+    play(&cache, &steady.chain(scan).collect::<Vec<_>>(), rate).await;
+    let misses = cache.stats().misses;
+    play(&cache, &Vec::from_iter(0..HOT_KEYS), rate).await;
+    cache.stats().misses - misses
+}
+
+fn numbered(path: &PathBuf) -> anyhow::Result<(String, Vec<u64>)> {
+    let ((name, text), mut numbers) = (trace::read(path)?, HashMap::new());
+    let keys = trace::keys(&text)?.into_iter().map(|key| {
+        let next = numbers.len() as u64;
+        *numbers.entry(key.to_owned()).or_insert(next)
+    });
+    Ok((format!("`{name}`"), keys.collect()))
+}
+
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn main() -> anyhow::Result<()> {
+    let read = |path: &PathBuf| numbered(path).with_context(|| path.display().to_string());
+    let traces = Args::parse().traces.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let ours = "`HotCache`, slow | fast | Hot-only, slow | fast";
+    println!("| Load | Entries | {ours} | {} | Points to the best |", rivals::NAMES.join(" | "));
+    println!("|---|{}", "--:|".repeat(6 + rivals::NAMES.len()));
+    let mut rows = Vec::new();
+    for capacity in CAPACITIES {
+        for (name, keys) in &traces {
+            rows.push(compare(name, capacity, keys).await);
         }
+        for (name, keys) in loads::generated(capacity, 100 * capacity.max(2_000)) {
+            rows.push(compare(name, capacity, &keys).await);
+        }
+    }
+    println!();
+    for (column, name) in ["`HotCache`"].into_iter().chain(rivals::NAMES).enumerate() {
+        let mean = rows.iter().map(|row| row[column]).sum::<f64>() / rows.len() as f64;
+        println!("- Mean of {name}: {mean:.3}");
+    }
+    for (form, is_hot_only) in [("by default", false), ("when hot-only", true)] {
+        let mut evicted = 0;
+        for (capacity, rate) in CAPACITIES[1..].iter().flat_map(|&it| RATES.map(|rate| (it, rate)))
+        {
+            evicted += evicted_by_scan(capacity, is_hot_only, rate).await;
+        }
+        println!("- Of the top {HOT_KEYS} keys, evicted by scans {form}: {evicted}");
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
-//! A hit in `HotCache` against moka's own `get`, on one thread and two. Prints Markdown.
+//! The speed of `HotCache` against `quick_cache`: hits on one thread and two, and a load that mostly misses.
+//! Prints Markdown.
 //!
-//! moka has the capacity, the eviction policy, the hasher and the time to live of the `HotCache`.
-//! The two take turns in short rounds, and the ratio is the median of the rounds' ratios.
+//! `quick_cache` has its defaults, and so no time to live and no counters. The two take turns in short rounds,
+//! and the ratio is the median of the rounds' ratios.
 
 use std::hash::Hash;
 use std::hint::black_box;
@@ -9,15 +10,16 @@ use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use foldhash::quality::RandomState;
-use moka::policy::EvictionPolicy;
 use thumbup_cache::HotCache;
 use tokio::runtime::Runtime;
 
-const CAPACITY: u64 = 1_000;
-/// Longer than a run, so that every read is a hit.
+#[expect(dead_code, reason = "one of its loads is enough here")]
+#[path = "../loads.rs"]
+mod loads;
+
+const CAPACITY: usize = 1_000;
+/// Longer than a run, so that nothing expires.
 const TIME_TO_LIVE: Duration = Duration::from_secs(3_600);
-const STREAM: usize = 4_096;
 
 type Value = Arc<[u8]>;
 
@@ -34,64 +36,71 @@ struct Args {
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build()?;
-    println!("| Keys | Threads | moka, million hits/s | `HotCache` | Ratio |");
-    println!("|---|---|---|---|---|");
-    let text = |count| (0..count).map(|id| format!("post:{id}")).collect();
-    compare(&args, &runtime, "1 string", text(1));
-    compare(&args, &runtime, "500 strings", text(500));
-    compare(&args, &runtime, "500 numbers", (0..500_u64).collect());
+    println!("| Keys | Threads | Misses | `quick_cache`, million a second | `HotCache` | Ratio |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    let text = |id| format!("post:{id}");
+    let among = |keys| move |seed| loads::zipf(0.0, keys, seed).take(4_096);
+    compare(&args, &runtime, "1 string", |seed| among(1)(seed).map(text).collect());
+    compare(&args, &runtime, "500 strings", |seed| among(500)(seed).map(text).collect());
+    compare(&args, &runtime, "500 numbers", |seed| among(500)(seed).collect());
+    let long_tail = |seed| loads::zipf(0.8, 100 * CAPACITY, seed).take(args.reads);
+    compare(&args, &runtime, "100,000 strings", |seed| long_tail(seed).map(text).collect());
+    compare(&args, &runtime, "100,000 numbers", |seed| long_tail(seed).collect());
     Ok(())
 }
 
-fn compare<K>(args: &Args, runtime: &Runtime, name: &str, keys: Vec<K>)
+fn compare<K>(args: &Args, runtime: &Runtime, name: &str, stream: impl Fn(u64) -> Vec<K>)
 where
     K: Hash + Eq + Clone + Send + Sync + 'static,
 {
-    let moka = moka::sync::Cache::builder()
-        .max_capacity(CAPACITY)
-        .eviction_policy(EvictionPolicy::lru())
-        .time_to_live(TIME_TO_LIVE)
-        .build_with_hasher(RandomState::default());
-    let hot = HotCache::builder().max_entries(CAPACITY).time_to_live(TIME_TO_LIVE).build();
-    let value = || Value::from([0; 100]);
-    let load = |_| async move { Ok::<_, ()>(value()) };
-    for key in &keys {
-        moka.insert(key.clone(), value());
-        (0..4).for_each(|_| drop(runtime.block_on(hot.get(key, load))));
-    }
-    let misses = hot.stats().misses;
+    let quick = quick_cache::sync::Cache::<K, Value>::new(CAPACITY);
+    let hot = HotCache::builder().max_entries(CAPACITY as u64).time_to_live(TIME_TO_LIVE).build();
+    let load = || async { Ok::<_, ()>(Value::from([0; 100])) };
 
     for threads in [1, 2] {
-        let streams: Vec<Vec<&K>> = (0..threads)
-            .map(fastrand::Rng::with_seed)
-            .map(|mut random| (0..STREAM).map(|_| &keys[random.usize(..keys.len())]).collect())
-            .collect();
-        let of_moka = || {
-            rate(&streams, args.reads, |stream| {
-                for &key in stream.iter().cycle().take(args.reads) {
-                    black_box(moka.get(key).expect("a hit"));
-                }
-            })
-        };
+        let streams: Vec<Vec<K>> = (0..threads).map(&stream).collect();
         let of_hot = || {
             rate(&streams, args.reads, |stream| {
                 runtime.block_on(async {
-                    for &key in stream.iter().cycle().take(args.reads) {
-                        black_box(hot.get(key, load).await.expect("a hit"));
+                    for key in stream.iter().cycle().take(args.reads) {
+                        black_box(hot.get(key, |_| load()).await.expect("a value"));
                     }
                 })
             })
         };
-        let rounds: Vec<_> = (0..args.rounds).map(|_| (of_moka(), of_hot())).collect();
+        let of_quick = || {
+            rate(&streams, args.reads, |stream| {
+                runtime.block_on(async {
+                    for key in stream.iter().cycle().take(args.reads) {
+                        black_box(quick.get_or_insert_async(key, load()).await.expect("a value"));
+                    }
+                })
+            })
+        };
+        // Its plain `get` is faster, so that is the peer where every read hits.
+        let of_quick_hits = || {
+            rate(&streams, args.reads, |stream| {
+                for key in stream.iter().cycle().take(args.reads) {
+                    black_box(quick.get(key));
+                }
+            })
+        };
+        of_hot();
+        of_quick();
+        let before = hot.stats();
+        let always_hits = streams.iter().flatten().all(|key| quick.contains_key(key));
+        let of_peer = || if always_hits { of_quick_hits() } else { of_quick() };
+        let rounds: Vec<_> = (0..args.rounds).map(|_| (of_peer(), of_hot())).collect();
         let median = |figure: fn(&(f64, f64)) -> f64| {
             let mut figures: Vec<_> = rounds.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        let (moka, hot, ratio) = (median(|it| it.0), median(|it| it.1), median(|it| it.1 / it.0));
-        println!("| {name} | {threads} | {moka:.2} | {hot:.2} | {ratio:.2} |");
+        let (hits, misses) = (hot.stats().hits - before.hits, hot.stats().misses - before.misses);
+        let missed = 100.0 * misses as f64 / (hits + misses) as f64;
+        let (peer, hot, ratio) = (median(|it| it.0), median(|it| it.1), median(|it| it.1 / it.0));
+        println!("| {name} | {threads} | {missed:.0}% | {peer:.1} | {hot:.1} | {ratio:.2} |");
     }
-    assert_eq!(hot.stats().misses, misses, "every timed read is a hit");
 }
 
 /// Millions of reads a second, with a thread for each stream.

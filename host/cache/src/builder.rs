@@ -5,16 +5,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use thumbup_core::{CachePolicy, Config, TopK};
+use thumbup_core::{CachePolicy, Replacement};
 
 use crate::cache::{HotCache, Shared};
-use crate::detector::Detector;
-use crate::entries::{Limit, Weigher};
-use crate::table::Table;
+use crate::hot_list::{FadingTopK, HotList};
+use crate::lifetimes::{Expiry, Lifetimes, millis};
+use crate::table::{Table, Weigher};
 
 const DEFAULT_ENTRIES: u64 = 1_000;
-/// About what the cache itself spends on an entry.
-const LEAST_BYTES: u64 = 256;
 
 /// The settings of a [`HotCache`]. Every one has a default, and no value is an error.
 ///
@@ -32,7 +30,9 @@ const LEAST_BYTES: u64 = 256;
 pub struct Builder<K, V> {
     max_entries: Option<u64>,
     max_bytes: Option<(u64, Weigher<K, V>)>,
+    is_hot_only: bool,
     time_to_live: Duration,
+    expire_after: Option<Expiry<K, V>>,
     refresh_after: Option<Duration>,
     stale_if_error: Duration,
     stale_if_slow: Duration,
@@ -60,7 +60,9 @@ where
         Builder {
             max_entries: None,
             max_bytes: None,
+            is_hot_only: false,
             time_to_live: Duration::from_millis(policy.usable_ms),
+            expire_after: None,
             refresh_after: None,
             stale_if_error: Duration::from_millis(policy.keep_ms),
             stale_if_slow: Duration::from_millis(400),
@@ -77,8 +79,7 @@ where
     K: Hash + Eq + Clone + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
 {
-    /// The most values to keep; the least recently used goes first. The default is 1,000, or no
-    /// limit if there is one in bytes.
+    /// The most values to keep. The default is 1,000, or no limit if there is one in bytes.
     pub fn max_entries(self, entries: u64) -> Self {
         Self { max_entries: Some(entries), ..self }
     }
@@ -96,10 +97,22 @@ where
         Self { max_bytes: Some((bytes, Box::new(size))), ..self }
     }
 
+    /// Stores a value only if its key is hot, by [`top_k`](Self::top_k) and [`min_count`](Self::min_count).
+    /// That gives fewer hits, but a key that is seldom read is then always fresh from the source and takes no
+    /// memory.
+    pub fn hot_only(self) -> Self {
+        Self { is_hot_only: true, ..self }
+    }
+
     /// How long a value is served from memory, counted from the start of its load. This is how late
     /// a change in the source can show while loads succeed in time. The default is 1.5 s.
     pub fn time_to_live(self, age: Duration) -> Self {
         Self { time_to_live: age, ..self }
+    }
+
+    /// Gives each value a [`time_to_live`](Self::time_to_live) of its own, in place of that setting.
+    pub fn expire_after(self, age: impl Fn(&K, &V) -> Duration + Send + Sync + 'static) -> Self {
+        Self { expire_after: Some(Box::new(age)), ..self }
     }
 
     /// The age from which a read also starts a load in the background, so that the readers of a hot
@@ -138,7 +151,7 @@ where
         Self { min_count: reads, ..self }
     }
 
-    /// How often all counts halve, so that yesterday's hot keys make way. The default is 20 s.
+    /// How often the counts of the hot list halve, so that yesterday's hot keys make way. The default is 20 s.
     pub fn half_life(self, period: Duration) -> Self {
         Self { half_life: period, ..self }
     }
@@ -146,24 +159,27 @@ where
     /// Makes an empty cache. It starts no task, and needs no runtime until its first load.
     #[must_use]
     pub fn build(self) -> HotCache<K, V> {
-        let mut policy = CachePolicy::default();
-        let refresh_after = self.refresh_after.unwrap_or(self.time_to_live - self.time_to_live / 3);
-        policy.fresh_ms = millis(refresh_after.min(self.time_to_live));
-        policy.usable_ms = millis(self.time_to_live);
-        policy.keep_ms = millis(self.time_to_live.saturating_add(self.stale_if_error));
-
         let entries = self.max_entries.unwrap_or(DEFAULT_ENTRIES);
         let k = self.top_k.unwrap_or(entries.try_into().unwrap_or(usize::MAX));
-        let config = Config::new(k.clamp(1, Config::MAX_K)).min_count(self.min_count);
-        let top = TopK::new(config.seed(fastrand::u64(..))).expect("a valid shape");
+        let hot = HotList::new(FadingTopK::new(k, self.min_count, millis(self.half_life)));
 
+        let (bytes, weigher) = self.max_bytes.unzip();
+        let entries = self.max_entries.or(bytes.map(|_| u64::MAX)).unwrap_or(DEFAULT_ENTRIES);
+        let policy = Replacement::new(entries, bytes, fastrand::u64(..));
+        let policy = if self.is_hot_only { policy.hot_only() } else { policy };
+        let weigher = weigher.unwrap_or_else(|| Box::new(|_, _| 0));
         HotCache(Arc::new(Shared {
-            table: Table::new(limit(self.max_entries, self.max_bytes)),
-            detector: Detector::new(top, millis(self.half_life).max(1)),
-            policy,
+            table: Table::new(policy, weigher, Some(hot), self.is_hot_only),
+            lifetimes: Lifetimes {
+                time_to_live_ms: millis(self.time_to_live),
+                expire_after: self.expire_after,
+                refresh_after_ms: self.refresh_after.map(millis),
+                stale_if_error_ms: millis(self.stale_if_error),
+            },
+            is_hot_only: self.is_hot_only,
             stale_if_slow: self.stale_if_slow,
             load_timeout: self.load_timeout,
-            counters: Arc::default(),
+            stale: 0.into(),
         }))
     }
 }
@@ -172,22 +188,4 @@ impl<K, V> fmt::Debug for Builder<K, V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder").finish_non_exhaustive()
     }
-}
-
-fn limit<K, V>(entries: Option<u64>, bytes: Option<(u64, Weigher<K, V>)>) -> Limit<K, V> {
-    let Some((bytes, weigher)) = bytes else {
-        let capacity = entries.unwrap_or(DEFAULT_ENTRIES);
-        return Limit { capacity, least_weight: 1, weigher: Box::new(|_, _| 1) };
-    };
-    let entries = entries.unwrap_or(u64::MAX);
-    let share = (bytes / entries.max(1)).clamp(LEAST_BYTES, u32::MAX.into());
-    Limit {
-        capacity: bytes.min(share.saturating_mul(entries)),
-        least_weight: share as u32,
-        weigher,
-    }
-}
-
-fn millis(duration: Duration) -> u64 {
-    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

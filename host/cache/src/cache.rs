@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use thumbup_core::{CachePolicy, Freshness};
-use tokio::time::timeout;
+use tokio::time::Instant;
 
-use crate::detector::{Detector, Id};
-use crate::error::{Error, Failure};
-use crate::table::{Fill, Table, Terms};
+use crate::error::Error;
+use crate::lifetimes::Lifetimes;
+use crate::load::Need;
+use crate::loading::{Miss, Step};
+use crate::table::{Found, Table};
 
-/// A cache that counts every read, and keeps the values of the hot keys.
+/// A cache that counts every read, and keeps the values of the hot keys and of recent ones.
 ///
 /// Clones share one cache. Each hit clones the value, so put a large one in an [`Arc`]. To remember
 /// that a key has no value, make `V` an [`Option`].
@@ -22,19 +23,11 @@ pub struct HotCache<K, V>(pub(crate) Arc<Shared<K, V>>);
 
 pub(crate) struct Shared<K, V> {
     pub(crate) table: Arc<Table<K, V>>,
-    pub(crate) detector: Detector<K>,
-    pub(crate) policy: CachePolicy,
+    pub(crate) lifetimes: Lifetimes<K, V>,
+    pub(crate) is_hot_only: bool,
     pub(crate) stale_if_slow: Duration,
     pub(crate) load_timeout: Duration,
-    pub(crate) counters: Arc<Counters>,
-}
-
-#[derive(Default)]
-pub(crate) struct Counters {
-    misses: AtomicU64,
-    stale: AtomicU64,
-    loads: AtomicU64,
-    failed_loads: AtomicU64,
+    pub(crate) stale: AtomicU64,
 }
 
 /// Where a value came from.
@@ -61,11 +54,11 @@ pub struct Stats {
     pub misses: u64,
     /// The misses that were answered with an old value.
     pub stale: u64,
-    /// Loads started, refreshes included.
+    /// Loads started, refreshes included. A load of many keys counts once for each.
     pub loads: u64,
     /// The loads that returned an error, timed out or panicked.
     pub failed_loads: u64,
-    /// Reads that the detector was too busy to count.
+    /// Reads that the hot list was too busy to count. Only those whose load fails can be.
     pub dropped_samples: u64,
     /// The values in memory now.
     pub entries: u64,
@@ -78,9 +71,10 @@ where
 {
     /// Gives the key's value, from memory or else from `loader`.
     ///
-    /// - **One load for each key.** Callers who miss together share one load, and its error. It
-    ///   runs as a task of its own, so it goes on if the caller that started it is cancelled.
-    /// - **Only a hot key is stored**, and an error never is.
+    /// - **One load for each key.** Callers who miss together share one load, and its error. Unless
+    ///   it is ready at once, it runs as a task of its own, so it goes on if its caller is cancelled.
+    /// - **The value is stored**, and an error never is. In a full cache it stays for as long as it is
+    ///   worth more than another.
     /// - **Refresh ahead.** A read after [`refresh_after`](crate::Builder::refresh_after) is
     ///   answered from memory, and starts `loader` in the background.
     /// - **Stale on error.** A read after the [`time_to_live`](crate::Builder::time_to_live) waits
@@ -134,20 +128,23 @@ where
         F: Future<Output = Result<V, E>> + Send + 'static,
         E: Send + Sync + 'static,
     {
-        let Shared { table, detector, .. } = &*self.0;
-        let now_ms = table.now_ms();
-        let has_stale = match table.get_at(key, now_ms) {
-            Some((value, freshness @ (Freshness::Fresh | Freshness::Refresh))) => {
-                detector.count_hit(key, now_ms);
-                if freshness == Freshness::Refresh {
-                    self.refresh(key.to_owned(), loader);
-                }
+        let (table, at) = (&self.0.table, Instant::now());
+        let hash = table.hash(key);
+        let has_stale = match table.read(hash, key, at) {
+            Found::Fresh(value) => return Ok((value, Source::Cache)),
+            Found::Aging(value) => {
+                self.refresh(key.to_owned(), hash, loader);
                 return Ok((value, Source::Cache));
             }
-            stale => stale.is_some(),
+            Found::Missing { has_stale } => has_stale,
         };
+        let (miss, mut loader) = (Miss { key: key.to_owned(), hash, at, has_stale }, Some(loader));
         // Boxed, so that a hit's future stays small.
-        Box::pin(self.miss(key.to_owned(), has_stale, loader)).await
+        let waiting = match self.begin(&miss, Need::Miss, &mut loader) {
+            Step::Done(answer) => return answer,
+            step => Box::pin(self.wait_or_retry(miss, step, loader)),
+        };
+        waiting.await
     }
 
     /// Forgets the key's value. Call it after you change the source.
@@ -158,9 +155,9 @@ where
     pub fn invalidate<Q>(&self, key: &Q)
     where
         K: Borrow<Q>,
-        Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
+        Q: Hash + Eq + ?Sized,
     {
-        self.0.table.invalidate(key.to_owned());
+        self.0.table.invalidate(key);
     }
 
     /// As [`invalidate`](Self::invalidate), for every key. What was hot stays hot.
@@ -173,161 +170,13 @@ where
     /// page and not for every request.
     #[must_use]
     pub fn hot_keys(&self) -> Vec<(K, u64)> {
-        self.0.detector.list(self.0.table.keys(), self.0.table.now_ms())
+        self.0.table.hot_keys()
     }
 
     /// The counters, for your metrics.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let Shared { table, detector, counters, .. } = &*self.0;
-        Stats {
-            hits: detector.sampler.recorded(),
-            misses: counters.misses.load(Relaxed),
-            stale: counters.stale.load(Relaxed),
-            loads: counters.loads.load(Relaxed),
-            failed_loads: counters.failed_loads.load(Relaxed),
-            dropped_samples: detector.sampler.dropped(),
-            entries: table.len(),
-        }
-    }
-
-    /// The steps of a read, one by one. Like [`internal`](crate::internal), it is not promised.
-    #[doc(hidden)]
-    pub fn table(&self) -> &Arc<Table<K, V>> {
-        &self.0.table
-    }
-
-    /// What the detector knows a key by. Not promised.
-    #[doc(hidden)]
-    pub fn id<Q: Hash + ?Sized>(&self, key: &Q) -> Id {
-        self.0.detector.id(key)
-    }
-
-    /// Counts a read sooner or later. Not promised.
-    #[doc(hidden)]
-    pub fn count_later(&self, id: Id) {
-        self.0.detector.count_later(id, self.0.table.now_ms());
-    }
-
-    /// Counts a read, and says whether its key is hot. Not promised.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn count_now(&self, id: Id) -> bool {
-        self.0.detector.count_now(id, self.0.table.now_ms())
-    }
-
-    #[cold]
-    fn refresh<F, E>(&self, key: K, loader: impl FnOnce(K) -> F)
-    where
-        F: Future<Output = Result<V, E>> + Send + 'static,
-        E: Send + Sync + 'static,
-    {
-        if let Some(fill) = self.0.table.join_unless_fresh(key, false).ok().and_then(|it| it.fill) {
-            self.spawn_load(fill, loader);
-        }
-    }
-
-    async fn miss<F, E>(
-        &self,
-        key: K,
-        has_stale: bool,
-        loader: impl FnOnce(K) -> F,
-    ) -> Result<(V, Source), Error<E>>
-    where
-        F: Future<Output = Result<V, E>> + Send + 'static,
-        E: Send + Sync + 'static,
-    {
-        let Shared { table, detector, counters, stale_if_slow, .. } = &*self.0;
-        counters.misses.fetch_add(1, Relaxed);
-        let (hot, mut loader) = (detector.count_miss(&key, table.now_ms()), Some(loader));
-        loop {
-            let mut turn = match table.join_unless_fresh(key.clone(), hot) {
-                Ok(turn) => turn,
-                Err(value) => return Ok((value, Source::SharedLoad)),
-            };
-            let mut source = Source::SharedLoad;
-            if let Some(fill) = turn.fill.take() {
-                source = Source::Load;
-                self.spawn_load(fill, loader.take().expect("a caller's own load ends the loop"));
-            }
-            if has_stale
-                && timeout(*stale_if_slow, turn.outcome()).await.is_err()
-                && let Some(old) = self.fall_back(&key)
-            {
-                return Ok(old);
-            }
-            let failure = match turn.outcome().await {
-                Ok(value) => return Ok((value, source)),
-                Err(failure) => failure,
-            };
-            if let Some(old) = self.fall_back(&key) {
-                return Ok(old);
-            }
-            // Another caller's type of error is of no use to this one, who then tries for itself.
-            if let Some(error) = failure.downcast() {
-                return Err(error);
-            }
-        }
-    }
-
-    /// Looks again, since the entry may have expired or been invalidated during the wait.
-    fn fall_back(&self, key: &K) -> Option<(V, Source)> {
-        let (value, freshness) = self.0.table.get(key)?;
-        if freshness != Freshness::Stale {
-            return Some((value, Source::SharedLoad));
-        }
-        self.0.counters.stale.fetch_add(1, Relaxed);
-        Some((value, Source::Stale))
-    }
-
-    fn spawn_load<F, E>(&self, fill: Fill<K, V>, loader: impl FnOnce(K) -> F)
-    where
-        F: Future<Output = Result<V, E>> + Send + 'static,
-        E: Send + Sync + 'static,
-    {
-        let (policy, limit) = (self.0.policy, self.0.load_timeout);
-        self.0.counters.loads.fetch_add(1, Relaxed);
-        let key = fill.key().clone();
-        // A tuple is dropped in order, so a panic is counted before the readers hear of it.
-        let running = (FailureGuard(Some(self.0.counters.clone())), fill);
-        // Made here, so that a runtime without timers is the caller's panic.
-        let load = timeout(limit, loader(key));
-        tokio::spawn(async move {
-            // Moved whole: captured field by field, it would lose that order.
-            let running = running;
-            let outcome = match load.await {
-                Ok(outcome) => outcome.map_err(|error| Error::Load(Arc::new(error))),
-                Err(_) => Err(Error::TimedOut(limit)),
-            };
-            let (guard, fill) = running;
-            match outcome {
-                Ok(value) => {
-                    guard.disarm();
-                    fill.finish(value, Some(Terms { hot: false, policy }));
-                }
-                Err(error) => {
-                    drop(guard);
-                    fill.fail(Failure::new(error));
-                }
-            }
-        });
-    }
-}
-
-/// Counts a failed load when it is dropped.
-struct FailureGuard(Option<Arc<Counters>>);
-
-impl FailureGuard {
-    fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for FailureGuard {
-    fn drop(&mut self) {
-        if let Some(counters) = &self.0 {
-            counters.failed_loads.fetch_add(1, Relaxed);
-        }
+        Stats { stale: self.0.stale.load(Relaxed), ..self.0.table.stats() }
     }
 }
 

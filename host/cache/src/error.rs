@@ -45,6 +45,8 @@ impl<E: fmt::Debug + fmt::Display> std::error::Error for Error<E> {}
 #[derive(Clone)]
 pub struct Failure(Arc<dyn Any + Send + Sync>);
 
+struct Absent;
+
 impl Failure {
     /// Erases the type.
     pub fn new<E: Send + Sync + 'static>(error: Error<E>) -> Self {
@@ -56,7 +58,16 @@ impl Failure {
         Self(Arc::new(()))
     }
 
-    /// `None` if the loader had another type of error.
+    /// For a key that a load of many has left out.
+    pub(crate) fn absent() -> Self {
+        Self(Arc::new(Absent))
+    }
+
+    pub(crate) fn is_absent(&self) -> bool {
+        self.0.is::<Absent>()
+    }
+
+    /// `None` if the loader had another type of error, or none.
     pub fn downcast<E: 'static>(&self) -> Option<Error<E>> {
         if self.0.is::<()>() { Some(Error::Aborted) } else { self.0.downcast_ref().cloned() }
     }

@@ -1,8 +1,7 @@
-//! An in-process cache that finds your hot keys and keeps only those. Put [`HotCache`] in front of
-//! Redis, a database or any other slow source: a key that everybody reads costs the source about one
-//! read a second, and a scan of cold keys passes through without evicting anything. The crate uses
-//! `thumbup-core` to find the hot keys, moka to evict them, and Tokio for tasks and time. It does no
-//! I/O and knows nothing of the rest of ThumbUp.
+//! An in-process cache that knows your hot keys. Put [`HotCache`] in front of Redis, a database or any
+//! other slow source: a key that everybody reads costs the source about one read a second, and a scan of
+//! cold keys evicts none of those. The crate uses `thumbup-core` to decide what to keep, and Tokio for
+//! tasks and time. It does no I/O and knows nothing of the rest of ThumbUp.
 //!
 //! ```
 //! use thumbup_cache::HotCache;
@@ -14,8 +13,7 @@
 //! for _ in 0..100 {
 //!     assert_eq!(names.get(&7, read_name).await?, "user 7");
 //! }
-//! // The third read made the key hot.
-//! assert_eq!((names.stats().loads, names.stats().hits), (3, 97));
+//! assert_eq!((names.stats().loads, names.stats().hits), (1, 99));
 //! assert_eq!(names.hot_keys(), [(7, 100)]);
 //!
 //! // After you change the source:
@@ -26,17 +24,24 @@
 //!
 //! [`HotCache::get`] has the rules, and [`Builder`] the settings. All time comes from
 //! [`tokio::time`], so a test can pause the clock and move it.
-//!
-//! Choose moka itself if you want to cache everything that fits, or have no Tokio runtime.
 
 #![forbid(unsafe_code)]
 
+mod books;
 mod builder;
 mod cache;
-mod detector;
-mod entries;
 mod error;
+mod hits;
+mod hot_list;
+#[cfg(test)]
+mod interleavings;
+mod lifetimes;
+mod load;
+mod loading;
+mod many;
 mod sampler;
+mod shard;
+mod sync;
 mod table;
 
 pub use builder::Builder;
@@ -47,8 +52,9 @@ pub use error::Error;
 /// no part of the promised API, and can change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::detector::Id;
     pub use crate::error::Failure;
+    pub use crate::hot_list::FadingTopK;
+    pub use crate::load::{Fill, Terms, Turn};
     pub use crate::sampler::{Sampler, Tally};
-    pub use crate::table::{Fill, Table, Terms, Turn};
+    pub use crate::table::Table;
 }

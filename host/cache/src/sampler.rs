@@ -1,13 +1,15 @@
 //! Feeds one detector from every thread without making any of them wait.
 //!
 //! A thread notes samples in a buffer of its own, and empties it into the detector only if nobody
-//! else is doing so. If the detector stays busy until the buffer is full, samples are dropped and
-//! counted. Caffeine records its reads in the same way.
+//! else is doing so. If the detector stays busy until the buffer is full, samples are dropped.
+//! Caffeine records its reads in the same way.
 
 use std::ops::DerefMut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
+
+use crate::sync::Padded;
 
 const BUFFERS: usize = 64;
 const DRAIN_AT: usize = 256;
@@ -25,26 +27,16 @@ pub trait Tally {
     fn on_dropped() {}
 }
 
-struct Buffer<S> {
-    samples: Vec<S>,
-    recorded: u64,
-    dropped: u64,
-}
-
-/// Alone on its cache lines.
-#[repr(align(128))]
-struct Padded<T>(Mutex<T>);
-
 /// A [`Tally`] that threads share.
 pub struct Sampler<T: Tally> {
-    buffers: Box<[Padded<Buffer<T::Sample>>; BUFFERS]>,
-    tally: Padded<T>,
+    buffers: Box<[Padded<Mutex<Vec<T::Sample>>>; BUFFERS]>,
+    tally: Padded<Mutex<T>>,
 }
 
 impl<T: Tally> Sampler<T> {
     /// Starts with empty buffers.
     pub fn new(tally: T) -> Self {
-        let empty = |_| Padded(Mutex::new(Buffer { samples: Vec::new(), recorded: 0, dropped: 0 }));
+        let empty = |_| Padded(Mutex::new(Vec::new()));
         Self { buffers: Box::new(std::array::from_fn(empty)), tally: Padded(Mutex::new(tally)) }
     }
 
@@ -52,9 +44,9 @@ impl<T: Tally> Sampler<T> {
     #[inline]
     pub fn record(&self, sample: T::Sample) {
         let mut buffer = self.buffers[thread_index()].0.lock();
-        buffer.recorded += 1;
-        buffer.samples.push(sample);
-        if buffer.samples.len() >= DRAIN_AT {
+
+        buffer.push(sample);
+        if buffer.len() >= DRAIN_AT {
             self.try_drain(&mut buffer);
         }
     }
@@ -63,7 +55,7 @@ impl<T: Tally> Sampler<T> {
     /// gives `None`, and the sample is counted later.
     pub fn record_now(&self, sample: T::Sample) -> Option<impl DerefMut<Target = T>> {
         let mut buffer = self.buffers[thread_index()].0.lock();
-        buffer.samples.push(sample);
+        buffer.push(sample);
         self.try_drain(&mut buffer)
     }
 
@@ -71,30 +63,21 @@ impl<T: Tally> Sampler<T> {
     pub fn drained(&self) -> impl DerefMut<Target = T> {
         let mut tally = self.tally.0.lock();
         for buffer in self.buffers.iter() {
-            let taken = std::mem::take(&mut buffer.0.lock().samples);
+            let taken = std::mem::take(&mut *buffer.0.lock());
             tally.add(&taken);
         }
         tally
     }
 
-    /// How often [`record`](Self::record) was called. Counting here spares a hit a shared counter.
-    pub(crate) fn recorded(&self) -> u64 {
-        self.buffers.iter().map(|buffer| buffer.0.lock().recorded).sum()
-    }
-
-    pub(crate) fn dropped(&self) -> u64 {
-        self.buffers.iter().map(|buffer| buffer.0.lock().dropped).sum()
-    }
-
     #[inline(never)]
-    fn try_drain(&self, buffer: &mut Buffer<T::Sample>) -> Option<MutexGuard<'_, T>> {
+    fn try_drain(&self, buffer: &mut Vec<T::Sample>) -> Option<MutexGuard<'_, T>> {
         let mut tally = self.tally.0.try_lock();
         if let Some(tally) = &mut tally {
-            tally.add(&buffer.samples);
-            buffer.samples.clear();
-        } else if buffer.samples.len() > DROP_AT {
-            buffer.samples.pop();
-            buffer.dropped += 1;
+            tally.add(buffer);
+            buffer.clear();
+        } else if buffer.len() > DROP_AT {
+            buffer.pop();
+
             T::on_dropped();
         }
         tally
@@ -123,12 +106,12 @@ mod tests {
     }
 
     #[test]
-    fn a_busy_tally_makes_nobody_wait_and_drops_are_counted() {
+    fn a_busy_tally_makes_nobody_wait_and_its_backlog_is_bounded() {
         let sampler = Sampler::new(Sum(0));
         let busy = sampler.drained();
         (0..DROP_AT + 10).for_each(|_| assert!(sampler.record_now(1).is_none()));
         drop(busy);
-        assert_eq!(sampler.dropped(), 10);
+
         assert_eq!(sampler.record_now(1).unwrap().0, DROP_AT + 1);
     }
 
@@ -140,6 +123,6 @@ mod tests {
                 scope.spawn(|| (0..1_001).for_each(|_| sampler.record(1)));
             }
         });
-        assert_eq!((sampler.drained().0, sampler.recorded()), (8_008, 8_008));
+        assert_eq!(sampler.drained().0, 8_008);
     }
 }

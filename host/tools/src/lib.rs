@@ -7,7 +7,7 @@
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
 
 mod amount;
-pub mod cache_model;
+mod cache_model;
 mod commands;
 mod formats;
 mod ranking;

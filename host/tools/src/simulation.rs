@@ -47,7 +47,7 @@ pub(crate) struct Score {
 }
 
 impl Trace {
-    pub(crate) const POLICIES: usize = 4;
+    pub(crate) const POLICIES: usize = 5;
 
     pub(crate) fn new(writes_invalidate: bool, ttl: Option<Duration>) -> Self {
         Self { writes_invalidate, ttl_ms: ttl.map(|ttl| ttl.as_millis() as i64), ..Self::default() }
@@ -86,9 +86,10 @@ impl Trace {
         self.numbers.len() as u64
     }
 
-    /// Ours, LRU, TinyLFU and the optimum. `progress` counts the events that each has played.
+    /// Hot-only, LRU, TinyLFU, the optimum and the library's default. `progress` counts the events that each has played.
     pub(crate) fn scores(&self, capacity: NonZeroUsize, progress: &ProgressBar) -> Vec<Score> {
-        let policies: [_; Self::POLICIES] = [Self::ours, Self::lru, Self::tiny_lfu, Self::optimum];
+        let policies: [_; Self::POLICIES] =
+            [Self::ours, Self::lru, Self::tiny_lfu, Self::optimum, Self::library];
         std::thread::scope(|scope| {
             let plays =
                 policies.map(|policy| scope.spawn(move || policy(self, capacity, progress)));
@@ -130,6 +131,10 @@ impl Trace {
         self.play_model("thumbup", CacheModel::hot_only(capacity, top, period), progress)
     }
 
+    fn library(&self, capacity: NonZeroUsize, progress: &ProgressBar) -> Score {
+        self.play_model("library", CacheModel::library(capacity), progress)
+    }
+
     fn lru(&self, capacity: NonZeroUsize, progress: &ProgressBar) -> Score {
         self.play_model("lru", CacheModel::lru(capacity), progress)
     }
@@ -141,15 +146,15 @@ impl Trace {
     fn play_model(
         &self,
         name: &'static str,
-        mut cache: CacheModel<u32>,
+        mut cache: CacheModel,
         progress: &ProgressBar,
     ) -> Score {
         let mut stored = self.stored_at();
         self.play(name, progress, |at, key, kind| {
             if self.has_expired(&stored, key, at) {
-                cache.remove(&key);
+                cache.remove(key);
             }
-            let read = cache.serve(key, &key.to_le_bytes(), kind);
+            let read = cache.serve(key, kind);
             if let (Some(Read::Inserted), Some(place)) = (read, stored.get_mut(key as usize)) {
                 *place = at as u32;
             }

@@ -29,6 +29,21 @@ fn nothing_beats_the_optimum_and_ours_inserts_least() {
 }
 
 #[test]
+fn the_library_keeps_up_with_lru_on_recent_keys_and_with_hot_only_on_a_loop() {
+    let ratios = |trace: String| {
+        let json = run("replay --json --capacity 100", trace).json();
+        assert_eq!(json["policies"][4]["name"], "library");
+        [0, 1, 4].map(|at| json["policies"][at]["hit_ratio"].as_f64().unwrap())
+    };
+    let [hot_only, lru, library] =
+        ratios((0..20_000).map(|at| format!("{}\n", at / 4 + at % 4 * 5)).collect());
+    assert!(library > lru - 0.02 && lru > hot_only + 0.5, "{library}, {lru}, {hot_only}");
+    let [hot_only, lru, library] =
+        ratios((0..20_000).map(|at| format!("{}\n", at % 110)).collect());
+    assert!(library > hot_only - 0.03 && lru == 0.0, "{library}, {lru}, {hot_only}");
+}
+
+#[test]
 fn a_write_only_heats_a_key_and_a_delete_evicts_it() {
     let line = |command| format!("1.5 [0 a] \"{command}\" \"a\"\n");
     let trace = line("INCR").repeat(5) + &line("GET").repeat(3);

@@ -55,6 +55,7 @@ export class Replies {
   constructor(env: Env) {
     this.#cache = new HotCache<Entry>({
       maxEntries: MAX_ENTRIES,
+      hotOnly: true,
       topK: 8 * MAX_ENTRIES,
       minCount: 1,
       timeToLiveMs: TIME_TO_LIVE_MS,

@@ -1,5 +1,5 @@
 import { big, reader, real, refusal, whole } from "./checks";
-import { Policy } from "./wasm";
+import { freshness, stores } from "./wasm";
 
 export interface CachePolicyOptions {
   /** An entry is fresh for at most this long, by default 1,000. */
@@ -40,7 +40,7 @@ const STATES: Freshness[] = ["fresh", "refresh", "stale", "expired"];
 
 /** The rules of a local cache in front of a slower store. It stores nothing itself. */
 export class CachePolicy {
-  readonly #policy: Policy;
+  readonly #rules: [freshMs: number, usableMs: number, keepMs: number, jitterPercent: number];
 
   constructor(options: CachePolicyOptions = {}) {
     const read = reader(options, ["freshMs", "usableMs", "keepMs", "jitterPercent"]);
@@ -51,19 +51,15 @@ export class CachePolicy {
       const ages = `freshMs ${freshMs}, usableMs ${usableMs} and keepMs ${keepMs}`;
       throw new RangeError(`${ages} must be in rising order`);
     }
-    this.#policy = new Policy(
-      freshMs,
-      usableMs,
-      keepMs,
-      read("jitterPercent", (name, value) => whole(name, value, 100)),
-    );
+    const jitterPercent = read("jitterPercent", (name, value) => whole(name, value, 100)) ?? 20;
+    this.#rules = [Number(freshMs), Number(usableMs), Number(keepMs), jitterPercent];
   }
 
   /** Only a hot key gets in, so a scan evicts nothing; anything may update an entry that is there. */
   stores({ origin, hot = false, present }: Offer): boolean {
     if (![undefined, "read", "write"].includes(origin))
       throw refusal("origin", "read or write", origin);
-    return this.#policy.stores(origin === "write", hot, present);
+    return stores(origin === "write", hot, present);
   }
 
   /** For a value that was current at `nowMs`: for a load, when it began. `random` is 0 to 1. */
@@ -74,7 +70,7 @@ export class CachePolicy {
   /** What to do with an entry at `nowMs`. */
   freshness({ sinceMs, random }: Lifetime, nowMs: number = Date.now()): Freshness {
     const dice = real("random", random, 1) * (2 ** 32 - 1);
-    const state = this.#policy.freshness(real("sinceMs", sinceMs), dice, real("nowMs", nowMs));
+    const state = freshness(...this.#rules, real("sinceMs", sinceMs), dice, real("nowMs", nowMs));
     return STATES[state] ?? "expired";
   }
 }

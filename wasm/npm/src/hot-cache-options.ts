@@ -1,5 +1,5 @@
 import { CachePolicy } from "./cache-policy";
-import { reader, refusal, whole } from "./checks";
+import { reader, real, refusal, whole } from "./checks";
 
 export interface HotCacheOptions<V> {
   /** The most values to keep. By default 1,000, or no limit if there is one in bytes. */
@@ -8,8 +8,12 @@ export interface HotCacheOptions<V> {
   maxBytes?: number;
   /** The bytes of an entry. It goes with `maxBytes`. */
   sizeOf?: (key: string, value: V) => number;
+  /** Stores a value only if its key is hot, by `topK` and `minCount`. By default false. */
+  hotOnly?: boolean;
   /** How long a value is served from memory, from the start of its load. By default 1,500. */
   timeToLiveMs?: number;
+  /** Gives each value a time to live of its own, in place of `timeToLiveMs`. */
+  expireAfterMs?: (key: string, value: V) => number;
   /**
    * The age from which a read also starts a load in the background, shortened at random by up to
    * 20%. By default two thirds of the time to live, and at most all of it.
@@ -30,7 +34,7 @@ export interface HotCacheOptions<V> {
   topK?: number;
   /** The count of reads from which a key in the top K is hot. By default 3. */
   minCount?: number;
-  /** How often all counts halve. By default 20,000. */
+  /** How often the counts of the hot list halve. By default 20,000. */
   halfLifeMs?: number;
 }
 
@@ -45,7 +49,9 @@ export function settingsOf<V>(options: HotCacheOptions<V>) {
     "maxEntries",
     "maxBytes",
     "sizeOf",
+    "hotOnly",
     "timeToLiveMs",
+    "expireAfterMs",
     "refreshAfterMs",
     "staleIfErrorMs",
     "staleIfSlowMs",
@@ -67,16 +73,29 @@ export function settingsOf<V>(options: HotCacheOptions<V>) {
   if ((maxBytes === undefined) !== (sizeOf === undefined)) {
     throw new TypeError("maxBytes and sizeOf must be given together");
   }
-  const usableMs = read("timeToLiveMs", whole) ?? 1500;
-  const freshMs = Math.min(read("refreshAfterMs", whole) ?? Math.ceil(usableMs / 1.5), usableMs);
+  const { hotOnly = false } = options;
+  if (typeof hotOnly !== "boolean") throw refusal("hotOnly", "true or false", hotOnly);
+
+  const refreshMs = read("refreshAfterMs", whole);
   const extraMs = read("staleIfErrorMs", whole) ?? 300_000;
-  const keepMs = Math.min(usableMs + extraMs, Number.MAX_SAFE_INTEGER);
+  const living = (usableMs: number) => {
+    const freshMs = Math.min(refreshMs ?? Math.ceil(usableMs / 1.5), usableMs);
+    const keepMs = Math.min(usableMs + extraMs, Number.MAX_SAFE_INTEGER);
+    return new CachePolicy({ freshMs, usableMs, keepMs });
+  };
+  const [policy, expiry] = [
+    living(read("timeToLiveMs", whole) ?? 1500),
+    read("expireAfterMs", measure),
+  ];
+  const ownMs = (ageMs: number) => Math.floor(real("the result of expireAfterMs", ageMs, Infinity));
   return {
     maxEntries: maxEntries ?? (sizeOf ? Infinity : DEFAULT_ENTRIES),
-    maxBytes: maxBytes ?? Infinity,
+    maxBytes,
+    hotOnly,
     sizeOf,
     ageOf: read("ageOf", measure),
-    policy: new CachePolicy({ freshMs, usableMs, keepMs }),
+    policyOf: (key: string, value: V) =>
+      expiry ? living(Math.min(ownMs(expiry(key, value)), Number.MAX_SAFE_INTEGER)) : policy,
     staleIfSlowMs: read("staleIfSlowMs", range(0, MAX_WAIT_MS)) ?? 400,
     loadTimeoutMs: read("loadTimeoutMs", range(1, MAX_WAIT_MS)) ?? 10_000,
     k: read("topK", range(1, MAX_K)) ?? Math.min(Math.max(maxEntries ?? DEFAULT_ENTRIES, 1), MAX_K),

@@ -1,19 +1,23 @@
 /**
- * A cache of hot keys, with the names and defaults of the Rust crate `thumbup-cache`.
+ * A cache that knows its hot keys, with the names and defaults of the Rust crate `thumbup-cache`.
  *
  * Nothing runs between calls: a read does the fading and tidying that have come due. The only timer
  * is that of a reader who waits for a load. In Workers a load can vanish with the request that
  * started it, so no reader relies on that request to wake it, or to clear the load away.
  */
 
-import type { Freshness, Lifetime } from "./cache-policy";
+import type { CachePolicy, Freshness, Lifetime } from "./cache-policy";
 import { real, refusal, whole } from "./checks";
 import { type HotCacheOptions, settingsOf } from "./hot-cache-options";
-import { Lru } from "./lru";
+import { randomSeed, Store } from "./store";
 import { TopK } from "./top-k";
 
 /** Reads a key's value from the source. If a `get` needs it, it is called before that returns. */
 export type Loader<V> = (key: string) => V | PromiseLike<V>;
+
+/** Reads many keys at once, and gives pairs such as a `Map`'s, in any order. A key that it leaves out has no value. */
+export type ManyLoader<V> = (keys: string[]) => Pairs<V> | PromiseLike<Pairs<V>>;
+type Pairs<V> = Iterable<readonly [string, V]>;
 
 /** A Worker's `ExecutionContext`, or anything else that lets work outlive a request. */
 export interface LoadContext {
@@ -47,8 +51,10 @@ export interface Stats {
 interface Entry<V> {
   value: V;
   lifetime: Lifetime;
-  bytes: number;
+  policy: CachePolicy;
 }
+
+type Answer<V> = { value: V; source: Source };
 
 type Outcome<V> = { value: V } | { error: unknown };
 
@@ -56,18 +62,19 @@ interface Load<V> {
   sinceMs: number;
   /** Whether any of its readers found the key hot. */
   hot: boolean;
+  reads: number;
   hasFailed: boolean;
   /** It never rejects, since a refresh has nobody to catch its error. */
   outcome: Promise<Outcome<V>>;
 }
 
-/** About what the cache itself spends on an entry. */
-const LEAST_BYTES = 256;
+/** The error of a key that a load of many has left out. No caller sees it. */
+const ABSENT = Symbol();
 
-/** A cache that counts every read, and keeps the values of the hot keys. */
+/** A cache that counts every read, and keeps the values of the hot keys and of recent ones. */
 export class HotCache<V = unknown> {
   readonly #settings: ReturnType<typeof settingsOf<V>>;
-  readonly #entries: Lru<Entry<V>>;
+  readonly #entries: Store<Entry<V>>;
   /** Only a load that is still here when it ends may store its value. */
   readonly #loads = new Map<string, Load<V>>();
   readonly #counters = { hits: 0, misses: 0, stale: 0, loads: 0, failedLoads: 0 };
@@ -77,7 +84,7 @@ export class HotCache<V = unknown> {
   /** An empty cache. Throws if an option is unknown or out of range. */
   constructor(options: HotCacheOptions<V> = {}) {
     this.#settings = settingsOf(options);
-    this.#entries = new Lru(this.#settings.maxEntries, this.#settings.maxBytes);
+    this.#entries = new Store(this.#settings);
   }
 
   /**
@@ -95,37 +102,36 @@ export class HotCache<V = unknown> {
     loader: Loader<V>,
     context?: LoadContext,
   ): Promise<{ value: V; source: Source }> {
-    if (typeof loader !== "function") throw refusal("a loader", "a function", loader);
-    if (context !== undefined && typeof context?.waitUntil !== "function") {
-      throw refusal("a context's waitUntil", "a function", context?.waitUntil);
-    }
-    const nowMs = now();
-    const { hot } = this.#detector(nowMs).add(checked(key));
-    const entry = this.#entries.get(key);
-    const freshness = this.#freshness(entry, nowMs);
-    if (entry && (freshness === "fresh" || freshness === "refresh")) {
-      this.#counters.hits += 1;
-      if (freshness === "refresh" && !this.#running(key, nowMs)) {
-        this.#start(key, loader, hot, context);
-      }
-      return { value: entry.value, source: "cache" };
-    }
+    check(loader, context);
+    let answer = await this.#read(checked(key), loader, context);
+    while (!answer) answer = await this.#wait(key, loader, { hot: false, context });
+    return answer;
+  }
 
-    this.#counters.misses += 1;
-    const shared = this.#running(key, nowMs);
-    const load = shared ?? this.#start(key, loader, hot, context);
-    load.hot ||= hot;
-    const { staleIfSlowMs, loadTimeoutMs } = this.#settings;
-    const leftMs = () => load.sinceMs + loadTimeoutMs - now();
-    if (freshness === "stale" && !(await within(Math.min(staleIfSlowMs, leftMs()), load.outcome))) {
-      const old = this.#fallBack(key);
-      if (old) return old;
-    }
-    const outcome = (await within(leftMs(), load.outcome)) ?? this.#timeOut(key, load);
-    if ("value" in outcome) return { ...outcome, source: shared ? "shared-load" : "load" };
-    const old = this.#fallBack(key);
-    if (old) return old;
-    throw outcome.error;
+  /**
+   * As `get` for each key, with one call of `loader` for all that need a load and have none under way. A key
+   * that the loader leaves out is left out of the result, loses its old value, and is asked for again next time.
+   */
+  async getMany(
+    keys: Iterable<string>,
+    loader: ManyLoader<V>,
+    context?: LoadContext,
+  ): Promise<Map<string, V>> {
+    check(loader, context);
+    if (typeof keys === "string") throw refusal("keys", "a list of strings", keys);
+    const [all, wanted] = [Array.from(keys, checked), [] as string[]];
+    let loaded: Promise<Map<string, V>> | undefined;
+    const part = async (key: string) => {
+      wanted.push(key);
+      // It starts once every key has been looked up.
+      loaded ??= Promise.resolve().then(async () => new Map(await loader([...wanted])));
+      const values = await loaded;
+      if (!values.has(key)) throw ABSENT;
+      return values.get(key) as V;
+    };
+    const read = async (key: string) => [key, await this.#read(key, part, context)] as const;
+    const answers = await Promise.all(all.map(read));
+    return new Map(answers.flatMap(([key, answer]) => (answer ? [[key, answer.value]] : [])));
   }
 
   /** Whether the key has a value in memory, even a stale one. It does not count as a read. */
@@ -160,12 +166,47 @@ export class HotCache<V = unknown> {
     return { ...this.#counters, entries: this.#entries.size };
   }
 
-  /** Made at its first use, because Workers give no random seed outside a request. */
+  /** Gives nothing if a load of many leaves the key out. */
+  #read(key: string, loader: Loader<V>, context?: LoadContext) {
+    const nowMs = now();
+    const { hot } = this.#detector(nowMs).add(key);
+    const entry = this.#entries.get(key);
+    const freshness = this.#freshness(entry, nowMs);
+    if (entry && (freshness === "fresh" || freshness === "refresh")) {
+      this.#counters.hits += 1;
+      if (freshness === "refresh" && !this.#running(key, nowMs)) this.#start(key, loader, context);
+      return { value: entry.value, source: "cache" } as Answer<V>;
+    }
+    this.#counters.misses += 1;
+    return this.#wait(key, loader, { hot, hasStale: freshness === "stale", context });
+  }
+
+  async #wait(
+    key: string,
+    loader: Loader<V>,
+    miss: { hot: boolean; hasStale?: boolean; context: LoadContext | undefined },
+  ): Promise<Answer<V> | undefined> {
+    const shared = this.#running(key, now());
+    const load = shared ?? this.#start(key, loader, miss.context);
+    load.hot ||= miss.hot;
+    load.reads += 1;
+    const { staleIfSlowMs, loadTimeoutMs } = this.#settings;
+    const leftMs = () => load.sinceMs + loadTimeoutMs - now();
+    if (miss.hasStale && !(await within(Math.min(staleIfSlowMs, leftMs()), load.outcome))) {
+      const old = this.#fallBack(key);
+      if (old) return old;
+    }
+    const outcome = (await within(leftMs(), load.outcome)) ?? this.#timeOut(key, load);
+    if ("value" in outcome) return { ...outcome, source: shared ? "shared-load" : "load" };
+    const old = this.#fallBack(key);
+    if (old || outcome.error === ABSENT) return old;
+    throw outcome.error;
+  }
+
   #detector(nowMs: number): TopK {
     const { k, minCount, halfLifeMs } = this.#settings;
     if (this.#top === undefined) {
-      const [seed] = crypto.getRandomValues(new BigUint64Array(1));
-      this.#top = new TopK({ k, minCount, seed });
+      this.#top = new TopK({ k, minCount, seed: randomSeed() });
       this.#nextFadeMs = nowMs + halfLifeMs;
     } else if (nowMs >= this.#nextFadeMs) {
       const fades = 1 + Math.floor((nowMs - this.#nextFadeMs) / halfLifeMs);
@@ -183,11 +224,11 @@ export class HotCache<V = unknown> {
   }
 
   #freshness(entry: Entry<V> | undefined, nowMs: number): Freshness {
-    return entry ? this.#settings.policy.freshness(entry.lifetime, nowMs) : "expired";
+    return entry ? entry.policy.freshness(entry.lifetime, nowMs) : "expired";
   }
 
   /** Looks again, since the entry may have expired or been invalidated during the wait. */
-  #fallBack(key: string): { value: V; source: Source } | undefined {
+  #fallBack(key: string): Answer<V> | undefined {
     const entry = this.#entries.peek(key);
     const freshness = this.#freshness(entry, now());
     if (!entry || freshness === "expired") return undefined;
@@ -203,12 +244,12 @@ export class HotCache<V = unknown> {
     return undefined;
   }
 
-  #start(key: string, loader: Loader<V>, hot: boolean, context?: LoadContext): Load<V> {
+  #start(key: string, loader: Loader<V>, context?: LoadContext): Load<V> {
     let settle: (outcome: Promise<Outcome<V>>) => void = () => {};
     const outcome = new Promise<Outcome<V>>((resolve) => {
       settle = resolve;
     });
-    const load = { sinceMs: now(), hot, hasFailed: false, outcome };
+    const load = { sinceMs: now(), hot: false, reads: 0, hasFailed: false, outcome };
     // Registered before the loader runs, which may itself invalidate the key.
     this.#loads.set(key, load);
     this.#counters.loads += 1;
@@ -226,20 +267,24 @@ export class HotCache<V = unknown> {
       }
       return { value };
     } catch (error) {
-      return this.#fail(key, load, error);
+      if (error !== ABSENT) return this.#fail(key, load, error);
+      if (this.#loads.get(key) === load) this.invalidate(key);
+      return { error };
     }
   }
 
   #store(key: string, value: V, load: Load<V>): void {
-    const { policy, sizeOf, ageOf } = this.#settings;
-    if (!policy.stores({ hot: load.hot, present: this.has(key) })) return;
+    const { policyOf, sizeOf, ageOf, hotOnly } = this.#settings;
+    const policy = policyOf(key, value);
+    if (!policy.stores({ hot: load.hot || !hotOnly, present: this.has(key) })) return;
     const nowMs = now();
     const ageMs = ageOf ? real("the result of ageOf", ageOf(key, value), Infinity) : 0;
     const lifetime = policy.lifetime(Math.max(0, Math.min(load.sinceMs, nowMs - ageMs)));
     const isOlder = lifetime.sinceMs < (this.#entries.peek(key)?.lifetime.sinceMs ?? 0);
-    if (isOlder || policy.freshness(lifetime, nowMs) === "expired") return;
+    if (isOlder) return;
+    if (policy.freshness(lifetime, nowMs) === "expired") return void this.#entries.delete(key);
     const bytes = sizeOf ? whole("the result of sizeOf", sizeOf(key, value)) : 0;
-    this.#entries.set(key, { value, lifetime, bytes: Math.max(bytes, LEAST_BYTES) });
+    this.#entries.set(key, { value, lifetime, policy }, bytes, load.reads);
   }
 
   #timeOut(key: string, load: Load<V>): Outcome<V> {
@@ -258,6 +303,13 @@ export class HotCache<V = unknown> {
 /** Unlike `Date.now`, it does not follow a clock that is set back. */
 function now(): number {
   return performance.timeOrigin + performance.now();
+}
+
+function check(loader: unknown, context: LoadContext | undefined): void {
+  if (typeof loader !== "function") throw refusal("a loader", "a function", loader);
+  if (context !== undefined && typeof context?.waitUntil !== "function") {
+    throw refusal("a context's waitUntil", "a function", context?.waitUntil);
+  }
 }
 
 function checked(key: unknown): string {

@@ -3,7 +3,7 @@
 import { inboxAddress, initSync } from "../bindings/core";
 import wasm from "../bindings/thumbup.wasm";
 
-export { Detector, Policy } from "../bindings/core";
+export { Detector, freshness, Slots, stores } from "../bindings/core";
 
 export const { memory } = initSync({ module: wasm });
 export const INBOX_ADDRESS: number = inboxAddress();

@@ -9,8 +9,8 @@ async fn read_often(cache: &Cache, key: u32, times: usize) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_scan_stores_nothing_and_evicts_nothing() {
-    let cache = Cache::builder().max_entries(2).min_count(5).build();
+async fn when_hot_only_a_scan_stores_nothing_and_evicts_nothing() {
+    let cache = Cache::builder().hot_only().max_entries(2).min_count(5).build();
     read_often(&cache, 1, 20).await;
     read_often(&cache, 2, 10).await;
     for key in 100..5_000 {
@@ -25,7 +25,7 @@ async fn a_scan_stores_nothing_and_evicts_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn counts_fade_without_a_task_and_a_new_key_takes_over() {
-    let cache = Cache::new(1);
+    let cache = Cache::builder().hot_only().max_entries(1).build();
     read_often(&cache, 1, 100).await;
     read_often(&cache, 2, 10).await;
     assert_eq!(read(&cache, 2, 2).await.1, Source::Load);
@@ -92,15 +92,69 @@ async fn a_value_that_outgrows_the_cache_leaves_alone() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_least_recently_used_entry_goes_first() {
-    let cache = eager().max_entries(3).top_k(100).build();
-    for key in 0..20 {
-        read(&cache, key, key).await;
-        pass(10).await;
-        assert_eq!(read(&cache, 0, 9).await, (0, Source::Cache));
+async fn an_entry_with_hits_outlasts_those_without() {
+    for builder in [eager(), eager().hot_only()] {
+        let cache = builder.max_entries(3).top_k(100).build();
+        for key in 0..20 {
+            read(&cache, key, key).await;
+            assert_eq!(read(&cache, 0, 9).await, (0, Source::Cache));
+        }
+        assert_eq!(read(&cache, 17, 0).await.1, Source::Load);
     }
-    assert_eq!(read(&cache, 18, 0).await.1, Source::Cache);
-    assert_eq!(read(&cache, 17, 0).await.1, Source::Load);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scan_of_values_of_any_size_evicts_no_hot_key() {
+    let cache = Cache::builder().max_bytes(100_000, |_, &bytes| bytes as usize).build();
+    let mut random = fastrand::Rng::with_seed(1);
+    for key in (0..50).cycle().take(500) {
+        read(&cache, key, 1_000).await;
+    }
+    for key in 100..5_000 {
+        read(&cache, key, 100_000 >> random.u32(..10)).await;
+    }
+    for key in 0..50 {
+        assert_eq!(read(&cache, key, 0).await, (1_000, Source::Cache));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_hot_list_and_the_counters_tell_the_truth_through_evictions() {
+    let cache = eager().max_entries(5).top_k(50).build();
+    let (mut random, mut reads, mut hits) = (fastrand::Rng::with_seed(1), [0; 40], 0);
+    for _ in 0..5_000 {
+        let key = random.u32(..40).min(random.u32(..40));
+        reads[key as usize] += 1;
+        hits += u64::from(read(&cache, key, 0).await.1 == Source::Cache);
+        if random.u8(..20) == 0 {
+            cache.invalidate(&key);
+        }
+    }
+    let mut listed = cache.hot_keys();
+    listed.sort_unstable();
+    assert_eq!(listed, Vec::from_iter((0..).zip(reads)));
+    assert_eq!((cache.stats().hits, cache.stats().misses), (hits, 5_000 - hits));
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_counts_are_close_and_their_total_is_exact() {
+    let cache = Cache::new(10);
+    for key in (0..8).cycle().take(160_000) {
+        cache.get(&key, |_| async { Ok::<_, ()>(0) }).await.unwrap();
+    }
+    let counts: Vec<_> = cache.hot_keys().into_iter().map(|(_, count)| count / 200).collect();
+    assert!(counts.len() == 8 && counts.iter().all(|it| (99..=100).contains(it)), "{counts:?}");
+    assert_eq!(cache.stats().hits, 160_000 - 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_only_hits_fades_like_any_other() {
+    let cache = Cache::builder().time_to_live(Duration::MAX).build();
+    for _ in 0..3 {
+        read_often(&cache, 1, 100).await;
+        pass(20_000).await;
+    }
+    assert_eq!(cache.hot_keys(), [(1, ((100 / 2 + 100) / 2 + 100) / 2)]);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]

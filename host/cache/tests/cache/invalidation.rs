@@ -87,6 +87,7 @@ async fn no_order_of_loads_and_invalidations_shows_an_overwritten_value() {
     let (mut hits, mut stale) = (0, 0);
     for seed in 0..100 {
         let builder = Cache::builder().min_count(1 + seed % 3).max_entries(2 + seed % 2);
+        let builder = if seed % 5 < 2 { builder.hot_only() } else { builder };
         let world = World::new(builder.time_to_live(ms(120)).stale_if_slow(ms(50)));
         let actors =
             (0..6).map(|actor| tokio::spawn(world.clone().act(seed * 6 + actor, 60, pass)));

@@ -75,3 +75,18 @@ async fn no_setting_is_too_small_or_too_large() {
         assert_eq!(cache.hot_keys().len(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn each_value_can_have_a_lifetime_of_its_own() {
+    let cache = eager().expire_after(|_, &age_ms| ms(age_ms.into())).build();
+    for (key, age_ms) in [(1, 30), (2, 30_000), (3, 0)] {
+        read(&cache, key, age_ms).await;
+    }
+    assert_eq!(read(&cache, 3, 1).await, (1, Source::Load));
+    pass(30).await;
+    assert_eq!(read(&cache, 1, 2).await, (2, Source::Load));
+    pass(15_000).await;
+    assert_eq!((read(&cache, 2, 9).await, cache.stats().loads), ((30_000, Source::Cache), 5));
+    pass(5_000).await;
+    assert_eq!((read(&cache, 2, 9).await, cache.stats().loads), ((30_000, Source::Cache), 6));
+}

@@ -52,6 +52,15 @@ async fn a_panic_fails_its_own_load_and_no_later_one() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_loader_that_ends_at_once_is_no_different() {
+    let cache = eager().build();
+    assert_eq!(cache.get(&1, |_| async { panic!("a bug") }).await, Err(Error::<()>::Aborted));
+    assert_eq!(cache.get(&1, |_| async { Err(503) }).await, Err(Error::Load(Arc::new(503))));
+    assert_eq!(read(&cache, 1, 3).await, (3, Source::Load));
+    assert_eq!((cache.stats().loads, cache.stats().failed_loads), (3, 2));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_panic_before_the_loader_has_a_future_frees_the_key() {
     let (cache, loader) =
         (eager().build(), |_| -> std::future::Ready<Result<u32, ()>> { panic!() });

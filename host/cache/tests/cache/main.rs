@@ -4,6 +4,7 @@ mod admission;
 mod invalidation;
 mod lifetime;
 mod loading;
+mod many;
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use tokio::task::JoinHandle;
 type Cache = HotCache<u32, u32>;
 type Answer = Result<(u32, Source), Error<&'static str>>;
 
-/// Every key is hot from its first read.
+/// Every key is in the hot list from its first read.
 fn eager() -> Builder<u32, u32> {
     Cache::builder().min_count(1)
 }

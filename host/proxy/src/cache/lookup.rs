@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use thumbup_cache::internal::Id;
 
+use super::heat::Id;
 use super::miss::Miss;
 use super::replies::{Decision, Read, ReplyCache, answer};
 use crate::reason::Reason;
@@ -22,13 +22,13 @@ impl ReplyCache {
         if let Some((entry, reader)) = found
             && reader.at < entry.refresh_at
         {
-            self.hot.count_later(id);
+            self.heat.count_later(id, 1);
             return Lookup::Now(answer(entry, read.waits_since));
         }
         // Just after a count has halved, it is too low to show a rate near the limit.
         let min_rate = self.settings.min_rate;
         let is_hot = min_rate == 0
-            || self.hot.count_now(id)
+            || self.heat.count_now(id)
             || last.as_ref().is_some_and(|(entry, reader)| entry.has_rate(min_rate, reader.at));
         let refusal = if !is_hot {
             Some(Reason::Cold)
@@ -38,7 +38,7 @@ impl ReplyCache {
             (!read.may_fill).then_some(Reason::Connection)
         };
         let try_to_fill = || {
-            let fill = self.hot.table().join(read.cache_key.into()).fill?;
+            let fill = self.table.join(read.cache_key.into()).fill?;
             Some(Miss::new(self, read).begin(fill))
         };
         Lookup::Now(match (found, refusal) {

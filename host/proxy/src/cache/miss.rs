@@ -45,7 +45,7 @@ impl Miss {
     }
 
     pub(super) async fn resolve(self) -> Decision {
-        let table = self.cache.hot.table();
+        let table = &self.cache.table;
         let serves = |entry: &Arc<Entry>| {
             self.waits_since.is_some_and(|at| at < entry.start.at)
                 || entry.suits(self.cache.reader(&self.stripes))
@@ -55,7 +55,7 @@ impl Miss {
             // Looked at after joining, since a fill may have ended just before.
             let last = self.cache.last(&self.key);
             if let Some(entry) = last.clone().filter(serves) {
-                turn.fill.into_iter().for_each(|fill| fill.finish(entry.clone(), None));
+                turn.fill.into_iter().for_each(|fill| drop(fill.finish(entry.clone(), None)));
                 return answer(&entry, self.waits_since);
             }
             if let Some(fill) = turn.fill.take() {
@@ -70,7 +70,7 @@ impl Miss {
                 Ok(_) => {}
                 Err(_) => {
                     // The filler's connection may be dead, and must not hold up the next reader too.
-                    table.abandon(&self.key, &turn);
+                    table.abandon(&turn);
                     break;
                 }
             }

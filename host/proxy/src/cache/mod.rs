@@ -7,6 +7,7 @@
 mod capture;
 mod entry;
 mod filling;
+mod heat;
 mod lookup;
 mod miss;
 mod replies;
@@ -14,5 +15,6 @@ mod replies;
 pub(crate) use self::capture::Capture;
 pub(crate) use self::entry::Entry;
 pub(crate) use self::filling::Filling;
+pub(crate) use self::heat::Id;
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::replies::{Decision, Read, ReplyCache};

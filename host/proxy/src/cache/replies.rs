@@ -5,27 +5,27 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
-use thumbup_cache::HotCache;
-use thumbup_cache::internal::Id;
+use thumbup_cache::internal::Table;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::capture::Capture;
 use super::entry::{Entry, Key, Reader};
 use super::filling::Filling;
+use super::heat::{Heat, Id};
 use crate::budget::{BYTES_PER_READ, Budget};
 use crate::reason::Reason;
 use crate::settings::Settings;
 use crate::upstream::{Checks, Node};
 use crate::versions::Versions;
 
-const HOT_COMMANDS: usize = 4_096;
 const MAX_WEIGHT: usize = 256;
 /// What the cache spends on an entry, beside its key and its reply.
 const ENTRY_BYTES: usize = 512;
 
 pub(crate) struct ReplyCache {
-    pub(super) hot: HotCache<Key, Arc<Entry>>,
+    pub(super) table: Arc<Table<Key, Arc<Entry>>>,
+    pub(super) heat: Heat,
     memory: Arc<Semaphore>,
     pub(super) settings: Arc<Settings>,
     versions: Arc<Versions>,
@@ -66,16 +66,11 @@ impl ReplyCache {
         let size = |key: &Key, entry: &Arc<Entry>| {
             key.len() + entry.reply.as_ref().map_or(0, Bytes::len) + ENTRY_BYTES
         };
-        let hot = HotCache::builder()
-            // The last quarter is for the replies that are being filled, or still being sent.
-            .max_bytes(settings.memory as u64 / 4 * 3, size)
-            .top_k(HOT_COMMANDS)
-            // A count that halves each second rises to twice the rate.
-            .min_count((2 * u64::from(settings.min_rate)).max(1))
-            .half_life(Duration::from_secs(1))
-            .build();
+        // The last quarter is for the replies that are being filled, or still being sent.
+        let table = Table::hot_only(u64::MAX, settings.memory as u64 / 4 * 3, size);
+        let heat = Heat::new(settings.min_rate);
         let memory = Arc::new(Semaphore::new(settings.memory));
-        Arc::new(Self { hot, memory, settings, versions, budget })
+        Arc::new(Self { table, heat, memory, settings, versions, budget })
     }
 
     pub(crate) fn capture(&self) -> Capture {
@@ -87,21 +82,23 @@ impl ReplyCache {
     }
 
     pub(crate) fn entries(&self) -> u64 {
-        self.hot.stats().entries
+        self.table.stats().entries
     }
 
     /// Counts a large reply as several reads.
     pub(crate) fn weigh(&self, id: Id, reply_bytes: usize) {
-        (0..(reply_bytes / BYTES_PER_READ).min(MAX_WEIGHT)).for_each(|_| self.hot.count_later(id));
+        if reply_bytes >= BYTES_PER_READ {
+            self.heat.count_later(id, (reply_bytes / BYTES_PER_READ).min(MAX_WEIGHT) as u64);
+        }
     }
 
     pub(crate) fn id(&self, cache_key: &[u8]) -> Id {
-        self.hot.id(cache_key)
+        self.heat.id(cache_key)
     }
 
     /// Counts a read that needs no lookup.
     pub(crate) fn count(&self, id: Id) {
-        self.hot.count_later(id);
+        self.heat.count_later(id, 1);
     }
 
     /// Whether its keys have neither changed nor expired, as far as Redis has told.
@@ -118,7 +115,7 @@ impl ReplyCache {
     }
 
     pub(super) fn last(&self, cache_key: &[u8]) -> Option<Arc<Entry>> {
-        self.hot.table().get(cache_key).map(|(entry, _)| entry)
+        self.table.get(cache_key).map(|(entry, _)| entry)
     }
 
     pub(super) fn reader(&self, stripes: &[u32]) -> Reader {

@@ -4,10 +4,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use thumbup_cache::internal::{Id, Sampler};
+use thumbup_cache::internal::Sampler;
 
 use super::ledger::{Ledger, Rows, Sample};
 use crate::budget::Budget;
+use crate::cache::Id;
 use crate::reason::Reason;
 
 /// A longer key is listed by its start.

@@ -41,7 +41,7 @@ pub(crate) struct Trends {
 impl Trends {
     pub(crate) fn start(store: Store, mode: Mode, loads: Arc<LimitedStore>) -> Self {
         tasks::service("folding of trends", keep_folding(store, mode));
-        let rankings = HotCache::builder().max_entries(MAX_RANKINGS).min_count(1);
+        let rankings = HotCache::builder().max_entries(MAX_RANKINGS).hot_only().min_count(1);
         let rankings = rankings.time_to_live(TIME_TO_LIVE).stale_if_slow(MAX_WAIT).build();
         Self { loads, rankings, usual: Semaphore::new(1).into(), odd: Semaphore::new(1).into() }
     }

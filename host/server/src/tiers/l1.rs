@@ -1,4 +1,4 @@
-//! The cache in this process: a [`HotCache`] of targets, with pins and bars.
+//! The cache in this process: the cache library's [`Table`] of targets, with pins and bars.
 //!
 //! A request loads many keys at once, and [`HotKeys`](crate::observe::hot_keys::HotKeys) counts them by several
 //! measures. So the server takes the steps of a read one by one, and not through `HotCache::get`.
@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use thumbup_backends::error::{Error, Result};
-use thumbup_cache::HotCache;
-use thumbup_cache::internal::{self, Failure, Terms};
+
+use thumbup_cache::internal::{self, Failure, Table, Terms};
 use thumbup_core::{CachePolicy, Freshness};
 use thumbup_store::{Counts, Target, User};
 
@@ -47,7 +47,7 @@ impl Rule {
 type Loaded = (Value, Tier);
 
 pub(crate) struct L1 {
-    cache: HotCache<Key, Loaded>,
+    table: Arc<Table<Key, Loaded>>,
     rules: RwLock<HashMap<Key, Rule>>,
 }
 
@@ -67,27 +67,24 @@ pub(crate) struct Fill {
 
 impl L1 {
     pub(crate) fn new(entries: u64) -> Arc<Self> {
-        let cache = HotCache::builder()
-            .max_entries(entries)
-            .max_bytes(BYTES.max(entries * BYTES_PER_ENTRY), |_, (value, _): &Loaded| value.bytes())
-            // Its own detector is not fed, so it gets the smallest.
-            .top_k(1);
-        Arc::new(Self { cache: cache.build(), rules: RwLock::default() })
+        let size = |_: &Key, (value, _): &Loaded| value.bytes();
+        let table = Table::hot_only(entries, BYTES.max(entries * BYTES_PER_ENTRY), size);
+        Arc::new(Self { table, rules: RwLock::default() })
     }
 
     /// Never gives an expired entry.
     pub(crate) fn get(&self, key: &Key) -> Option<(Value, Freshness)> {
-        self.cache.table().get(key).map(|((value, _), freshness)| (value, freshness))
+        self.table.get(key).map(|((value, _), freshness)| (value, freshness))
     }
 
     /// Does not count as a use of the entry.
     pub(crate) fn holds(&self, key: &Key) -> bool {
-        self.cache.table().holds(key)
+        self.table.holds(key)
     }
 
     /// How many more entries fit without evicting one, unless they are large.
     pub(crate) fn room(&self) -> usize {
-        self.cache.table().room() as usize
+        self.table.room() as usize
     }
 
     pub(crate) fn rule(&self, key: &Key) -> Option<Rule> {
@@ -97,12 +94,12 @@ impl L1 {
     pub(crate) fn set_rules(&self, rules: HashMap<Key, Rule>) {
         self.rules.write().clone_from(&rules);
         let barred = rules.into_iter().filter(|(key, rule)| *rule == Rule::Bar && self.holds(key));
-        barred.for_each(|(key, _)| self.cache.invalidate(&key));
+        barred.for_each(|(key, _)| self.table.invalidate(&key));
     }
 
     /// Joins the key's load, or starts one.
     pub(crate) fn join(self: &Arc<Self>, key: Key, hot: bool) -> Turn {
-        let mut turn = self.cache.table().join(key);
+        let mut turn = self.table.join(key);
         Turn { fill: turn.fill.take().map(|fill| Fill { l1: self.clone(), hot, fill }), turn }
     }
 
@@ -111,21 +108,21 @@ impl L1 {
         match value {
             Some(value) => {
                 let policy = policy(&key);
-                self.cache.table().replace(key, (value, Tier::Database), policy);
+                self.table.replace(&key, (value, Tier::Database), policy);
             }
-            None => self.cache.invalidate(&key),
+            None => self.table.invalidate(&key),
         }
     }
 
     /// Drops every entry that names one of these users.
     pub(crate) fn forget(&self, is_erased: impl Fn(&User) -> bool) {
-        for key in self.cache.table().keys() {
-            let names_user = match &*key {
+        for key in self.table.keys() {
+            let names_user = match &key {
                 Key::Mine(user, _) => is_erased(user),
                 Key::Target(_) => self.get(&key).is_some_and(|(value, _)| value.names(&is_erased)),
             };
             if names_user {
-                self.cache.invalidate(&*key);
+                self.table.invalidate(&key);
             }
         }
     }
@@ -135,7 +132,7 @@ impl L1 {
     pub(crate) fn write_counts(&self, target: &Target, counts: &Counts) {
         let counts = counts.clone();
         let with_counts = move |(value, tier): Loaded| (value.with_counts(&counts), tier);
-        self.cache.table().amend(target.into(), with_counts);
+        self.table.amend(&target.into(), with_counts);
     }
 }
 
