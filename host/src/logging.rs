@@ -25,7 +25,7 @@ pub(crate) fn start(level: LogLevel, format: LogFormat) {
         LogLevel::Info => tracing::Level::INFO,
     };
     let log = tracing_subscriber::fmt().with_max_level(level).with_target(false);
-    let log = log.with_writer(std::io::stderr);
+    let log = log.with_writer(std::io::stderr).with_ansi(false);
     // lapin, the AMQP client, logs several lines for each failure that it also returns.
     let quiet = Targets::new().with_default(level).with_target("lapin", LevelFilter::OFF);
     match format {

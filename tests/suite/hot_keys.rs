@@ -167,10 +167,9 @@ async fn saved_hot_posts(stack: &Stack) -> usize {
         Some(redis) => {
             let keys: Vec<String> = redis.run("KEYS thumb:*:reports:*").await;
             let Some(key) = keys.first() else { return 0 };
-            let reports: Vec<String> = redis.run(&format!("HVALS {key}")).await;
-            let posts =
-                |it: &String| serde_json::from_str::<Value>(it).unwrap()["posts"].to_string();
-            reports.iter().map(posts).collect()
+            let fields: Vec<Vec<u8>> = redis.run(&format!("HVALS {key}")).await;
+            let reports = fields.iter().filter_map(|it| serde_json::from_slice::<Value>(it).ok());
+            reports.map(|report| report["posts"].to_string()).collect()
         }
     };
     let ids = saved.split(|c: char| !c.is_ascii_digit()).filter_map(|id| id.parse().ok());
@@ -226,4 +225,26 @@ async fn a_scan_evicts_no_hot_post() {
     }
     let list = host.call("GET", "/v1/hot").await.ok();
     assert_eq!(list["keys"].as_array().unwrap().iter().filter(|k| k["cached"] == true).count(), 20);
+}
+
+#[tokio::test]
+async fn a_key_that_leads_on_no_host_leads_the_fleet() {
+    let stack = Stack::start(Kind::SqliteJournal).await;
+    let hosts = [stack.host().await, stack.host().await, stack.host_with(&["--hot-k=500"]).await];
+    hosts[0].declare("page", json!({})).await;
+    // Each host's 300 keys of its own have 20 reads, and one has 15 on every host.
+    for (at, host) in hosts.iter().enumerate() {
+        for (round, part) in (0..20).flat_map(|round| (0..6).map(move |part| (round, part))) {
+            let own: String = (0..50).map(|id| format!("&id={at}-{part}-{id}")).collect();
+            let shared = if part == 0 && round < 15 { "&id=spread" } else { "" };
+            host.call("GET", &format!("/v1/reactions/page?{}{shared}", &own[1..])).await.ok();
+        }
+    }
+    for host in &hosts {
+        assert_ne!(leader(host, "scope=host").await["key"], "page:spread");
+        eventually("it leads", async || leader(host, "").await["key"] == "page:spread").await;
+    }
+    // Counts may have halved once.
+    let count = leader(&hosts[0], "").await["count"].as_u64().unwrap();
+    assert!((21..=45).contains(&count), "{count}");
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use thumbup_core::{CachePolicy, Replacement};
 
-use crate::cache::{HotCache, Shared};
+use crate::cache::HotCache;
 use crate::hot_list::{FadingTopK, HotList};
 use crate::lifetimes::{Expiry, Lifetimes, millis};
+use crate::loading::Shared;
 use crate::table::{Table, Weigher};
 
 const DEFAULT_ENTRIES: u64 = 1_000;

@@ -4,65 +4,21 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::Instant;
 
 use crate::error::Error;
-use crate::lifetimes::Lifetimes;
 use crate::load::Need;
-use crate::loading::{Miss, Step};
-use crate::table::{Found, Table};
+use crate::loading::{Miss, Shared, Step};
+use crate::report::{Source, Stats};
+use crate::table::Found;
 
 /// A cache that counts every read, and keeps the values of the hot keys and of recent ones.
 ///
 /// Clones share one cache. Each hit clones the value, so put a large one in an [`Arc`]. To remember
 /// that a key has no value, make `V` an [`Option`].
 pub struct HotCache<K, V>(pub(crate) Arc<Shared<K, V>>);
-
-pub(crate) struct Shared<K, V> {
-    pub(crate) table: Arc<Table<K, V>>,
-    pub(crate) lifetimes: Lifetimes<K, V>,
-    pub(crate) is_hot_only: bool,
-    pub(crate) stale_if_slow: Duration,
-    pub(crate) load_timeout: Duration,
-    pub(crate) stale: AtomicU64,
-}
-
-/// Where a value came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Source {
-    /// From memory, within its time to live.
-    Cache,
-    /// From this call's loader.
-    Load,
-    /// From a load that another call had started.
-    SharedLoad,
-    /// From memory, past its time to live, because the load failed or was slow.
-    Stale,
-}
-
-/// What a cache has done since it was built. All but `entries` only grow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Reads that found a value within its time to live.
-    pub hits: u64,
-    /// All other reads.
-    pub misses: u64,
-    /// The misses that were answered with an old value.
-    pub stale: u64,
-    /// Loads started, refreshes included. A load of many keys counts once for each.
-    pub loads: u64,
-    /// The loads that returned an error, timed out or panicked.
-    pub failed_loads: u64,
-    /// Reads that the hot list was too busy to count. Only those whose load fails can be.
-    pub dropped_samples: u64,
-    /// The values in memory now.
-    pub entries: u64,
-}
 
 impl<K, V> HotCache<K, V>
 where
@@ -133,16 +89,16 @@ where
         let has_stale = match table.read(hash, key, at) {
             Found::Fresh(value) => return Ok((value, Source::Cache)),
             Found::Aging(value) => {
-                self.refresh(key.to_owned(), hash, loader);
+                self.0.refresh(key.to_owned(), hash, loader);
                 return Ok((value, Source::Cache));
             }
             Found::Missing { has_stale } => has_stale,
         };
         let (miss, mut loader) = (Miss { key: key.to_owned(), hash, at, has_stale }, Some(loader));
         // Boxed, so that a hit's future stays small.
-        let waiting = match self.begin(&miss, Need::Miss, &mut loader) {
+        let waiting = match self.0.begin(&miss, Need::Miss, &mut loader) {
             Step::Done(answer) => return answer,
-            step => Box::pin(self.wait_or_retry(miss, step, loader)),
+            step => Box::pin(self.0.wait_or_retry(miss, step, loader)),
         };
         waiting.await
     }

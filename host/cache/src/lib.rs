@@ -39,14 +39,16 @@ mod lifetimes;
 mod load;
 mod loading;
 mod many;
+mod report;
 mod sampler;
 mod shard;
 mod sync;
 mod table;
 
 pub use builder::Builder;
-pub use cache::{HotCache, Source, Stats};
+pub use cache::HotCache;
 pub use error::Error;
+pub use report::{Source, Stats};
 
 /// For ThumbUp's own programs, which load many keys at once and count by several measures. It is
 /// no part of the promised API, and can change in any release.

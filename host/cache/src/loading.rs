@@ -3,17 +3,30 @@
 use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use thumbup_core::Freshness;
 use tokio::time::{Instant, timeout};
 
-use crate::cache::{HotCache, Shared, Source};
 use crate::error::{Error, Failure};
+use crate::lifetimes::Lifetimes;
 use crate::load::{Fill, Joined, Need, Terms, Turn};
+use crate::report::Source;
+use crate::table::Table;
 
 type Answer<V, E> = Result<(V, Source), Error<E>>;
+
+/// What the clones of a cache share.
+pub(crate) struct Shared<K, V> {
+    pub(crate) table: Arc<Table<K, V>>,
+    pub(crate) lifetimes: Lifetimes<K, V>,
+    pub(crate) is_hot_only: bool,
+    pub(crate) stale_if_slow: Duration,
+    pub(crate) load_timeout: Duration,
+    pub(crate) stale: AtomicU64,
+}
 
 /// A read that found no value within its time to live.
 pub(crate) struct Miss<K> {
@@ -28,26 +41,23 @@ pub(crate) enum Step<K, V, E> {
     Wait(Turn<K, V>, Source),
 }
 
-impl<K: Hash + Eq + Clone, V: Clone> Shared<K, V> {
-    pub(crate) fn store(&self, fill: Fill<K, V>, value: V) -> V {
-        let policy = self.lifetimes.of(fill.key(), &value);
-        fill.finish(value, Some(Terms { hot: !self.is_hot_only, policy }))
-    }
-}
-
-impl<K, V> HotCache<K, V>
+impl<K, V> Shared<K, V>
 where
     K: Hash + Eq + Clone + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
 {
+    pub(crate) fn store(&self, fill: Fill<K, V>, value: V) -> V {
+        let policy = self.lifetimes.of(fill.key(), &value);
+        fill.finish(value, Some(Terms { hot: !self.is_hot_only, policy }))
+    }
+
     #[cold]
-    pub(crate) fn refresh<F, E>(&self, key: K, hash: u64, loader: impl FnOnce(K) -> F)
+    pub(crate) fn refresh<F, E>(self: &Arc<Self>, key: K, hash: u64, loader: impl FnOnce(K) -> F)
     where
         F: Future<Output = Result<V, E>> + Send + 'static,
         E: Send + Sync + 'static,
     {
-        if let Joined::Begun(fill) =
-            self.0.table.join_for(Need::Refresh, hash, &key, Instant::now())
+        if let Joined::Begun(fill) = self.table.join_for(Need::Refresh, hash, &key, Instant::now())
         {
             self.spawn_one(fill, loader(key));
         }
@@ -55,7 +65,7 @@ where
 
     /// Takes the loader only if it begins a load.
     pub(crate) fn begin<F, E>(
-        &self,
+        self: &Arc<Self>,
         miss: &Miss<K>,
         need: Need,
         loader: &mut Option<impl FnOnce(K) -> F>,
@@ -65,7 +75,7 @@ where
         E: Send + Sync + 'static,
     {
         let now = if need == Need::Miss { miss.at } else { Instant::now() };
-        let fill = match self.0.table.join_for(need, miss.hash, &miss.key, now) {
+        let fill = match self.table.join_for(need, miss.hash, &miss.key, now) {
             Joined::Fresh(value) => return Step::Done(Ok((value, Source::SharedLoad))),
             Joined::Shared(turn) => return Step::Wait(turn, Source::SharedLoad),
             Joined::Begun(fill) => fill,
@@ -79,7 +89,7 @@ where
             let poll = || load.as_mut().poll(&mut Context::from_waker(Waker::noop()));
             match catch_unwind(AssertUnwindSafe(poll)) {
                 Ok(Poll::Ready(Ok(value))) => {
-                    return Step::Done(Ok((self.0.store(fill, value), Source::Load)));
+                    return Step::Done(Ok((self.store(fill, value), Source::Load)));
                 }
                 Ok(Poll::Ready(Err(error))) => {
                     let error = Error::Load(Arc::new(error));
@@ -96,7 +106,7 @@ where
     }
 
     pub(crate) async fn wait_or_retry<F, E>(
-        &self,
+        self: &Arc<Self>,
         miss: Miss<K>,
         mut step: Step<K, V, E>,
         mut loader: Option<impl FnOnce(K) -> F>,
@@ -128,7 +138,7 @@ where
         mut turn: Turn<K, V>,
         source: Source,
     ) -> Result<(V, Source), Failure> {
-        let patience = self.0.stale_if_slow.saturating_sub(miss.at.elapsed());
+        let patience = self.stale_if_slow.saturating_sub(miss.at.elapsed());
         if miss.has_stale
             && timeout(patience, turn.outcome()).await.is_err()
             && let Some(old) = self.fall_back(&miss.key)
@@ -141,16 +151,16 @@ where
 
     /// Looks again, since the entry may have expired or been invalidated during the wait.
     fn fall_back(&self, key: &K) -> Option<(V, Source)> {
-        let (value, freshness) = self.0.table.look(key, false)?;
+        let (value, freshness) = self.table.look(key, false)?;
         if freshness != Freshness::Stale {
             return Some((value, Source::SharedLoad));
         }
-        self.0.stale.fetch_add(1, Relaxed);
+        self.stale.fetch_add(1, Relaxed);
         Some((value, Source::Stale))
     }
 
     fn spawn_one<E: Send + Sync + 'static>(
-        &self,
+        self: &Arc<Self>,
         fill: Fill<K, V>,
         load: impl Future<Output = Result<V, E>> + Send + 'static,
     ) {
@@ -161,11 +171,11 @@ where
     }
 
     pub(crate) fn spawn<T, E: Send + Sync + 'static>(
-        &self,
+        self: &Arc<Self>,
         load: impl Future<Output = Result<T, E>> + Send + 'static,
         then: impl FnOnce(&Shared<K, V>, Result<T, Failure>) + Send + 'static,
     ) {
-        let (shared, limit) = (self.0.clone(), self.0.load_timeout);
+        let (shared, limit) = (self.clone(), self.load_timeout);
         // Made here, so that a runtime without timers is the caller's panic.
         let load = timeout(limit, load);
         tokio::spawn(async move {

@@ -5,10 +5,11 @@ use std::hash::Hash;
 
 use tokio::time::Instant;
 
-use crate::cache::{HotCache, Source};
+use crate::cache::HotCache;
 use crate::error::Error;
 use crate::load::{Fill, Joined, Need};
 use crate::loading::Miss;
+use crate::report::Source;
 use crate::table::Found;
 
 impl<K, V> HotCache<K, V>
@@ -86,7 +87,7 @@ where
                 self.spawn_many(std::mem::take(&mut fills), load);
             }
             for (miss, turn) in waits {
-                match self.wait(&miss, turn, Source::Load).await {
+                match self.0.wait(&miss, turn, Source::Load).await {
                     Ok((value, _)) => _ = values.insert(miss.key, value),
                     Err(failure) if failure.is_absent() => {}
                     Err(failure) => match failure.downcast() {
@@ -105,7 +106,7 @@ where
         fills: Vec<Fill<K, V>>,
         load: impl Future<Output = Result<I, E>> + Send + 'static,
     ) {
-        self.spawn(load, |shared, outcome| match outcome {
+        self.0.spawn(load, |shared, outcome| match outcome {
             Ok(pairs) => {
                 let mut values: HashMap<K, V> = pairs.into_iter().collect();
                 for fill in fills {

@@ -15,9 +15,9 @@ use thumbup_core::{CachePolicy, Freshness, Replacement};
 use tokio::time::Instant;
 
 use crate::books::{Books, Gone};
-use crate::cache::Stats;
 use crate::hits::Hits;
 use crate::hot_list::HotList;
+use crate::report::Stats;
 use crate::shard::{Shard, Stored};
 use crate::sync::{Mutex, Padded, RwLock, lock, read, try_lock, write};
 

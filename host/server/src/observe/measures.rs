@@ -9,6 +9,8 @@ use thumbup_core::{Config, TopK};
 use super::recall::Recall;
 
 pub(super) const WINDOW: Duration = Duration::from_secs(1);
+/// How many keys lead by each rate.
+pub(super) const RANKED_KEYS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Measure {
@@ -55,7 +57,7 @@ pub(crate) struct Detectors {
 impl Detectors {
     pub(super) fn new(accesses: TopK) -> Self {
         // The others only rank, so their size does not follow the settings.
-        let ranking = Config::new(256).width(1_024).seed(fastrand::u64(..));
+        let ranking = Config::new(RANKED_KEYS).width(1_024).seed(fastrand::u64(..));
         let ranking = TopK::new(ranking).expect("a valid shape");
         let tops = [accesses, ranking.clone(), ranking.clone(), ranking.clone(), ranking];
         Self { tops, totals: [0; 5] }

@@ -17,6 +17,7 @@ use itertools::Itertools;
 use thumbup_backends::error::Result;
 use thumbup_backends::l2::L2;
 use thumbup_backends::tasks;
+use thumbup_core::TopK;
 use thumbup_store::Store;
 use tokio::sync::{Mutex, watch};
 
@@ -61,6 +62,8 @@ pub(crate) struct Fleet {
     reports: Option<Reports>,
     /// The other hosts' whole reports, which all who ask share for a moment.
     others: Mutex<Heard>,
+    /// The same for the detectors of all hosts, merged.
+    merged: Mutex<Option<(Instant, Arc<TopK>)>>,
     peers: parking_lot::Mutex<Heard>,
     watched_until_ms: AtomicU64,
     latest: watch::Sender<Arc<Report>>,
@@ -80,6 +83,7 @@ impl Fleet {
             rules: Rules::start(store.clone(), l1.clone(), tiers.announcer.clone()).await?,
             reports: l2.clone().map(Reports::new),
             others: Mutex::default(),
+            merged: Mutex::default(),
             peers: parking_lot::Mutex::default(),
             watched_until_ms: AtomicU64::default(),
             latest: watch::Sender::default(),
@@ -104,17 +108,23 @@ impl Fleet {
         let reading = self.hot.reading();
         let theirs = others.iter().flat_map(|report| &report.keys);
         let theirs: HashMap<&str, Vec<&HotKey>> = theirs.into_group_map_by(|hot| hot.key.as_str());
+        let merged = if others.is_empty() { None } else { self.merged().await };
+        let counted = merged.iter().flat_map(|top| top.list()).take(limit);
+        let counted = counted.filter_map(|item| str::from_utf8(item.key).ok());
         let ours =
             reading.leaders(by).take(if by == Measure::Accesses { limit } else { usize::MAX });
-        let keys = ours.chain(theirs.keys().copied()).unique().map(|key| {
+        let keys = ours.chain(counted).chain(theirs.keys().copied()).unique().map(|key| {
             let seen = theirs.get(key).into_iter().flatten();
-            seen.fold(self.describe(&reading, key), |sum, hot| HotKey {
+            let sum = seen.fold(self.describe(&reading, key), |sum, hot| HotKey {
                 count: sum.count.saturating_add(hot.count),
                 rates: sum.rates.plus(hot.rates),
                 cached: sum.cached || hot.cached,
                 title: sum.title.or_else(|| hot.title.clone()),
                 key: sum.key,
-            })
+            });
+            // Each is a lower bound: the sum is more recent, and the merge has what no report lists.
+            let count = merged.as_ref().map_or(0, |top| top.estimate(key.as_bytes()));
+            HotKey { count: sum.count.max(count), ..sum }
         });
         let score = |hot: &HotKey| match by {
             Measure::Accesses => hot.count as f64,
@@ -143,6 +153,7 @@ impl Fleet {
         }
         // If it is locked, it is being read anew.
         self.others.try_lock().into_iter().for_each(|mut others| *others = None);
+        self.merged.try_lock().into_iter().for_each(|mut merged| *merged = None);
     }
 
     /// Takes the keys with this start out of what the hosts share: their rules and their reports.
@@ -159,6 +170,22 @@ impl Fleet {
         let title = cached.as_ref().and_then(|(value, _)| value.title()).map(shorten);
         let (count, rates) = (reading.count(key), reading.rates(key));
         HotKey { key: key.into(), count, rates, cached: cached.is_some(), title }
+    }
+
+    async fn merged(&self) -> Option<Arc<TopK>> {
+        let mut last = self.merged.lock().await;
+        if last.as_ref().is_none_or(|(at, _)| at.elapsed() >= SHARED_FOR) {
+            let others = self.reports.as_ref()?.sketches().await.ok()?;
+            let mut merged = self.hot.snapshot();
+            // A host with other settings for its detector can give only its list.
+            for other in &others {
+                if merged.merge(other).is_err() {
+                    other.list().iter().for_each(|item| drop(merged.add(item.key, item.count)));
+                }
+            }
+            *last = Some((Instant::now(), merged.into()));
+        }
+        last.as_ref().map(|(_, merged)| merged.clone())
     }
 
     /// With Redis down, there are none.

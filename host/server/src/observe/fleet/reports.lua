@@ -1,4 +1,4 @@
--- Each host's last report. KEYS: a hash of the reports, and a sorted set of when each came.
+-- Each host's last report, with its brief and its sketch. KEYS: a hash of the reports, and a sorted set of when each came.
 -- Times are Redis's, so that the hosts' clocks need not agree.
 local reports, times = KEYS[1], KEYS[2]
 
@@ -17,7 +17,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- ARGV: 'read' or 'send', the greatest age of what is returned, the most hosts, and this host.
--- Returns the other hosts' fields, newest first.
+-- Returns one field of each other host, newest first.
 local function others(suffix)
   local fields = {}
   for _, host in ipairs(redis.call('ZRANGE', times, '+inf', now - ARGV[2], 'BYSCORE', 'REV', 'LIMIT', 0, ARGV[3])) do
@@ -30,24 +30,25 @@ local function others(suffix)
   return found
 end
 
+-- One more ARGV: the field's suffix.
 if ARGV[1] == 'read' then
-  return others('')
+  return others(ARGV[5])
 end
 
--- More ARGV: how long to keep a report, the report, and its brief.
+-- More ARGV: how long to keep a report, the report, its brief and its sketch.
 local is_new = redis.call('ZADD', times, now, ARGV[4]) == 1
 -- Reports without times would never be removed.
 if is_new and #redis.call('ZRANGE', times, 0, 1) == 1 then
   redis.call('DEL', reports)
 end
-is_new = redis.call('HSET', reports, ARGV[4], ARGV[6], ARGV[4] .. ':brief', ARGV[7]) > 0 or is_new
+is_new = redis.call('HSET', reports, ARGV[4], ARGV[6], ARGV[4] .. ':brief', ARGV[7], ARGV[4] .. ':sketch', ARGV[8]) > 0 or is_new
 
 -- Tidying up takes as many commands as all the rest, so it is done only about twice a minute.
 if is_new or time[1] % 30 == 0 then
   local expired = redis.call('ZRANGE', times, '-inf', now - ARGV[5], 'BYSCORE')
   local surplus = redis.call('ZRANGE', times, 0, -1 - ARGV[3])
   for _, host in ipairs(#expired > #surplus and expired or surplus) do
-    redis.call('HDEL', reports, host, host .. ':brief')
+    redis.call('HDEL', reports, host, host .. ':brief', host .. ':sketch')
     redis.call('ZREM', times, host)
   end
   redis.call('PEXPIRE', reports, ARGV[5])

@@ -7,12 +7,13 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thumbup_backends::error::Result;
 use thumbup_backends::l2::L2;
+use thumbup_core::TopK;
 use thumbup_redis::Script;
 use thumbup_store::Target;
 
 use super::vitals::Vitals;
 use crate::observe::erased::Erased;
-use crate::observe::measures::Rates;
+use crate::observe::measures::{Rates, keys};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("reports.lua")]));
 
@@ -69,28 +70,55 @@ impl Reports {
         }
     }
 
-    /// Stores this host's report and its brief, and returns the other live hosts' briefs.
-    pub(super) async fn exchange(&self, report: &Report, brief: &Report) -> Result<Vec<Report>> {
+    /// Stores this host's report, its brief and its detector, and returns the other live hosts' briefs.
+    pub(super) async fn exchange(
+        &self,
+        [report, brief]: [&Report; 2],
+        sketch: &TopK,
+    ) -> Result<Vec<Report>> {
         let [report, brief] =
             [report, brief].map(|r| serde_json::to_string(r).expect("plain data"));
+        let sketch = if sketch.total() == 0 { Vec::new() } else { sketch.to_bytes() };
         let [live, kept] = [LIVE, KEPT].map(|age| age.as_millis() as u64);
-        self.call(("send", live, MAX_HOSTS, self.host, kept, report, brief)).await
+        Ok(self.parse(
+            self.call(("send", live, MAX_HOSTS, self.host, kept, report, brief, sketch)).await?,
+        ))
     }
 
     /// The other hosts' reports, newest first.
     pub(super) async fn read(&self, max_age: Duration) -> Result<Vec<Report>> {
-        self.call(("read", max_age.as_millis() as u64, MAX_HOSTS, self.host)).await
+        Ok(self.parse(self.fields(max_age, "").await?))
     }
 
-    /// Deletes each report that has a key with this start. A live host sends another within a second.
+    /// The other live hosts' detectors of accesses.
+    pub(super) async fn sketches(&self) -> Result<Vec<TopK>> {
+        let (all, erased) = (self.fields(LIVE, ":sketch").await?, self.erased.lock().clone());
+        let each = all.iter().filter_map(|bytes| {
+            let mut top = TopK::from_bytes(bytes).ok()?;
+            let gone: Vec<String> =
+                keys(&top).filter(|key| erased.is_in(key)).map(Into::into).collect();
+            gone.iter().for_each(|key| top.remove(key.as_bytes()));
+            Some(top)
+        });
+        Ok(each.collect())
+    }
+
+    /// Deletes whatever has a key with this start. A live host sends it again within a second.
     pub(super) async fn erase(&self, prefix: &str) -> Result<()> {
-        self.call(("erase", format!("\"{prefix}"))).await.map(drop)
+        self.call(("erase", prefix)).await.map(drop)
     }
 
-    async fn call(&self, args: impl redis::ToRedisArgs) -> Result<Vec<Report>> {
-        let reports: Vec<Vec<u8>> = self.l2.redis.eval(&SCRIPT, &self.keys, args).await?;
+    async fn fields(&self, max_age: Duration, suffix: &str) -> Result<Vec<Vec<u8>>> {
+        self.call(("read", max_age.as_millis() as u64, MAX_HOSTS, self.host, suffix)).await
+    }
+
+    async fn call(&self, args: impl redis::ToRedisArgs) -> Result<Vec<Vec<u8>>> {
+        Ok(self.l2.redis.eval(&SCRIPT, &self.keys, args).await?)
+    }
+
+    fn parse(&self, reports: Vec<Vec<u8>>) -> Vec<Report> {
         let reports = reports.iter().filter_map(|it| serde_json::from_slice::<Report>(it).ok());
         let erased = self.erased.lock().clone();
-        Ok(reports.map(|report| report.without(&erased)).collect())
+        reports.map(|report| report.without(&erased)).collect()
     }
 }

@@ -17,11 +17,9 @@ use super::reports::{LIVE, Report, Reports};
 use super::vitals::Meter;
 use super::{Fleet, HotKey};
 use crate::observe::key::Key;
-use crate::observe::measures::Measure;
+use crate::observe::measures::{Measure, RANKED_KEYS};
 
-/// How many keys a host reports for each measure.
-const REPORTED_KEYS: usize = 100;
-/// The same in the brief that every other host reads every second.
+/// How many keys a host reports for each measure in the brief that every other host reads every second.
 const BRIEF_KEYS: usize = 5;
 const REPORTED_TARGETS: usize = 1_000;
 const WATCHED_MS: u64 = 5_000;
@@ -71,9 +69,9 @@ impl Fleet {
         let reading = self.hot.reading();
         let fastest = Measure::ALL.into_iter().flat_map(|by| {
             let rates = reading.leaders(by).map(|key| (reading.rates(key).of(by), key));
-            leaders(rates, REPORTED_KEYS, |&it| it).into_iter().map(|(_, key)| key)
+            leaders(rates, RANKED_KEYS, |&it| it).into_iter().map(|(_, key)| key)
         });
-        let keys = reading.leaders(Measure::Accesses).take(REPORTED_KEYS).chain(fastest);
+        let keys = reading.leaders(Measure::Accesses).take(RANKED_KEYS).chain(fastest);
         let targets =
             reading.leaders(Measure::Accesses).filter_map(|key| Key::parse(key)?.into_target());
         Report {
@@ -94,7 +92,7 @@ impl Fleet {
         let (total, vitals) = (report.total, report.vitals.clone());
         let brief = Report { total, vitals, keys: keys.collect(), targets: Vec::new() };
 
-        let mut peers = reports.exchange(report, &brief).await?.into();
+        let mut peers = reports.exchange([report, &brief], &self.hot.snapshot()).await?.into();
         if now_ms() < self.watched_until_ms.load(Relaxed) {
             peers = self.others().await;
         }
