@@ -23,6 +23,7 @@ pub(crate) fn generated(capacity: usize, reads: usize) -> Vec<(&'static str, Vec
         ("Two loops", in_turn([(cycle(times(0.6)), times(1.2)), (cycle(times(1.3)), times(2.6))])),
         ("Zipf beside a loop", in_turn([(zipf(1.0, times(1.5), 1), 20), (cycle(times(1.4)), 15)])),
         ("Recent keys", recent()),
+        ("Batches, read thrice", batches(times(0.8), 3)),
         ("Recent, then Zipf", in_turn([(recent(), reads / 4), (popular(), reads / 4)])),
         ("Recent, then a loop", in_turn([(recent(), reads / 4), (cycle(times(1.4)), reads / 4)])),
         ("A new hot set", moving(popular(), reads / 5)),
@@ -49,6 +50,10 @@ fn scan() -> Keys {
 
 fn cycle(keys: usize) -> Keys {
     Box::new((0..keys as u64).cycle())
+}
+
+fn batches(keys: usize, passes: usize) -> Keys {
+    Box::new((0..).map(move |at: usize| (at / (keys * passes) * keys + at % keys) as u64))
 }
 
 /// A share of the reads are of new keys. The others are of the last `span` of those, mostly the youngest.

@@ -78,10 +78,12 @@ impl CachePolicy {
     /// The deadlines of a value that was current at `now_ms`: for a load, when the load began.
     #[must_use]
     pub fn lifetime(&self, now_ms: u64, random: u32) -> Lifetime {
+        let stale_ms = self.keep_ms.saturating_sub(self.usable_ms);
         Lifetime {
             fresh_until_ms: now_ms.saturating_add(self.jitter(self.fresh_ms, random)),
             usable_until_ms: now_ms.saturating_add(self.usable_ms),
-            keep_until_ms: now_ms.saturating_add(self.jitter(self.keep_ms, random)),
+            keep_until_ms: now_ms
+                .saturating_add(self.keep_ms - stale_ms + self.jitter(stale_ms, random)),
         }
     }
 

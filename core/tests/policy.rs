@@ -30,3 +30,10 @@ fn jitter_spreads_lifetimes_and_never_lengthens_one() {
     assert!(policy.jitter(u64::MAX, u32::MAX) > 0);
     assert_eq!(policy.lifetime(5, 0).freshness(u64::MAX - 1), Freshness::Stale);
 }
+
+#[test]
+fn jitter_leaves_most_of_the_stale_period_after_a_long_life() {
+    let mut policy = CachePolicy::default();
+    (policy.usable_ms, policy.keep_ms) = (3_600_000, 3_900_000);
+    assert_eq!(policy.lifetime(0, u32::MAX).freshness(3_840_000), Freshness::Stale);
+}

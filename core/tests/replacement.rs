@@ -89,6 +89,24 @@ fn no_scan_is_long_enough_to_evict_the_top_keys() {
 }
 
 #[test]
+fn nor_does_one_after_the_window_has_grown_or_one_that_reads_each_key_twice() {
+    for (has_grown, reads) in [(true, 1), (false, 2)] {
+        let mut cache = cache();
+        if has_grown {
+            cache.hit_ratio(recent(1 << 40));
+        }
+        cache.hit_ratio((0..20).cycle());
+        cache.hit_ratio((0..).map(|at| (1 << 32) + at / reads));
+        assert!((0..20).all(|key| cache.read(key, 0)), "{reads} reads");
+    }
+}
+
+#[test]
+fn the_window_grows_for_keys_that_all_come_back_long_after_it() {
+    assert!(cache().hit_ratio((100..).flat_map(|key| [key, key - 40])) > 0.48);
+}
+
+#[test]
 fn the_limits_hold_and_are_used_whatever_is_done() {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);

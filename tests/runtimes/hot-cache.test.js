@@ -227,11 +227,14 @@ test("getMany makes one load of the keys that neither memory nor another load ha
   await assert.rejects(own, /down/);
   assert.deepEqual([(await none).size, cache.has("c")], [0, false]);
   await assert.rejects(cache.getMany("abc", unused), /a list of strings/);
+  for (const broken of [() => {}, () => [{ id: "y" }], () => [[7, 1]]]) {
+    await assert.rejects(cache.getMany(["y"], broken), /a loader of many/);
+  }
 });
 
 test("each value can have a lifetime of its own", async (t) => {
   const { cache, pass } = setUp(t, { expireAfterMs: (_, ms) => ms, staleIfErrorMs: 0 });
-  await Promise.all([30.5, 30_000, Infinity].map((ms) => cache.get(`${ms}`, () => ms)));
+  await Promise.all([-1, 30.5, 30_000, Infinity].map((ms) => cache.get(`${ms}`, () => ms)));
   await pass(10_000);
   assert.equal(await cache.get("30.5", () => 1), 1);
   assert.deepEqual([await cache.get("30000", unused), cache.has("Infinity")], [30_000, true]);

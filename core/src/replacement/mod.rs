@@ -14,7 +14,8 @@
 //! - Time is counted in reads, and not in those of new keys. The rate makes no difference, and no scan is
 //!   long enough to age the hot keys.
 //!
-//! It is weakest while the border is on its way, which takes a few caches' worth of misses.
+//! It is weakest while the border is on its way, which takes a few caches' worth of misses, and where a whole
+//! batch of keys goes out of use just after its hits, since each of those gets another round.
 
 mod history;
 mod queues;
@@ -42,6 +43,13 @@ const BURST: u8 = 4;
 const READS_PER_AGE: u64 = 10;
 /// One entry with hits in the window makes up for so many keys that came back too late for it.
 const LATE_KEYS_PER_HIT: usize = 16;
+/// The window grows while over one miss in so many would have hit in LRU, and that has added up to so much.
+const NEAR_MISS_SHARE: usize = 3;
+const MIN_NEAR_MISSES: usize = 32;
+/// However large the window has grown, the main part takes back up to one part in so many for entries with this
+/// count, or a scan could evict them all.
+const HOT_SHARE: u64 = 4;
+const HOT_COUNT: u8 = 8;
 /// Bounds the work of one eviction when every entry has hits.
 const MAX_ROUNDS: usize = 256;
 
@@ -72,11 +80,14 @@ pub struct Replacement {
     hasher: Hasher,
     /// The time, in insertions.
     now: u32,
+    newest: Option<u32>,
     /// How often counts have halved, and the reads since.
     age: u16,
     reads: u64,
     /// Keys that came back too late for the window, less what its hits have made up for.
     late_keys: usize,
+    /// Misses that a whole cache of recent keys would have hit, less what the others have made up for.
+    near_misses: usize,
 }
 
 impl Replacement {
@@ -96,9 +107,11 @@ impl Replacement {
             history: History::new(0),
             hasher: Hasher::new(seed),
             now: 0,
+            newest: None,
             age: 0,
             reads: 0,
             late_keys: 0,
+            near_misses: 0,
         }
     }
 
@@ -118,22 +131,25 @@ impl Replacement {
         if self.window == 0 {
             return Some(self.queues.add(node, Part::Window));
         }
+        self.near_misses = self.near_misses.saturating_sub(1);
         let past = self.history.take(hash);
         let gap = past.used_at.map(|at| self.now.wrapping_sub(at));
         if past.count > 0 || gap.is_some() {
             self.move_border(past.just_left, gap);
             self.pass(1);
         }
-        let hits = reads.saturating_sub(1).min(MAX_COUNT.into()) as u8;
+        let hits = reads.saturating_sub(1).min(u8::MAX.into()) as u8;
         let count = (past.count + 1).min(MAX_COUNT);
         let used_before = past.used_at;
-        Some(self.queues.add(Node { count, hits, used_before, ..node }, Part::Window))
+        self.newest =
+            Some(self.queues.add(Node { count, hits, used_before, ..node }, Part::Window));
+        self.newest
     }
 
     /// Counts reads of an entry.
     pub fn hit(&mut self, slot: u32, reads: u32) {
         let hits = &mut self.queues[slot].hits;
-        *hits = reads.saturating_add((*hits).into()).min(MAX_COUNT.into()) as u8;
+        *hits = reads.saturating_add((*hits).into()).min(u8::MAX.into()) as u8;
     }
 
     /// Gives an entry another size. Returns false, and changes nothing, if it could never fit. Follow it with
@@ -145,7 +161,7 @@ impl Replacement {
     /// Frees a slot. How often its key was read is remembered.
     pub fn remove(&mut self, slot: u32) {
         let Node { hash, count, hits, .. } = *self.aged(slot);
-        self.history.add_count(hash, (count + hits).min(MAX_COUNT));
+        self.history.add_count(hash, count.saturating_add(hits).min(MAX_COUNT));
         self.queues.remove(slot);
     }
 
@@ -197,9 +213,24 @@ impl Replacement {
                 rounds += 1;
                 self.late_keys = self.late_keys.saturating_sub(LATE_KEYS_PER_HIT);
                 self.queues.move_to_back(slot, Part::Window);
+            } else if rounds > 0
+                && self
+                    .newest
+                    .take_if(|&mut it| it == slot && self.queues[it].weight <= self.window)
+                    .is_some()
+            {
+                // It is at the front only because the others have gone round, and has had no time for a hit.
+                self.queues.move_to_back(slot, Part::Window);
             } else if self.queues.weight(Part::Main) + self.queues[slot].weight
                 <= self.capacity - self.window
             {
+                self.queues.move_to_back(slot, Part::Main);
+            } else if self.is_hot(slot)
+                && self.window.saturating_sub(self.queues[slot].weight)
+                    > self.capacity - self.capacity / HOT_SHARE
+                && self.victim(take_hits).is_none_or(|it| self.is_hot(it))
+            {
+                self.window -= self.queues[slot].weight;
                 self.queues.move_to_back(slot, Part::Main);
             } else {
                 return Some(slot);
@@ -224,6 +255,10 @@ impl Replacement {
         Some(least)
     }
 
+    fn is_hot(&self, slot: u32) -> bool {
+        self.queues[slot].count >= HOT_COUNT
+    }
+
     fn outranks(&self, candidate: u32, victim: u32) -> bool {
         let since = |at: u32| u64::from(self.now.wrapping_sub(at));
         let (candidate, victim) = (&self.queues[candidate], &self.queues[victim]);
@@ -243,6 +278,16 @@ impl Replacement {
             // A window that gets no hits would otherwise stay, since no part just misses a long loop.
             None if !is_sooner && self.late_keys >= self.queues.len() => false,
             None if !is_sooner => return self.late_keys += 1,
+            // Nor would a window grow if every key came back just after it was forgotten.
+            None if gap
+                .is_some_and(|gap| gap as usize <= self.queues.len().min(idle as usize / 4)) =>
+            {
+                self.near_misses = (self.near_misses + NEAR_MISS_SHARE).min(2 * MIN_NEAR_MISSES);
+                if self.near_misses < MIN_NEAR_MISSES {
+                    return;
+                }
+                true
+            }
             _ => return,
         };
         let step = ENTRIES_PER_STEP * (self.capacity / self.queues.len().max(1) as u64);
@@ -256,9 +301,12 @@ impl Replacement {
         let now = self.now;
         let node = self.aged(slot);
         let hits = core::mem::take(&mut node.hits);
+        // A scan may read each key a few times.
+        let is_new = burst > 1 && node.count <= 1;
         if hits > 0 {
-            (node.count, node.used_at) = ((node.count + hits.div_ceil(burst)).min(MAX_COUNT), now);
-            self.pass(hits);
+            (node.count, node.used_at) =
+                (node.count.saturating_add(hits.div_ceil(burst)).min(MAX_COUNT), now);
+            self.pass(if is_new { 0 } else { hits.min(MAX_COUNT) });
         }
         hits > 0
     }

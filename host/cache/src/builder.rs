@@ -111,7 +111,8 @@ where
         Self { time_to_live: age, ..self }
     }
 
-    /// Gives each value a [`time_to_live`](Self::time_to_live) of its own, in place of that setting.
+    /// Gives each value a [`time_to_live`](Self::time_to_live) of its own, in place of that setting. For values
+    /// that are of no use afterwards, such as tokens, also set [`stale_if_error`](Self::stale_if_error) to zero.
     pub fn expire_after(self, age: impl Fn(&K, &V) -> Duration + Send + Sync + 'static) -> Self {
         Self { expire_after: Some(Box::new(age)), ..self }
     }

@@ -16,7 +16,8 @@ use crate::table::Found;
 
 /// A cache that counts every read, and keeps the values of the hot keys and of recent ones.
 ///
-/// Clones share one cache. Each hit clones the value, so put a large one in an [`Arc`]. To remember
+/// Clones share one cache. Each hit clones the value under a lock, so put a large one in an [`Arc`], and let no `clone` use the cache.
+/// To remember
 /// that a key has no value, make `V` an [`Option`].
 pub struct HotCache<K, V>(pub(crate) Arc<Shared<K, V>>);
 

@@ -1,6 +1,6 @@
 //! An in-process cache that knows your hot keys. Put [`HotCache`] in front of Redis, a database or any
 //! other slow source: a key that everybody reads costs the source about one read a second, and a scan of
-//! cold keys evicts none of those. The crate uses `thumbup-core` to decide what to keep, and Tokio for
+//! cold keys does not push those out. The crate uses `thumbup-core` to decide what to keep, and Tokio for
 //! tasks and time. It does no I/O and knows nothing of the rest of ThumbUp.
 //!
 //! ```

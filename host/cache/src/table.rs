@@ -18,7 +18,7 @@ use crate::books::{Books, Gone};
 use crate::hits::Hits;
 use crate::hot_list::HotList;
 use crate::report::Stats;
-use crate::shard::{Shard, Stored};
+use crate::shard::{Entry, Shard, Stored};
 use crate::sync::{Mutex, Padded, RwLock, lock, read, try_lock, write};
 
 /// With one, loom finds every race in far fewer tries.
@@ -111,13 +111,13 @@ impl<K: Hash + Eq + Clone, V: Clone> Table<K, V> {
         K: Borrow<Q>,
     {
         let shard = read(self.shard(hash));
-        let Some(entry) = shard.entry(hash, key) else {
-            return Found::Missing { has_stale: false };
-        };
         if now >= shard.period_end {
             drop(shard);
             return self.read_in_new_period(hash, key, now);
         }
+        let Some(entry) = shard.entry(hash, key) else {
+            return Found::Missing { has_stale: false };
+        };
         let found = match now < entry.stored.fresh_until {
             true => Found::Fresh(entry.stored.value.clone()),
             false => match entry.stored.lifetime.freshness(self.millis(now)) {
@@ -151,16 +151,20 @@ impl<K: Hash + Eq + Clone, V: Clone> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.collect_shard(&mut lock(&self.books.0), self.shard(hash), now);
+        self.begin_period(self.shard(hash), now);
         self.read(hash, key, now)
     }
 
-    /// Collects its entries' hits, so that it can begin the present period.
-    fn collect_shard(&self, books: &mut Books<K>, shard: &RwLock<Shard<K, V>>, now: Instant) {
+    /// Collects a shard's hits, and drops the entries that have expired, whose counts would keep others out.
+    fn begin_period(&self, shard: &RwLock<Shard<K, V>>, now: Instant) {
+        let (now_ms, mut gone) = (self.millis(now), Gone::new());
+        let (books, shard) = (&mut *lock(&self.books.0), &mut *write(shard));
         let Some(HotList { counts, .. }) = &mut books.hot else { return };
-        counts.advance(self.millis(now));
+        counts.advance(now_ms);
         let (period, end_ms) = (counts.period(), counts.period_end_ms());
-        let mut shard = write(shard);
+        let has_expired =
+            |it: &mut Entry<K, V>| it.stored.lifetime.freshness(now_ms) == Freshness::Expired;
+        gone.extend(shard.entries.extract_if(has_expired).map(|it| books.remove(it, shard.period)));
         for entry in shard.entries.iter().filter(|entry| entry.hits.load(Relaxed) > 0) {
             books.collect(entry, shard.period);
         }
@@ -214,7 +218,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Table<K, V> {
     pub(crate) fn hot_keys(&self) -> Vec<(K, u64)> {
         let now = Instant::now();
         // A shard at a time, so that misses go on.
-        self.shards.iter().for_each(|it| self.collect_shard(&mut lock(&self.books.0), &it.0, now));
+        self.shards.iter().for_each(|it| self.begin_period(&it.0, now));
         let cached = |hash| {
             let shard = read(self.shard(hash));
             Some(shard.entries.find(hash, |entry| entry.hash == hash)?.key.clone())

@@ -124,7 +124,7 @@ export class HotCache<V = unknown> {
     const part = async (key: string) => {
       wanted.push(key);
       // It starts once every key has been looked up.
-      loaded ??= Promise.resolve().then(async () => new Map(await loader([...wanted])));
+      loaded ??= Promise.resolve().then(async () => toMap(await loader([...wanted])));
       const values = await loaded;
       if (!values.has(key)) throw ABSENT;
       return values.get(key) as V;
@@ -303,6 +303,15 @@ export class HotCache<V = unknown> {
 /** Unlike `Date.now`, it does not follow a clock that is set back. */
 function now(): number {
   return performance.timeOrigin + performance.now();
+}
+
+/** A loader that forgets to return, or gives rows, must not seem to have found nothing. */
+function toMap<V>(pairs: Pairs<V>): Map<string, V> {
+  const what = "the result of a loader of many";
+  if (typeof pairs?.[Symbol.iterator] !== "function") throw refusal(what, "[key, value] pairs", pairs);
+  const map = new Map(pairs);
+  for (const key of map.keys()) if (typeof key !== "string") throw refusal(`each key in ${what}`, "a string", key);
+  return map;
 }
 
 function check(loader: unknown, context: LoadContext | undefined): void {

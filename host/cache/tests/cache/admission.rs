@@ -148,6 +148,25 @@ async fn large_counts_are_close_and_their_total_is_exact() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_has_expired_makes_way_however_often_it_was_read() {
+    for builder in [Cache::builder(), Cache::builder().hot_only()] {
+        let cache = builder.build();
+        for key in (0..1_000).cycle().take(20_000) {
+            read(&cache, key, 0).await;
+        }
+        pass(86_400_000).await;
+        for key in (2_000..3_000).cycle().take(5_000) {
+            read(&cache, key, 0).await;
+        }
+        let hits = cache.stats().hits;
+        for key in 2_000..3_000 {
+            read(&cache, key, 0).await;
+        }
+        assert!(cache.stats().hits - hits > 950);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_key_that_only_hits_fades_like_any_other() {
     let cache = Cache::builder().time_to_live(Duration::MAX).build();
     for _ in 0..3 {
