@@ -87,6 +87,10 @@ impl Process {
         self.signal(Signal::CONT);
     }
 
+    pub fn hang_up(&mut self) {
+        self.signal(Signal::HUP);
+    }
+
     /// Sends SIGTERM, and waits.
     pub async fn terminate(&mut self) -> ExitStatus {
         self.signal(Signal::TERM);

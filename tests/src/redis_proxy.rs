@@ -44,10 +44,13 @@ impl RedisProxy {
         client
     }
 
+    pub async fn metrics(&self) -> String {
+        Client::new(self.metrics_port).call("GET", "/metrics").await.text()
+    }
+
     /// By its name after `thumbup_proxy_`, with any labels. It is up to a second old.
     pub async fn metric(&self, name: &str) -> f64 {
-        let text = Client::new(self.metrics_port).call("GET", "/metrics").await.body;
-        let text = String::from_utf8(text).unwrap();
+        let text = self.metrics().await;
         let start = format!("thumbup_proxy_{name} ");
         text.lines().find_map(|it| it.strip_prefix(&start)).map_or(0.0, |it| it.parse().unwrap())
     }

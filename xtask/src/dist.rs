@@ -45,6 +45,8 @@ pub(crate) fn build() -> Result<()> {
     // By name, since `deploy` may also hold someone's `.env`.
     command("cp --parents LICENSE-APACHE LICENSE-MIT deploy/thumbup.toml deploy/thumbup.service")
         .args(["deploy/nginx.conf", "deploy/alerts.yml", "deploy/watch-alerts.yml"])
+        .args(["deploy/thumbup-proxy.service", "deploy/thumbup-proxy.socket"])
+        .args(["deploy/proxy-alerts.yml", "deploy/proxy-sidecar.yaml"])
         .arg(&folder)
         .run()?;
 

@@ -88,7 +88,7 @@ async fn java_redis(args: &Args) -> anyhow::Result<Redis> {
     let mut settings = BackEnds { ack: Ack::Database, ..args.back_ends.clone() };
     if let Some(url) = &args.from_redis {
         settings.redis = Some(url.clone());
-        settings.redis_ca = settings.redis_ca.filter(|_| url.starts_with("rediss"));
+        settings.redis_tls = settings.redis_tls.only_if(url.starts_with("rediss"));
     }
     let redis = connect_redis(&settings).await?;
     let redis = redis.context("give the Java system's Redis with --redis or --from-redis")?;

@@ -40,7 +40,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut settings = args.back_ends.clone();
     // The certificates may be for the old Redis alone.
     let is_tls = settings.redis_url()?.is_some_and(|url| url.is_tls());
-    settings.redis_ca = settings.redis_ca.filter(|_| is_tls);
+    settings.redis_tls = settings.redis_tls.only_if(is_tls);
     let store = settings.open_store(false).await?;
     let redis = connect_redis(&settings).await?;
     if args.fork {
@@ -151,7 +151,7 @@ fn old_settings(args: &Args, old: &Setup) -> anyhow::Result<BackEnds> {
         BackEnds { redis_prefix: prefix.into(), ack: Ack::Database, ..args.back_ends.clone() };
     if let Some(url) = &args.from_redis {
         (settings.redis, settings.redis_name) = (Some(url.clone()), None);
-        settings.redis_ca = settings.redis_ca.filter(|_| url.starts_with("rediss"));
+        settings.redis_tls = settings.redis_tls.only_if(url.starts_with("rediss"));
     }
     let advice = format!("the journal is in the Redis {name:?}; give its URL with --from-redis");
     ensure!(args.from_redis.is_some() || settings.mode()?.redis == old.mode.redis, advice);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::{Args, ValueEnum, value_parser};
-use thumbup_redis::{Endpoint, RedisUrl};
+use thumbup_redis::{Endpoint, RedisUrl, TlsFiles};
 use thumbup_store::{Location, Mode, Store};
 
 use crate::journal::Limits;
@@ -34,9 +34,8 @@ pub struct BackEnds {
     /// rediss for TLS
     #[arg(long, value_name = "URL")]
     pub redis: Option<String>,
-    /// Trust only the certificates in this PEM file for rediss
-    #[arg(long, value_name = "FILE")]
-    pub redis_ca: Option<PathBuf>,
+    #[command(flatten)]
+    pub redis_tls: TlsFiles,
     /// What every key in Redis starts with
     #[arg(long, value_name = "TEXT", default_value = "thumb", value_parser = prefix)]
     pub redis_prefix: String,
@@ -105,7 +104,7 @@ impl BackEnds {
     }
 
     pub fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
-        Endpoint::new(url, self.redis_ca.as_deref(), self.sentinel_login.as_deref())
+        Endpoint::new(url, &self.redis_tls, self.sentinel_login.as_deref())
     }
 
     pub fn limits(&self) -> Limits {

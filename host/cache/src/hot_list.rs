@@ -32,11 +32,16 @@ impl FadingTopK {
     }
 
     /// Counts reads that were made in this period or an earlier one, and says whether the key is hot.
-    pub fn add(&mut self, hash: u64, reads: u64, period: u64) -> bool {
+    pub(crate) fn add(&mut self, hash: u64, reads: u64, period: u64) -> bool {
+        self.add_and_count(hash, reads, period).0
+    }
+
+    /// The same, and gives the key's count if the reads have added to it.
+    pub fn add_and_count(&mut self, hash: u64, reads: u64, period: u64) -> (bool, u64) {
         let id = hash.to_le_bytes();
         match reads.unbounded_shr((self.period - period).min(64) as u32) {
-            0 => self.top.is_hot(&id),
-            reads => self.top.add(&id, reads).expect("a short key").hot,
+            0 => (self.top.is_hot(&id), 0),
+            reads => self.top.add(&id, reads).map(|it| (it.hot, it.estimate)).expect("a short key"),
         }
     }
 

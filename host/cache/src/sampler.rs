@@ -59,6 +59,11 @@ impl<T: Tally> Sampler<T> {
         self.try_drain(&mut buffer)
     }
 
+    /// Waits for the tally, and lends it.
+    pub fn lock(&self) -> impl DerefMut<Target = T> {
+        self.tally.0.lock()
+    }
+
     /// Waits for the tally, and lends it with every sample so far counted.
     pub fn drained(&self) -> impl DerefMut<Target = T> {
         let mut tally = self.tally.0.lock();

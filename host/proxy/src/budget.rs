@@ -3,7 +3,7 @@
 //! Caching takes commands of the proxy's own. Those are paid for by hits, and by a sixteenth of each
 //! command that a client sends. So whatever the traffic, Redis gets at most that many more commands.
 
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 
 /// Credit is counted in sixteenths of a command.
 const COMMAND: i64 = 16;
@@ -15,13 +15,17 @@ pub(crate) const BYTES_PER_READ: usize = 4 << 10;
 
 pub(crate) struct Budget {
     credit: AtomicI64,
-    is_enforced: bool,
+    is_enforced: AtomicBool,
     own_commands: AtomicU64,
 }
 
 impl Budget {
-    pub(crate) fn new(is_enforced: bool) -> Self {
-        Self { credit: FIRST_CREDIT.into(), is_enforced, own_commands: 0.into() }
+    pub(crate) fn new() -> Self {
+        Self { credit: FIRST_CREDIT.into(), is_enforced: true.into(), own_commands: 0.into() }
+    }
+
+    pub(crate) fn enforce(&self, is_enforced: bool) {
+        self.is_enforced.store(is_enforced, Relaxed);
     }
 
     /// Takes commands that clients have sent, and those that hits have saved.
@@ -34,7 +38,7 @@ impl Budget {
     }
 
     pub(crate) fn allows(&self, commands: usize) -> bool {
-        !self.is_enforced || self.credit.load(Relaxed) >= COMMAND * commands as i64
+        !self.is_enforced.load(Relaxed) || self.credit.load(Relaxed) >= COMMAND * commands as i64
     }
 
     /// For the commands that caching takes.

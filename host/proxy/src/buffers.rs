@@ -8,15 +8,15 @@ use bytes::{Buf, BufMut, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
 /// A buffer with so much in it takes no more until it has been emptied.
-pub(super) const FULL: usize = 64 << 10;
+pub(crate) const FULL: usize = 64 << 10;
 const SMALL_READ: usize = 2 << 10;
 
 #[derive(Default)]
-pub(super) struct Buffers {
-    pub(super) inbound: BytesMut,
-    pub(super) outbound: BytesMut,
+pub(crate) struct Buffers {
+    pub(crate) inbound: BytesMut,
+    pub(crate) outbound: BytesMut,
     /// The peer will send no more.
-    pub(super) has_ended: bool,
+    pub(crate) has_ended: bool,
     /// The last read had more to give.
     is_busy: bool,
     /// TLS keeps bytes of its own.
@@ -25,7 +25,7 @@ pub(super) struct Buffers {
 
 impl Buffers {
     /// Reads once, unless `limit` bytes are waiting. Says whether anything has changed.
-    pub(super) fn receive(
+    pub(crate) fn receive(
         &mut self,
         socket: &mut (impl AsyncRead + Unpin),
         limit: usize,
@@ -49,7 +49,7 @@ impl Buffers {
     }
 
     /// Writes once. Says whether anything went.
-    pub(super) fn transmit(
+    pub(crate) fn transmit(
         &mut self,
         socket: &mut (impl AsyncWrite + Unpin),
         cx: &mut Context<'_>,
@@ -67,12 +67,12 @@ impl Buffers {
         Ok(written > 0)
     }
 
-    pub(super) fn room(&self) -> usize {
+    pub(crate) fn room(&self) -> usize {
         FULL.saturating_sub(self.outbound.len())
     }
 
     /// Gives back the memory that a burst took.
-    pub(super) fn shrink(&mut self) {
+    pub(crate) fn shrink(&mut self) {
         for buffer in [&mut self.inbound, &mut self.outbound] {
             if buffer.is_empty() {
                 *buffer = BytesMut::new();

@@ -89,6 +89,41 @@ const SUBCOMMANDS: &[(&str, &str, Kind)] = &[
     ("script", "debug", Unpairing),
 ];
 
+/// The writes whose replies are always small. So is `SET`'s, without `GET`.
+const SMALL_WRITES: &str = "append decr decrby del expire expireat hdel hincrby hincrbyfloat hmset hset hsetnx incr \
+     incrby incrbyfloat lpush ltrim mset persist pexpire pexpireat pfadd psetex publish rpush sadd setbit setex \
+     setnx srem unlink xadd zadd zincrby zrem zremrangebyscore";
+/// Beside the cacheable ones, the reads that mean the same on any connection, and can be sent twice.
+const OTHER_READS: &str = "ping pttl ttl";
+
+/// The kind of shared connection that a command can take.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Sharing {
+    Reads,
+    Writes,
+}
+
+impl Sharing {
+    pub(crate) fn of(request: &Request<'_>, kind: Kind) -> Option<Self> {
+        static KNOWN: LazyLock<HashMap<&[u8], Sharing>> = LazyLock::new(|| {
+            let lists =
+                [(SMALL_WRITES, Sharing::Writes), (OTHER_READS, Sharing::Reads)].into_iter();
+            lists
+                .flat_map(|(names, it)| names.split(' ').map(move |name| (name.as_bytes(), it)))
+                .collect()
+        });
+        match kind {
+            _ if !request.is_whole() => None,
+            Cacheable => Some(Self::Reads),
+            Plain if request.has(0, "set") => {
+                (3..request.args.len()).all(|at| !request.has(at, "get")).then_some(Self::Writes)
+            }
+            Plain => KNOWN.get(lowercase(request.args[0], &mut [0; MAX_NAME_BYTES])?).copied(),
+            _ => None,
+        }
+    }
+}
+
 /// Which cached replies a command may make wrong.
 #[derive(Clone, Default)]
 pub(crate) enum Effect {
@@ -167,11 +202,9 @@ fn named(name: &[u8]) -> Named {
         let names = KINDS.iter().flat_map(|&(kind, it)| it.split(' ').map(move |it| (it, kind)));
         names.map(|(it, kind)| (it.as_bytes(), (kind, Command::named(it.as_bytes())))).collect()
     });
-    let mut lower = [0; MAX_NAME_BYTES];
-    let Some(lower) = lower.get_mut(..name.len()) else { return (Unknown, None) };
-    lower.copy_from_slice(name);
-    lower.make_ascii_lowercase();
-    KNOWN.get(&*lower).copied().unwrap_or_else(|| {
+    let buffer = &mut [0; MAX_NAME_BYTES];
+    let Some(lower) = lowercase(name, buffer) else { return (Unknown, None) };
+    KNOWN.get(lower).copied().unwrap_or_else(|| {
         let command = Command::named(lower);
         let may_write_anything = command.is_none_or(Command::is_script) && !lower.ends_with(b"_ro");
         match command {
@@ -179,4 +212,11 @@ fn named(name: &[u8]) -> Named {
             _ => (if may_write_anything { Unknown } else { Plain }, command),
         }
     })
+}
+
+fn lowercase<'a>(name: &[u8], buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let lower = buffer.get_mut(..name.len())?;
+    lower.copy_from_slice(name);
+    lower.make_ascii_lowercase();
+    Some(lower)
 }

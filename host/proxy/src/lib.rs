@@ -8,8 +8,10 @@
 #![expect(missing_docs, reason = "internal; names that explain themselves have no comment")]
 
 mod budget;
+mod buffers;
 mod cache;
 mod command;
+mod listener;
 mod reason;
 mod report;
 mod resp;
@@ -20,5 +22,6 @@ mod shared;
 mod upstream;
 mod versions;
 
+pub use self::listener::Listener;
 pub use self::server::Proxy;
 pub use self::settings::Settings;

@@ -11,9 +11,9 @@ pub(crate) enum Reason {
     Connection,
     /// Its pipeline also has commands for Redis.
     Pipeline,
-    /// Its whole command is below `--min-rate`.
+    /// It is below `--min-rate`, and so is its key or it is not repeated.
     Cold,
-    /// Its key has just changed, or changes about as often as it is read.
+    /// Its key has just changed, or changes or expires about as often as it is read.
     Changing,
     /// The reply was an error or too large, or the client may not ask for `PTTL`.
     Reply,
@@ -23,6 +23,25 @@ pub(crate) enum Reason {
     OtherServer,
     /// Redis has hashes whose fields expire.
     FieldExpiry,
-    /// The [budget](crate::budget) is spent.
+    /// The [budget](crate::budget) is spent, or it is a small part of a read that goes to Redis anyway.
     Cost,
 }
+
+impl Reason {
+    /// Each one's name in the metrics, in the order above.
+    pub(crate) const LABELS: [&str; 11] = [
+        "excluded",
+        "command",
+        "connection",
+        "pipeline",
+        "cold",
+        "changing",
+        "reply",
+        "untracked",
+        "other_server",
+        "field_expiry",
+        "cost",
+    ];
+}
+
+const _: () = assert!(Reason::Cost as usize + 1 == Reason::LABELS.len());

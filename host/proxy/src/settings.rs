@@ -4,14 +4,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
+use arc_swap::ArcSwap;
 use bytesize::ByteSize;
 use itertools::Itertools;
+use thumbup_redis::{RedisUrl, TlsFiles};
 use thumbup_terminal as terminal;
 use wildcard::Wildcard;
 
 /// What Redis tells nobody of, such as `SWAPDB`, shows when a reply has lived so long.
 pub(crate) const LIFETIME: Duration = Duration::from_secs(1);
 
+/// The settings as of the last reload.
+pub(crate) type Live = Arc<ArcSwap<Settings>>;
 type Patterns = Arc<[Wildcard<'static>]>;
 
 #[derive(clap::Args)]
@@ -20,7 +25,7 @@ pub struct Settings {
     /// Its login serves only tracking and topology. Other users can see a password here, but not in
     /// the variable
     #[arg(id = "proxy_url", value_name = "URL")]
-    pub(crate) url: Option<String>,
+    url: Option<String>,
     /// Answer hits without asking Redis whether they are current, and let them be this old at most
     #[arg(long, value_name = "TIME", value_parser = terminal::duration)]
     max_stale: Option<Duration>,
@@ -30,7 +35,7 @@ pub struct Settings {
     /// The most memory for cached replies
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = memory)]
     pub(crate) memory: usize,
-    /// The reads a second from which a command is hot; each 4 KiB of a reply counts as one more.
+    /// The reads a second from which a command or a key is hot; each 4 KiB of a reply counts as one more.
     /// With 0, every read is cached
     #[arg(long, value_name = "N", default_value_t = 50)]
     pub(crate) min_rate: u32,
@@ -47,15 +52,69 @@ pub struct Settings {
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) max_clients: u32,
-    /// Trust only the certificates in this PEM file for rediss
-    #[arg(long, value_name = "FILE")]
-    pub(crate) redis_ca: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) redis_tls: TlsFiles,
     /// The login of the Sentinels themselves
     #[arg(long, value_name = "USER:PASSWORD")]
     pub(crate) sentinel_login: Option<String>,
+    /// Tell clients that ask for this Sentinel master to connect to the proxy [default: that of a Sentinel URL]
+    #[arg(long, value_name = "NAME")]
+    sentinel_name: Option<String>,
+    /// Take only TLS from clients on TCP, with the certificate in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tls_cert: Option<PathBuf>,
+    /// The private key of --tls-cert
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tls_key: Option<PathBuf>,
+    /// Require a certificate of each client, signed by one in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tls_ca: Option<PathBuf>,
+    /// How often they have been reloaded. It is a part of every cache key.
+    #[arg(skip)]
+    pub(crate) generation: u32,
 }
 
 impl Settings {
+    /// Names the Redis, without its login.
+    pub fn redis_name(&self) -> anyhow::Result<String> {
+        Ok(self.url()?.name())
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls_cert.is_some()
+    }
+
+    pub(crate) fn url(&self) -> anyhow::Result<RedisUrl> {
+        let url = self.url.as_ref().context("name the Redis, as in thumbup proxy cache:6379")?;
+        let url = RedisUrl::parse_loosely(url)?;
+        ensure!(
+            url.db() == 0,
+            "leave the database's number out of the URL; each client selects its own"
+        );
+        Ok(url)
+    }
+
+    pub(crate) fn sentinel_name(&self) -> anyhow::Result<Option<String>> {
+        Ok(self.sentinel_name.clone().or(self.url()?.master_name().map(Into::into)))
+    }
+
+    /// Keeps what cannot change while the proxy runs. Names those that differed.
+    pub(crate) fn succeed(&mut self, old: &Self) -> Vec<&'static str> {
+        fn keep<T: Clone + PartialEq>(new: &mut T, old: &T) -> bool {
+            std::mem::replace(new, old.clone()) != *old
+        }
+        self.generation = old.generation.wrapping_add(1);
+        let fixed = [
+            ("url", keep(&mut self.url, &old.url)),
+            ("memory", keep(&mut self.memory, &old.memory)),
+            ("max_clients", keep(&mut self.max_clients, &old.max_clients)),
+            ("the certificates for Redis", keep(&mut self.redis_tls, &old.redis_tls)),
+            ("sentinel_login", keep(&mut self.sentinel_login, &old.sentinel_login)),
+            ("sentinel_name", keep(&mut self.sentinel_name, &old.sentinel_name)),
+        ];
+        fixed.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+    }
+
     pub(crate) fn may_cache(&self, key: &[u8]) -> bool {
         (self.only.is_empty() || matches(&self.only, key)) && !matches(&self.never, key)
     }

@@ -36,14 +36,16 @@ pub(crate) struct Versions {
     /// A part of every key's stamp.
     everything: AtomicU64,
     unknown_writes: AtomicU64,
+    /// How many changes Redis has told of.
+    pub(crate) invalidations: AtomicU64,
     hasher: RandomState,
 }
 
 impl Versions {
     pub(crate) fn new() -> Self {
-        let (everything, unknown_writes, hasher) = Default::default();
+        let (everything, unknown_writes, invalidations, hasher) = Default::default();
         let counters = (0..COUNTERS).map(|_| AtomicU64::new(0)).collect();
-        Self { counters, everything, unknown_writes, hasher }
+        Self { counters, everything, unknown_writes, invalidations, hasher }
     }
 
     pub(crate) fn stripe(&self, key: &[u8]) -> u32 {

@@ -158,7 +158,10 @@ impl Redis {
         let connect = || {
             let (endpoint, is_cluster) = (self.endpoint.clone(), self.is_cluster.clone());
             let connect = async move {
-                let connection = endpoint.connect().await?;
+                let connection = match endpoint.connect().await {
+                    Ok(connection) => connection,
+                    Err(error) => return Err(endpoint.explain(error).await),
+                };
                 is_cluster.store(matches!(connection, Connection::Cluster(_)), Relaxed);
                 RedisResult::Ok(connection)
             };

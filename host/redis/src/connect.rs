@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSub};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
-    RedisResult, TlsCertificates, Value,
+    AsyncConnectionConfig, Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, ErrorKind,
+    IntoConnectionInfo, RedisResult, TlsCertificates, Value,
 };
 
+use crate::pem::{Pem, TlsFiles};
 use crate::tls::{self, ClusterNode};
 use crate::url::{Address, Login, RedisUrl, Topology};
 
@@ -31,7 +31,7 @@ pub(crate) enum Connection {
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) url: RedisUrl,
-    pub(crate) ca_pem: Option<Vec<u8>>,
+    pub(crate) pem: Pem,
     sentinel_login: Login,
     /// For each reply on a connection to one node.
     timeout: Duration,
@@ -40,19 +40,18 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// With a `ca`, only the certificates in that PEM file are trusted.
     pub fn new(
         url: RedisUrl,
-        ca: Option<&Path>,
+        tls: &TlsFiles,
         sentinel_login: Option<&str>,
     ) -> anyhow::Result<Self> {
-        ensure!(ca.is_none() || url.is_tls(), "--redis-ca needs a rediss URL");
-        let read = |file: &Path| {
-            std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
-        };
-        let sentinel_login = sentinel_login.map(Login::parse).unwrap_or_default();
-        let ca_pem = ca.map(read).transpose()?;
-        Ok(Self { url, ca_pem, sentinel_login, timeout: TIMEOUT, members: Arc::default() })
+        let (pem, sentinel_login) =
+            (tls.read(url.tls)?, sentinel_login.map(Login::parse).unwrap_or_default());
+        Ok(Self { url, pem, sentinel_login, timeout: TIMEOUT, members: Arc::default() })
+    }
+
+    pub fn url(&self) -> &RedisUrl {
+        &self.url
     }
 
     pub fn with_timeout(self, timeout: Duration) -> Self {
@@ -185,7 +184,11 @@ impl Endpoint {
     }
 
     fn certificates(&self) -> Option<TlsCertificates> {
-        Some(TlsCertificates { client_tls: None, root_cert: Some(self.ca_pem.clone()?) })
+        let Pem { ca, client } = self.pem.clone();
+        let client_tls =
+            client.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        (ca.is_some() || client_tls.is_some())
+            .then_some(TlsCertificates { client_tls, root_cert: ca })
     }
 }
 

@@ -5,19 +5,19 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use redis::RedisError;
+use rustls::pki_types::ServerName;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use crate::connect::Endpoint;
 use crate::url::Address;
 
 const KEEPALIVE: Duration = Duration::from_secs(60);
+const ALERT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -31,7 +31,8 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn new(endpoint: &Endpoint) -> anyhow::Result<Self> {
-        let tls = endpoint.url.tls.then(|| connector(endpoint.ca_pem.as_deref())).transpose()?;
+        let tls = endpoint.url.tls.then(|| endpoint.pem.config()).transpose()?;
+        let tls = tls.map(|config| Arc::new(config).into());
         Ok(Self { tls, names: endpoint.names().into_iter().map(Into::into).collect() })
     }
 
@@ -60,26 +61,31 @@ impl Dialer {
     }
 }
 
+impl Endpoint {
+    /// Redis refuses a client's certificate only after the handshake, so the library may tell no more than that the
+    /// connection has closed. This listens for the reason.
+    pub(crate) async fn explain(&self, error: RedisError) -> RedisError {
+        let has_closed = error.is_connection_dropped() && !error.is_connection_refusal();
+        let listen = async {
+            let mut socket = Dialer::new(self).ok()?.dial(self.url.first_node()).await.ok()?;
+            let alert = socket
+                .read_u8()
+                .await
+                .err()
+                .filter(|it| it.kind() == io::ErrorKind::InvalidData)?;
+            let advice =
+                "Redis wants a client certificate that it trusts, in --redis-cert and --redis-key";
+            Some(io::Error::other(format!("{advice} ({alert})")).into())
+        };
+        if !self.url.tls || !(has_closed || error.to_string().contains("fatal alert")) {
+            return error;
+        }
+        timeout(ALERT_TIMEOUT, listen).await.ok().flatten().unwrap_or(error)
+    }
+}
+
 /// Sends small writes at once, and notices a peer that has vanished.
 pub fn tune(socket: &TcpStream) -> io::Result<()> {
     socket.set_nodelay(true)?;
     SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))
-}
-
-fn connector(ca_pem: Option<&[u8]>) -> anyhow::Result<TlsConnector> {
-    let trusted = match ca_pem {
-        Some(pem) => {
-            Result::from_iter(CertificateDer::pem_slice_iter(pem)).context("--redis-ca")?
-        }
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(trusted);
-    ensure!(!roots.is_empty(), "no certificate is trusted; name a PEM file in --redis-ca");
-    #[expect(deprecated, reason = "ring has nothing post-quantum, but needs no CMake to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = ClientConfig::builder_with_provider(provider.into());
-    let builder = builder.with_safe_default_protocol_versions()?;
-    let config = builder.with_root_certificates(roots).with_no_client_auth();
-    Ok(Arc::new(config).into())
 }

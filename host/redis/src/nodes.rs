@@ -35,7 +35,10 @@ impl Endpoint {
                 self.ask_for_primaries(node).await
             })
         });
-        Ok(futures_util::future::select_ok(asked).await?.0)
+        match futures_util::future::select_ok(asked).await {
+            Ok((primaries, _)) => Ok(primaries),
+            Err(error) => Err(self.explain(error).await),
+        }
     }
 
     /// A cluster's primaries and replicas, as of the last call of [`Self::primaries`].

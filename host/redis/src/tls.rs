@@ -42,8 +42,8 @@ pub(crate) async fn open(
     open(node, config).await
 }
 
-pub(crate) fn is_about_certificate(error: &RedisError) -> bool {
-    error.to_string().contains("certificate")
+pub fn is_about_certificate(error: &RedisError) -> bool {
+    error.to_string().to_lowercase().contains("certificate")
 }
 
 /// Gives one address for every name.

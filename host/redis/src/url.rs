@@ -116,6 +116,15 @@ impl RedisUrl {
         self.db
     }
 
+    pub fn first_node(&self) -> &Address {
+        &self.nodes[0]
+    }
+
+    /// The name by which the Sentinels know the master.
+    pub fn master_name(&self) -> Option<&str> {
+        if let Topology::Sentinel(name) = &self.topology { Some(name) } else { None }
+    }
+
     /// The address in a URL that has one server and no login.
     pub fn anonymous_node(&self) -> Option<Address> {
         let is_plain = self.topology == Topology::Standalone && self.login == Login::default();

@@ -32,17 +32,39 @@ impl Listen {
 
 /// With a `danger`, it listens only on loopback.
 pub(super) async fn bind(address: &str, danger: Option<&str>) -> anyhow::Result<TcpListener> {
-    let listen = async {
-        let address = tokio::net::lookup_host(address).await?.next().context("no such host")?;
-        if let Some(danger) = danger.filter(|_| !address.ip().to_canonical().is_loopback()) {
-            bail!("{danger}; use loopback, or add --allow-remote");
-        }
+    bind_with(address, danger, false).await
+}
+
+pub(super) fn check_loopback(address: SocketAddr, danger: Option<&str>) -> anyhow::Result<()> {
+    if let Some(danger) = danger.filter(|_| !address.ip().to_canonical().is_loopback()) {
+        bail!("{danger}; use loopback, or add --allow-remote");
+    }
+    Ok(())
+}
+
+pub(super) async fn bind_with(
+    address: &str,
+    danger: Option<&str>,
+    shares_port: bool,
+) -> anyhow::Result<TcpListener> {
+    let resolved = resolve(address, danger).await?;
+    let listen = |address: SocketAddr| {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(cfg!(unix))?;
+        #[cfg(unix)]
+        socket.set_reuseport(shares_port)?;
         socket.bind(address)?;
-        Ok(socket.listen(BACKLOG)?)
+        anyhow::Ok(socket.listen(BACKLOG)?)
     };
-    listen.await.with_context(|| format!("cannot listen on {address}"))
+    listen(resolved).with_context(|| format!("cannot listen on {address}"))
+}
+
+pub(super) async fn resolve(address: &str, danger: Option<&str>) -> anyhow::Result<SocketAddr> {
+    let resolve = async {
+        let address = tokio::net::lookup_host(address).await?.next().context("no such host")?;
+        check_loopback(address, danger).map(|()| address)
+    };
+    resolve.await.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Where a client on this machine reaches a listener.

@@ -2,6 +2,7 @@
 
 mod config_file;
 mod demo;
+mod handover;
 mod listen;
 mod proxy;
 mod serve;
@@ -105,7 +106,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
             Command::Export(args) => export::run(args).await?,
             Command::Sinks(args) => sinks::run(args).await?,
             Command::Adopt(args) => return adopt::run(args).await,
-            Command::Proxy(args) => proxy::run(*args).await?,
+            Command::Proxy(args) => proxy::run(*args, reread_proxy).await?,
             Command::Top(args) => return top::run(*args).await,
             Command::Watch(args) => watch::run(args).await?,
             Command::Replay(args) => return replay::run(*args).await,
@@ -121,6 +122,14 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
             Ok(ExitCode::from(FAILED))
         }
         (outcome, _) => outcome,
+    }
+}
+
+/// The flags and variables cannot have changed, but the file can.
+fn reread_proxy() -> anyhow::Result<proxy::Args> {
+    match Cli::from_arg_matches(&config_file::matches(Cli::command())?.0)?.command {
+        Command::Proxy(args) => Ok(*args),
+        _ => unreachable!("the command is the same"),
     }
 }
 

@@ -5,7 +5,7 @@
 pub(super) enum Stop {
     /// SIGTERM and SIGINT.
     Asked = 2,
-    /// SIGHUP too. Not for `serve` or `proxy`, since listening for it defeats `nohup`.
+    /// SIGHUP too. Not for `serve`, since listening for it defeats `nohup`.
     AlsoHangUp,
     /// SIGTSTP too, since Redis would hold MONITOR's output for a suspended reader, without a limit.
     AlsoSuspend,
@@ -26,4 +26,20 @@ pub(super) fn stop_signal(stop: Stop) -> std::io::Result<impl Future<Output = ()
 #[cfg(not(unix))]
 pub(super) fn stop_signal(_: Stop) -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+/// Calls `act` at each SIGHUP from now on, for as long as the result is polled.
+#[cfg(unix)]
+pub(super) fn on_hang_up(mut act: impl FnMut()) -> std::io::Result<impl Future<Output = ()>> {
+    let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    Ok(async move {
+        while signal.recv().await.is_some() {
+            act();
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub(super) fn on_hang_up(_: impl FnMut()) -> std::io::Result<impl Future<Output = ()>> {
+    Ok(std::future::pending())
 }

@@ -22,7 +22,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
     let scraped = async {
         match metrics {
-            Some(listener) => serve_tool_metrics(listener, outlets.metrics.subscribe()).await,
+            Some(listener) => {
+                serve_tool_metrics(listener, outlets.metrics.subscribe(), || Ok(())).await
+            }
             None => std::future::pending().await,
         }
     };

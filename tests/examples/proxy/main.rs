@@ -7,6 +7,7 @@ mod costs;
 mod load;
 mod memory;
 mod routes;
+mod shapes;
 
 use itertools::Itertools;
 use thumbup_tests::{RedisServer, Resp, sleep_ms};
@@ -17,11 +18,12 @@ use self::routes::{Route, Routes};
 const ROUNDS: usize = 3;
 const UNIFORM: &str = "-r 1000000 GET key:__rand_int__";
 /// A name, redis-benchmark's arguments, and the requests of one turn without a pipeline and with.
-const LOADS: [(&str, &str, [u32; 2]); 4] = [
+const LOADS: [(&str, &str, [u32; 2]); 5] = [
     ("One hot `GET`", "GET hot", [100_000, 1_000_000]),
     ("Hot `HGETALL`", "HGETALL hash", [8_000, 8_000]),
     ("Hot `ZRANGE`", "ZRANGE board 0 99 WITHSCORES", [30_000, 30_000]),
-    ("Uniform `GET`s", UNIFORM, [60_000, 400_000]),
+    ("Uniform `GET`s", UNIFORM, [100_000, 400_000]),
+    ("Uniform `SET`s", "-r 1000000 SET other:__rand_int__ value", [100_000, 400_000]),
 ];
 
 async fn fill(redis: &RedisServer) {
@@ -94,6 +96,7 @@ async fn main() {
         let p99 = |it: &Vec<Outcome>| format!("{:.2}", median(it.iter().map(|it| it.p99_ms)));
         println!("| {pipeline} | {} |", outcomes.await.iter().map(p99).join(" | "));
     }
+    shapes::run(&redis).await;
     costs::run(&redis).await;
     memory::run(&redis).await;
 }

@@ -12,7 +12,9 @@ const USERS: &str = "user ann on >a ~k0 ~k1 &* +@all\nuser bob on >b ~* &* +@all
 
 /// `K` is a key and `N` a number. Sets hold only numbers, so that their order is certain.
 const READS: &str = "GET K, GET K, GET K, get K, MGET K K, STRLEN K, EXISTS K K, TYPE K, HGETALL K, \
-    HGET K N, LRANGE K 0 -1, SMEMBERS K, ZRANGE K 0 -1 WITHSCORES, ZSCORE K N, ZUNION 2 K K, GET, GET K K";
+    HGET K N, LRANGE K 0 -1, SMEMBERS K, ZRANGE K 0 -1 WITHSCORES, ZSCORE K N, ZUNION 2 K K, GET, GET K K, \
+    MGET K K K, HMGET K N N, ZMSCORE K N N N, SMISMEMBER K N N";
+const TRANSACTIONS: &str = "MULTI; GET k0; EXEC, MULTI; HGETALL k1; ZSCORE k2 N; EXEC";
 const OTHERS: &str = "SET K N, SET K N, DEL K, UNLINK K K, MSET K N K N, INCR K, APPEND K N, GETDEL K, \
     HSET K N N, HDEL K N, RPUSH K N, LPOP K, LMOVE K K LEFT RIGHT, SADD K N, SUNIONSTORE K K K, \
     ZADD K N N, ZPOPMIN K, ZRANGESTORE K K 0 -1, RENAME K K, COPY K K REPLACE, COPY K K DB 1 REPLACE, \
@@ -24,9 +26,9 @@ const CHANGES: &str = "SELECT 0, SELECT 0, SELECT 1, SELECT 99, AUTH ann a, AUTH
 
 fn command(rng: &mut Rng, list: &str) -> String {
     let template = rng.choice(Vec::from_iter(list.split(", "))).unwrap();
-    let word = |word| match word {
+    let word = |word: &str| match word {
         "K" => format!("k{}", rng.u8(..3)),
-        "N" => rng.u8(..4).to_string(),
+        "N" | "N;" => format!("{}{}", rng.u8(..4), &word[1..]),
         _ => String::from(word),
     };
     Vec::from_iter(template.split_whitespace().map(word)).join(" ")
@@ -69,16 +71,21 @@ async fn compare(seed: u64, config: &str, flags: &[&str]) {
                 command(&mut rng, OTHERS)
             });
         }
-        let bytes = Resp::pipeline(&commands.join(";"));
+        let commands = if rng.u8(..5) == 0 && commands[0] != "DISCARD" {
+            command(&mut rng, TRANSACTIONS)
+        } else {
+            commands.join(";")
+        };
+        let (bytes, count) = (Resp::pipeline(&commands), commands.split(';').count());
         let (first, second) = bytes.split_at(rng.usize(..bytes.len()));
         let mut replies = Vec::new();
         for client in pair {
             client.write(first).await;
             client.write(second).await;
-            replies.push(client.frames(commands.len()).await.unwrap().escape_ascii().to_string());
+            replies.push(client.frames(count).await.unwrap().escape_ascii().to_string());
         }
         assert_eq!(replies[0], replies[1], "seed {seed}, round {round}: {commands:?}");
-        total += commands.len();
+        total += count;
     }
     eventually("all are counted", async || proxy.metric("commands_total").await >= total as f64)
         .await;

@@ -99,12 +99,16 @@ async fn replay_predicts_the_hits_of_the_proxy() {
         "GET hot",
         "MGET hot other:#",
         "HGET hash #",
+        "HGET hash %",
+        "HMGET hash % 1 %",
         "MULTI; GET hot; EXEC",
         "GET hot; GET hot; GET hot; SET hot #",
         &format!("{}SET hot #", "GET hot; ".repeat(40)),
     ] {
         let rounds = 1_600 / shape.split(';').count();
-        let commands = (0..rounds).map(|n| shape.replace('#', &(n % 500).to_string())).join(";");
+        let commands = (0..rounds)
+            .map(|n| shape.replace('#', &(n % 500).to_string()).replace('%', &(n % 19).to_string()))
+            .join(";");
         let (direct, (_redis, proxy, _)) = (RedisServer::start("").await, start("", &[]).await);
         let (mut monitor, mut client) =
             (Resp::connect(direct.port).await, Resp::connect(direct.port).await);

@@ -81,7 +81,8 @@ async fn tracking_moves_with_the_address() {
         let balancer = Proxy::start(old.port).await;
         let proxy = RedisProxy::start(&format!("127.0.0.1:{}", balancer.port), &CONFIRMED).await;
         let mut early = proxy.client().await;
-        early.ask("SET a old").await;
+        // With a name, it keeps its connection while it is idle.
+        early.ask("CLIENT SETNAME early; SET a old").await;
         wait_for_hits(&proxy, &mut early).await;
 
         balancer.retarget(new.port);

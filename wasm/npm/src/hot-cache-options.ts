@@ -87,7 +87,8 @@ export function settingsOf<V>(options: HotCacheOptions<V>) {
     living(read("timeToLiveMs", whole) ?? 1500),
     read("expireAfterMs", measure),
   ];
-  const ownMs = (ageMs: number) => Math.floor(real("the result of expireAfterMs", ageMs < 0 ? 0 : ageMs, Infinity));
+  const ownMs = (ageMs: number) =>
+    Math.floor(real("the result of expireAfterMs", Math.max(ageMs, 0), Infinity));
   return {
     maxEntries: maxEntries ?? (sizeOf ? Infinity : DEFAULT_ENTRIES),
     maxBytes,

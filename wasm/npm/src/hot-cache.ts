@@ -308,9 +308,11 @@ function now(): number {
 /** A loader that forgets to return, or gives rows, must not seem to have found nothing. */
 function toMap<V>(pairs: Pairs<V>): Map<string, V> {
   const what = "the result of a loader of many";
-  if (typeof pairs?.[Symbol.iterator] !== "function") throw refusal(what, "[key, value] pairs", pairs);
+  if (typeof pairs?.[Symbol.iterator] !== "function")
+    throw refusal(what, "[key, value] pairs", pairs);
   const map = new Map(pairs);
-  for (const key of map.keys()) if (typeof key !== "string") throw refusal(`each key in ${what}`, "a string", key);
+  for (const key of map.keys())
+    if (typeof key !== "string") throw refusal(`each key in ${what}`, "a string", key);
   return map;
 }
 

@@ -26,10 +26,10 @@ export interface Clients {
 export const REASONS = {
   Excluded: "Left out by --only or --never",
   Command: "Its command cannot be cached",
-  Connection: "Read in transactions, or on new connections",
+  Connection: "Read after WATCH, beside writes in a transaction, or on new connections",
   Pipeline: "Read in pipelines with other commands",
-  Cold: "No one command reaches --min-rate",
-  Changing: "It changes too often",
+  Cold: "Its commands are too rare, or seldom the same",
+  Changing: "It changes or expires too often",
   Reply: "Its reply is an error or too large, or PTTL is refused",
   Untracked: "Redis does not tell of its changes",
   OtherServer: "Its readers reach another server than the proxy tracks",

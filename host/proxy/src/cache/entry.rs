@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::Instant;
@@ -13,6 +14,9 @@ use crate::versions::Stamp;
 
 /// A fill costs Redis two small commands beside the read, which so many hits pay back.
 const WORTHWHILE_HITS: usize = 2;
+/// A key that lives no longer is filled so often that only a crowd's hits, which share confirmations, pay that back.
+const SHORT_LIFE: Duration = Duration::from_millis(100);
+const CROWD_HITS: usize = 64;
 
 pub(super) type Key = Arc<[u8]>;
 
@@ -38,7 +42,7 @@ pub(crate) struct Entry {
     /// An error sends readers straight to Redis for a while.
     pub(super) reply: Result<Bytes, Reason>,
     /// With `--observe` the reply is empty, and this is still its length.
-    pub(super) length: usize,
+    pub(crate) length: usize,
     /// From before the read was sent.
     pub(super) start: Reader,
     pub(super) watch: Watch,
@@ -79,11 +83,17 @@ impl Entry {
         hits >= WORTHWHILE_HITS && (hits * (1 + self.weight())) as f64 >= f64::from(rate) * seconds
     }
 
+    fn is_short_lived(&self) -> bool {
+        let has_expired_early = self.until < self.refresh_at.min(self.start.at + SHORT_LIFE);
+        has_expired_early && self.weight() == 0 && self.hits.load(Relaxed) < CROWD_HITS
+    }
+
     /// The `wasted` of the entry that follows this one.
     pub(super) fn next_wasted(&self, now: Reader) -> u8 {
         let is_unchanged = self.start.stamp.covers(now.stamp, true);
         match (&self.reply, &self.watch) {
             (Err(_), _) => self.wasted.saturating_sub(1),
+            _ if self.is_short_lived() => self.wasted.saturating_add(1),
             _ if self.hits.load(Relaxed) >= WORTHWHILE_HITS => 0,
             (_, Watch::Asked(_)) if is_unchanged => self.wasted,
             _ if self.suits(now) => self.wasted,

@@ -9,8 +9,10 @@ use tokio::time::{Instant, timeout};
 use super::entry::{Entry, Key, Watch};
 use super::filling::Filling;
 use super::replies::{Decision, Read, ReplyCache, answer};
+use super::subjects::Known;
 use crate::reason::Reason;
-use crate::settings::LIFETIME;
+use crate::resp::encode;
+use crate::settings::{LIFETIME, Settings};
 use crate::upstream::{Checks, Node, Outcome};
 use crate::versions::Stripes;
 
@@ -21,7 +23,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Miss {
     cache: Arc<ReplyCache>,
+    settings: Arc<Settings>,
     key: Key,
+    subject: Key,
     keys: Vec<Box<[u8]>>,
     stripes: Stripes,
     node: Arc<Node>,
@@ -32,8 +36,13 @@ pub(super) struct Miss {
 
 impl Miss {
     pub(super) fn new(cache: &Arc<ReplyCache>, read: &Read<'_>) -> Self {
+        // A hash that is tracked for another command has not been checked for fields that expire.
+        let reader = &read.cache_key[..read.reader_bytes];
+        let subject = [reader, &[read.checks.fields.into()], &encode(read.keys)].concat();
         Self {
             cache: cache.clone(),
+            settings: read.settings.clone(),
+            subject: subject.into(),
             key: read.cache_key.into(),
             keys: read.keys.iter().map(|&key| key.into()).collect(),
             stripes: read.stripes.into(),
@@ -84,16 +93,30 @@ impl Miss {
             return Decision::Forward(Reason::Cost);
         }
         let (start, last) = (cache.reader(&self.stripes), cache.last(&self.key));
-        if self.staleness.is_some() && !cache.settings.observe {
+        if self.staleness.is_some() && !self.settings.observe {
             self.node.allow_stale(start.at + lifetime);
         }
         let wasted = last.as_ref().map_or(0, |entry| entry.next_wasted(start));
-        let filling = Filling { fill, start, lifetime, watch: Watch::Untracked, wasted };
-        let watch = if wasted >= MAX_WASTED_FILLS && cache.settings.min_rate > 0 {
+        // Redis tracks a key until it has told of a change.
+        let known = cache.subjects.get(&self.subject, start);
+        let filling = Filling {
+            fill,
+            subject: (cache.subjects.clone(), self.subject.clone()),
+            start,
+            lifetime,
+            watch: Watch::Untracked,
+            expiry: known.as_ref().and_then(|known| known.expiry),
+            wasted,
+            is_imagined: self.settings.observe,
+        };
+        let watch = if wasted >= MAX_WASTED_FILLS && self.settings.min_rate > 0 {
             Err(Reason::Changing)
         } else {
-            // Redis tracks a key until it has told of a change.
-            self.watch(last.filter(|entry| entry.start.stamp.covers(start.stamp, true)))
+            let watch = self.watch(known.map(|known| known.watch));
+            let (stamp, expiry) = (start.stamp, filling.expiry);
+            let kept = watch.clone().unwrap_or(Watch::Untracked);
+            cache.subjects.set(self.subject.clone(), Known { stamp, watch: kept, expiry });
+            watch
         };
         match watch {
             Ok(watch) => Decision::Fill(Box::new(Filling { watch, ..filling })),
@@ -104,9 +127,9 @@ impl Miss {
         }
     }
 
-    fn watch(&self, unchanged: Option<Arc<Entry>>) -> Result<Watch, Reason> {
+    fn watch(&self, known: Option<Watch>) -> Result<Watch, Reason> {
         let untracked = || self.staleness.map(|_| Watch::Untracked).ok_or(Reason::Untracked);
-        match unchanged.as_ref().map(|entry| &entry.watch) {
+        match &known {
             Some(Watch::Tracked) => Ok(Watch::Tracked),
             Some(Watch::Asked(receipt)) => match receipt.peek() {
                 None => Ok(Watch::Asked(receipt.clone())),

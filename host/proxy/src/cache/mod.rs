@@ -1,4 +1,4 @@
-//! The replies to hot reads, in a `HotCache`.
+//! The replies to hot reads.
 //!
 //! The key of an entry is the reader's protocol, database and user, and then the whole command. The
 //! proxy never reads a value for a client: an entry is *filled* by one client's own read, on its own
@@ -11,10 +11,11 @@ mod heat;
 mod lookup;
 mod miss;
 mod replies;
+mod subjects;
 
 pub(crate) use self::capture::Capture;
 pub(crate) use self::entry::Entry;
 pub(crate) use self::filling::Filling;
-pub(crate) use self::heat::Id;
+pub(crate) use self::heat::{Count, Id};
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::replies::{Decision, Read, ReplyCache};

@@ -13,6 +13,7 @@ use super::capture::Capture;
 use super::entry::{Entry, Key, Reader};
 use super::filling::Filling;
 use super::heat::{Heat, Id};
+use super::subjects::Subjects;
 use crate::budget::{BYTES_PER_READ, Budget};
 use crate::reason::Reason;
 use crate::settings::Settings;
@@ -25,15 +26,19 @@ const ENTRY_BYTES: usize = 512;
 
 pub(crate) struct ReplyCache {
     pub(super) table: Arc<Table<Key, Arc<Entry>>>,
-    pub(super) heat: Heat,
+    pub(super) subjects: Arc<Subjects>,
+    pub(crate) heat: Heat,
     memory: Arc<Semaphore>,
-    pub(super) settings: Arc<Settings>,
+    max_bytes: usize,
     versions: Arc<Versions>,
     pub(super) budget: Arc<Budget>,
 }
 
 pub(crate) struct Read<'a> {
+    pub(crate) settings: &'a Arc<Settings>,
     pub(crate) cache_key: &'a [u8],
+    /// How much of that comes before the command.
+    pub(crate) reader_bytes: usize,
     pub(crate) keys: &'a [&'a [u8]],
     pub(crate) stripes: &'a [u32],
     pub(crate) node: &'a Arc<Node>,
@@ -58,27 +63,23 @@ pub(crate) enum Decision {
 }
 
 impl ReplyCache {
-    pub(crate) fn new(
-        settings: Arc<Settings>,
-        versions: Arc<Versions>,
-        budget: Arc<Budget>,
-    ) -> Arc<Self> {
+    pub(crate) fn new(max_bytes: usize, versions: Arc<Versions>, budget: Arc<Budget>) -> Arc<Self> {
         let size = |key: &Key, entry: &Arc<Entry>| {
             key.len() + entry.reply.as_ref().map_or(0, Bytes::len) + ENTRY_BYTES
         };
         // The last quarter is for the replies that are being filled, or still being sent.
-        let table = Table::hot_only(u64::MAX, settings.memory as u64 / 4 * 3, size);
-        let heat = Heat::new(settings.min_rate);
-        let memory = Arc::new(Semaphore::new(settings.memory));
-        Arc::new(Self { table, heat, memory, settings, versions, budget })
+        let table = Table::hot_only(u64::MAX, max_bytes as u64 / 4 * 3, size);
+        let (subjects, heat) = (Arc::new(Subjects::new(max_bytes as u64 / 16)), Heat::new());
+        let memory = Arc::new(Semaphore::new(max_bytes));
+        Arc::new(Self { table, subjects, heat, memory, max_bytes, versions, budget })
     }
 
     pub(crate) fn capture(&self) -> Capture {
-        Capture::new(&self.memory, self.settings.memory / 8)
+        Capture::new(&self.memory, self.max_bytes / 8)
     }
 
     pub(crate) fn used_bytes(&self) -> usize {
-        self.settings.memory - self.memory.available_permits()
+        self.max_bytes - self.memory.available_permits()
     }
 
     pub(crate) fn entries(&self) -> u64 {
@@ -90,15 +91,6 @@ impl ReplyCache {
         if reply_bytes >= BYTES_PER_READ {
             self.heat.count_later(id, (reply_bytes / BYTES_PER_READ).min(MAX_WEIGHT) as u64);
         }
-    }
-
-    pub(crate) fn id(&self, cache_key: &[u8]) -> Id {
-        self.heat.id(cache_key)
-    }
-
-    /// Counts a read that needs no lookup.
-    pub(crate) fn count(&self, id: Id) {
-        self.heat.count_later(id, 1);
     }
 
     /// Whether its keys have neither changed nor expired, as far as Redis has told.

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use prometheus::{GaugeVec, IntCounter, Opts, Registry, TextEncoder};
+use prometheus::{GaugeVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
 use thumbup_terminal::MetricLabels;
 
 use super::view::View;
+use crate::reason::Reason;
 
 const MAX_KEYS: usize = 10;
 /// A key's weight must be this share of all commands, and so much a second.
@@ -35,11 +36,36 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
             "Connections to Redis that could not be opened",
             traffic.failed_connections.load(Relaxed),
         ),
+        (
+            "failed_handshakes_total",
+            "Clients that were closed for their TLS",
+            traffic.failed_handshakes.load(Relaxed),
+        ),
+        (
+            "error_replies_total",
+            "Errors that Redis has given to clients",
+            traffic.error_replies.load(Relaxed),
+        ),
+        (
+            "invalidations_total",
+            "Changes of tracked keys that Redis has told of",
+            view.invalidations,
+        ),
     ] {
         let counter = IntCounter::with_opts(options(name, help)).expect("a valid name");
         counter.inc_by(value);
         registry.register(Box::new(counter)).expect("a new name");
     }
+    let uncached = options(
+        "uncached_reads_total",
+        "Reads of a kind that can be cached, by why they went to Redis",
+    );
+    let uncached = IntCounterVec::new(uncached, &["reason"]).expect("valid names");
+    for (reason, reads) in Reason::LABELS.iter().zip(&traffic.uncached_reads) {
+        uncached.with_label_values(&[reason]).inc_by(reads.load(Relaxed));
+    }
+    registry.register(Box::new(uncached)).expect("a new name");
+    registry.register(Box::new(traffic.latency.clone())).expect("a new name");
     let gauge = |name: &str, help: &str, labels: &[&str]| {
         let gauge = GaugeVec::new(options(name, help), labels).expect("valid names");
         registry.register(Box::new(gauge.clone())).expect("a new name");
@@ -68,6 +94,11 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
     }
     let uses = gauge("hot_key_uses_per_second", "Commands that name a hot key", &["key"]);
     let spared = gauge("hot_key_spared_per_second", "Those answered from memory", &["key"]);
+    let uncached = gauge(
+        "hot_key_uncached_per_second",
+        "Reads of a hot key that mostly go to Redis, with why",
+        &["key", "reason"],
+    );
     let hot = view.keys.iter().take(MAX_KEYS).filter(|(_, row)| {
         view.rate(row.weight()) >= MIN_WEIGHT.max(MIN_SHARE * view.rate(view.recent.commands))
     });
@@ -75,6 +106,12 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
         let label = [labels.of(key)];
         uses.with_label_values(&label).add(view.rate(row.uses));
         spared.with_label_values(&label).add(view.rate(row.spared));
+        if let Some(reason) = view.reason(key, row) {
+            let reads = view.rate(row.uses - row.writes - row.spared);
+            uncached
+                .with_label_values(&[&label[0][..], Reason::LABELS[reason as usize]])
+                .add(reads);
+        }
     }
     TextEncoder::new().encode_to_string(&registry.gather()).expect("numbers always encode")
 }

@@ -11,7 +11,6 @@ use thumbup_terminal::label;
 
 use super::ledger::Row;
 use super::view::View;
-use crate::reason::Reason;
 
 const CLIENTS_SHOWN: usize = 3;
 
@@ -38,16 +37,13 @@ pub(super) fn json(view: &View<'_>) -> Value {
 }
 
 fn row(view: &View<'_>, key: &[u8], row: &Row) -> Value {
-    let reads = row.uses - row.writes;
-    let commonest = row.reasons.iter().max_by_key(|(_, count)| **count).map(|(reason, _)| *reason);
-    let reason = if view.settings.may_cache(key) { commonest } else { Some(Reason::Excluded) };
     json!({
         "label": label(key),
         "rate": view.rate(row.uses),
         "bytes": view.rate(row.bytes),
         "writes": row.writes as f64 / row.uses.max(1) as f64,
         "spared": row.spared as f64 / row.uses.max(1) as f64,
-        "reason": reason.filter(|_| 2 * row.spared < reads).map(|it| format!("{it:?}")),
+        "reason": view.reason(key, row).map(|it| format!("{it:?}")),
         "readers": clients(&row.readers),
         "writers": clients(&row.writers),
     })

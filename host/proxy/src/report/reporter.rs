@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -15,7 +16,7 @@ use super::traffic::{Totals, Traffic};
 use super::view::View;
 use super::{metrics, page};
 use crate::cache::ReplyCache;
-use crate::settings::Settings;
+use crate::settings::Live;
 use crate::upstream::Upstream;
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -31,7 +32,7 @@ struct Period {
 }
 
 pub(crate) struct Reporter<'a> {
-    settings: &'a Settings,
+    settings: &'a Live,
     traffic: &'a Traffic,
     cache: &'a ReplyCache,
     upstream: &'a Upstream,
@@ -40,7 +41,7 @@ pub(crate) struct Reporter<'a> {
 
 impl<'a> Reporter<'a> {
     pub(crate) fn new(
-        settings: &'a Settings,
+        settings: &'a Live,
         traffic: &'a Traffic,
         cache: &'a ReplyCache,
         upstream: &'a Upstream,
@@ -60,7 +61,7 @@ impl<'a> Reporter<'a> {
             let rows = self.traffic.take_rows().unwrap_or_default();
             self.periods.push_front(Period { began, totals_before, rows });
             self.periods.truncate(PERIODS_SHOWN);
-            if self.settings.observe && period % PERIODS_BETWEEN_LOGS == 0 {
+            if self.settings.load().observe && period % PERIODS_BETWEEN_LOGS == 0 {
                 self.log_totals();
             }
         }
@@ -76,7 +77,8 @@ impl<'a> Reporter<'a> {
         });
         let oldest = self.periods.back();
         View {
-            settings: self.settings,
+            settings: self.settings.load_full(),
+            invalidations: self.upstream.versions.invalidations.load(Relaxed),
             traffic: self.traffic,
             cache: self.cache,
             routes: self.upstream.routes.load_full(),
@@ -89,7 +91,7 @@ impl<'a> Reporter<'a> {
     pub(crate) fn log_totals(&self) {
         let totals = self.traffic.totals();
         let (commands, bytes) = totals.spared();
-        let (was, got) = match self.settings.observe {
+        let (was, got) = match self.settings.load().observe {
             true => ("would have been", "would have got"),
             false => ("was", "got"),
         };

@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use prometheus::{Histogram, HistogramOpts};
 use thumbup_cache::internal::Sampler;
+use tokio::time::Instant;
 
 use super::ledger::{Ledger, Rows, Sample};
 use crate::budget::Budget;
@@ -15,6 +17,8 @@ use crate::reason::Reason;
 const MAX_KEY_BYTES: usize = 1_024;
 /// How many keys of one command are counted.
 const MAX_KEYS: usize = 128;
+const SECONDS: [f64; 12] =
+    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0];
 
 /// What is known of a command until its reply has passed.
 pub(crate) struct Usage {
@@ -22,13 +26,20 @@ pub(crate) struct Usage {
     pub(crate) id: Option<Id>,
     /// Whether it was answered from memory, or with `--observe` would have been.
     pub(crate) outcome: Result<(), Reason>,
-    is_write: bool,
-    keys: Box<[Box<[u8]>]>,
+    /// It is of a kind that can be cached.
+    pub(crate) is_read: bool,
+    /// It is a part of a read, whose commands have been counted.
+    pub(crate) is_part: bool,
+    /// When it came, if its time is measured.
+    pub(crate) since: Option<Instant>,
+    pub(crate) is_write: bool,
+    pub(crate) keys: Box<[Box<[u8]>]>,
 }
 
 impl Default for Usage {
     fn default() -> Self {
-        Self { id: None, outcome: Err(Reason::Command), is_write: false, keys: Box::default() }
+        let (id, is_read, is_part, since, is_write, keys) = Default::default();
+        Self { id, outcome: Err(Reason::Command), is_read, is_part, since, is_write, keys }
     }
 }
 
@@ -71,6 +82,11 @@ pub(crate) struct Traffic {
     pub(crate) clients: AtomicU64,
     pub(crate) refused_clients: AtomicU64,
     pub(crate) failed_connections: AtomicU64,
+    pub(crate) failed_handshakes: AtomicU64,
+    pub(crate) error_replies: AtomicU64,
+    /// These three are fed only if something shows them.
+    pub(super) uncached_reads: [AtomicU64; Reason::LABELS.len()],
+    pub(super) latency: Histogram,
     ledger: Option<Sampler<Ledger>>,
     budget: Arc<Budget>,
 }
@@ -79,7 +95,36 @@ impl Traffic {
     pub(crate) fn new(shows_keys: bool, budget: Arc<Budget>) -> Self {
         let (totals, clients, refused_clients, failed_connections) = Default::default();
         let ledger = shows_keys.then(|| Sampler::new(Ledger::new()));
-        Self { totals, clients, refused_clients, failed_connections, ledger, budget }
+        let (failed_handshakes, error_replies, uncached_reads) = Default::default();
+        let help = "From a command's arrival until its reply is ready, without those that block";
+        let options =
+            HistogramOpts::new("thumbup_proxy_reply_seconds", help).buckets(SECONDS.into());
+        let latency = Histogram::with_opts(options).expect("a valid name");
+        Self {
+            totals,
+            clients,
+            refused_clients,
+            failed_connections,
+            failed_handshakes,
+            error_replies,
+            uncached_reads,
+            latency,
+            ledger,
+            budget,
+        }
+    }
+
+    /// The time, if anything shows how long replies take.
+    pub(crate) fn now(&self) -> Option<Instant> {
+        self.ledger.is_some().then(Instant::now)
+    }
+
+    /// A client that retries must not flood the log, so ever fewer are logged.
+    pub(crate) fn note_failed_handshake(&self, cause: std::fmt::Arguments<'_>) {
+        let count = self.failed_handshakes.fetch_add(1, Relaxed) + 1;
+        if count.is_power_of_two() {
+            tracing::warn!("closed a client's connection: {cause} ({count} so far)");
+        }
     }
 
     pub(crate) fn usage(&self, keys: &[&[u8]], is_write: bool) -> Usage {
@@ -90,13 +135,18 @@ impl Traffic {
 
     /// Counts a reply in a session's own totals.
     pub(crate) fn record(&self, totals: &mut Totals, usage: Usage, bytes: usize, client: IpAddr) {
-        let (Usage { outcome, is_write, keys, .. }, bytes) = (usage, bytes as u64);
+        let (Usage { outcome, is_read, is_part, since, is_write, keys, .. }, bytes) =
+            (usage, bytes as u64);
         totals.bytes += bytes;
         if outcome.is_ok() {
-            totals.spared_commands += 1;
+            totals.spared_commands += u64::from(!is_part);
             totals.spared_bytes += bytes;
         }
         if let Some(ledger) = &self.ledger {
+            since.into_iter().for_each(|at| self.latency.observe(at.elapsed().as_secs_f64()));
+            if let (Err(reason), true) = (outcome, is_read) {
+                self.uncached_reads[reason as usize].fetch_add(1, Relaxed);
+            }
             let bytes = bytes / keys.len().max(1) as u64;
             keys.into_iter()
                 .for_each(|key| ledger.record(Sample { key, bytes, is_write, outcome, client }));

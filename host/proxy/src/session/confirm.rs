@@ -28,7 +28,7 @@ const MAX_GATHERED: usize = 1_024;
 const UNHURRIED: Duration = Duration::from_millis(4);
 
 /// Each key with its link.
-type Keys = SmallVec<[(usize, SmallVec<[u8; 32]>); 2]>;
+pub(super) type Keys = SmallVec<[(usize, SmallVec<[u8; 32]>); 2]>;
 
 impl Session {
     /// Asks for the confirmation of `first`, and of the hits behind it in `input`. If any of those commands
@@ -91,7 +91,7 @@ impl Session {
         Some(entry)
     }
 
-    fn ask_for_confirmation(&mut self, mut keys: Keys) -> Result<(), Reason> {
+    pub(super) fn ask_for_confirmation(&mut self, mut keys: Keys) -> Result<(), Reason> {
         let now = Instant::now();
         let is_unhurried = self.hits.last_asked.replace(now).is_none_or(|at| now - at >= UNHURRIED);
         let may_wait = is_unhurried && self.hits.entries.iter().any(|entry| entry.weight() > 0);
@@ -111,7 +111,8 @@ impl Session {
                     return Err(Reason::Connection);
                 }
             };
-            let checks = Checks { role, fields: false, may_wait };
+            let checks =
+                Checks { role, fields: false, may_wait, is_imagined: self.settings.observe };
             receipts.push(tracker.ask(keys.iter().map(|(_, key)| &key[..]), checks).outcome());
         }
         let versions = self.shared.versions.clone();

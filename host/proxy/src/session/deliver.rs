@@ -1,16 +1,17 @@
 //! Pairs Redis's replies with commands, and hands them to the client in order.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Context;
 use std::time::Duration;
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use futures_util::FutureExt;
 
 use super::mode::Change;
 use super::pending::{Pending, Sink};
 use super::state::{Frame, HOME, Session};
 use super::subscriptions::{confirmed, is_message};
-use crate::cache::Filling;
+use crate::cache::{Capture, Filling};
 use crate::command::{Channels, Effect};
 use crate::reason::Reason;
 use crate::resp::{Scanner, first_word, integer};
@@ -134,9 +135,14 @@ impl Session {
             _ => {}
         }
         let is_error = matches!(first_byte, b'-' | b'!');
+        if is_error
+            && matches!(pending.sink, Sink::Client | Sink::Fill(_) | Sink::Run(_) | Sink::Element)
+        {
+            self.shared.traffic.error_replies.fetch_add(1, Relaxed);
+        }
         self.change_mode(link, pending.change.take().map(|it| *it), is_error);
         let mut frame = Frame::new(link, Some(pending), confirms);
-        if let Some(Pending { sink: Sink::Fill(_), .. }) = frame.pending {
+        if let Some(Pending { sink: Sink::Fill(_) | Sink::Parts, .. }) = frame.pending {
             frame.capture = Some(self.shared.cache.capture());
         }
         if !is_error {
@@ -171,6 +177,9 @@ impl Session {
         if is_reset && !is_error {
             self.links[link].subscriptions = Default::default();
         }
+        if change.is_some() {
+            self.pooling.leave_lanes();
+        }
         self.mode.answer(change, is_error);
         self.cluster.is_redirecting &= self.queue.front().is_some_and(|next| next.is_retried());
         if let Some(command) = self.cluster.change.take().filter(|_| !is_error) {
@@ -195,11 +204,11 @@ impl Session {
     fn pass_frame(&mut self) -> bool {
         let frame = self.frame.as_mut().expect("it has begun");
         let sink = frame.pending.as_ref().map_or(&Sink::Client, |pending| &pending.sink);
-        let is_ours =
-            matches!(sink, Sink::Expiry | Sink::Identity(_) | Sink::Discard | Sink::Setup);
+        let is_ours = matches!(sink, Sink::Expiry | Sink::Identity(_) | Sink::Setup);
+        let is_kept_back = matches!(sink, Sink::Discard | Sink::Parts);
         let is_share = matches!(sink, Sink::Share { .. });
         // Others wait for a fill, so it does not wait for the client.
-        if !is_ours && frame.capture.is_none() && self.client.room() == 0 {
+        if !is_ours && !is_kept_back && frame.capture.is_none() && self.client.room() == 0 {
             return false;
         }
         let inbound = &mut self.links[frame.link].buffers.inbound;
@@ -212,6 +221,8 @@ impl Session {
         if is_ours {
             self.scratch.extend_from_slice(piece);
             self.is_ending |= self.scratch.len() > MAX_SCRATCH_BYTES;
+        } else if is_kept_back {
+            frame.capture.take_if(|capture| !capture.push(piece));
         } else if is_share {
             self.cluster.shares.push(piece);
         } else if frame.pending.is_none() && self.cluster.open_elements > 0 {
@@ -258,18 +269,22 @@ impl Session {
                 self.is_ending = true;
             }
             Sink::Discard | Sink::Setup => {}
+            Sink::Parts => {
+                self.split.as_mut().expect("it waits").fetched = capture.map(Capture::into_bytes);
+            }
             Sink::Share { fold, is_last } => self.add_share(fold, is_last, pending.usage),
             Sink::Element => self.add_element(pending.usage, bytes),
             sink => {
                 self.account(pending.usage, bytes);
-                // Also after a fill that was given up.
-                let expires_in = self.expires_in.replace(Duration::MAX);
+
                 if let Some(capture) = capture {
                     self.spool = capture.into_bytes();
                     if let Sink::Fill(filling) = sink {
-                        self.store(link, *filling, expires_in);
+                        self.store(link, *filling, self.spool.clone(), &self.expiries);
                     }
                 }
+                // Also after a fill that was given up.
+                self.expiries.clear();
             }
         }
         self.scratch.clear();
@@ -282,19 +297,24 @@ impl Session {
             u64::try_from(ms)
                 .map_or(Duration::MAX, |ms: u64| Duration::from_millis(ms.saturating_sub(1)))
         };
-        self.expires_in = self.expires_in.zip(left.map(duration)).map(|(a, b)| a.min(b));
+        self.expiries.push(left.map(duration));
     }
 
-    fn store(&self, link: usize, filling: Filling, expires_in: Option<Duration>) {
+    pub(super) fn store(
+        &self,
+        link: usize,
+        filling: Filling,
+        reply: Bytes,
+        expiries: &[Option<Duration>],
+    ) {
         // Only the tracked server's replies may serve others. The next reader takes the fill over.
         let is_same = |it| matches!(it, Match::Same | Match::Primary);
         if !self.server(link).map_or(filling.is_untracked(), is_same) {
             return;
         }
-        let is_value = !matches!(self.spool[0], b'-' | b'!') && self.spool != "+QUEUED\r\n";
-        let kept = if self.shared.settings.observe { <_>::default() } else { self.spool.clone() };
-        match expires_in {
-            Some(left) if is_value => filling.store(kept, self.spool.len(), left),
+        let is_value = !matches!(reply[0], b'-' | b'!') && reply != "+QUEUED\r\n";
+        match expiries.iter().try_fold(Duration::MAX, |least, &left| Some(least.min(left?))) {
+            Some(left) if is_value => filling.store(reply, left),
             _ => filling.pass(Reason::Reply),
         }
     }

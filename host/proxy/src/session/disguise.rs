@@ -20,12 +20,7 @@ impl Session {
             self.local.port(),
             thumbup_redis::SLOTS - 1,
         );
-        let bulk = |text: &str| format!("${}\r\n{text}\r\n", text.len());
-        let map = |fields: &[(&str, String)]| {
-            let (mark, each) = if self.mode.is_resp3 { ('%', 1) } else { ('*', 2) };
-            let body: String = fields.iter().map(|(name, value)| bulk(name) + value).collect();
-            format!("{mark}{}\r\n{body}", each * fields.len())
-        };
+        let map = |fields: &[(&str, String)]| map(self.mode.is_resp3, fields);
         if request.has(1, "slots") {
             Some(format!("*1\r\n*3\r\n:0\r\n:{last}\r\n*3\r\n{}:{port}\r\n{}", bulk(&ip), bulk(ID)))
         } else if request.has(1, "nodes") {
@@ -80,4 +75,15 @@ impl Session {
         }
         self.account(usage, self.spool.len());
     }
+}
+
+pub(super) fn bulk(text: &str) -> String {
+    format!("${}\r\n{text}\r\n", text.len())
+}
+
+/// The values are in RESP already.
+pub(super) fn map(is_resp3: bool, fields: &[(&str, String)]) -> String {
+    let (mark, each) = if is_resp3 { ('%', 1) } else { ('*', 2) };
+    let body: String = fields.iter().map(|(name, value)| bulk(name) + value).collect();
+    format!("{mark}{}\r\n{body}", each * fields.len())
 }

@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 use bytes::Buf;
 use futures_util::FutureExt;
 
-use super::buffers::FULL;
 use super::pending::{Pending, Sink};
-use super::state::{HOME, Input, Session};
+use super::state::{Draining, HOME, Input, Session};
+use crate::buffers::FULL;
 use crate::cache::Decision;
-use crate::command::{Effect, Kind, Meaning, is_script};
+use crate::command::{Effect, Kind, Meaning, Sharing, is_script};
 use crate::reason::Reason;
 use crate::resp::{Parsed, Request, Scanner, parse};
 
@@ -50,6 +50,12 @@ impl Session {
             return false;
         }
         self.keep_home();
+        if self.is_at_rest() {
+            let current = self.shared.settings.load();
+            if current.generation != self.settings.generation {
+                self.settings = Arc::clone(&current);
+            }
+        }
         let mut input = std::mem::take(&mut self.client.inbound);
         let mut has_moved = false;
         while !input.is_empty() && !self.is_ending {
@@ -77,6 +83,17 @@ impl Session {
         has_moved
     }
 
+    /// Whether nothing has been begun for the next command.
+    fn is_at_rest(&self) -> bool {
+        self.lookup.is_none() && self.split.is_none() && self.hits.len() == 0
+    }
+
+    /// Whether the client could send all that has not been taken again, on another connection.
+    pub(super) fn may_stop(&self) -> bool {
+        let is_between = matches!(self.input, Input::Commands) && !self.mode.is_in_transaction();
+        is_between && self.is_at_rest() && self.decision.is_none()
+    }
+
     /// Moves to new routes once nothing is under way, so that no command overtakes another.
     fn follow_routes(&mut self) -> bool {
         let current = self.shared.upstream.routes.load();
@@ -99,6 +116,21 @@ impl Session {
 
     /// Gives how many bytes it has used, which is 0 if it must wait.
     fn take(&mut self, input: &[u8]) -> usize {
+        if self.split.is_some()
+            && let Some(length) = self.resume_split()
+        {
+            return length;
+        }
+        if self.draining == Draining::Now && self.may_stop() {
+            return 0;
+        }
+        // A TLS record's type and version. It would be taken for the start of a line.
+        if !self.mode.has_had_reply && self.queue.is_empty() && input.starts_with(b"\x16\x03") {
+            let cause = format_args!("{} uses TLS, and the proxy has no --tls-cert", self.peer);
+            self.shared.traffic.note_failed_handshake(cause);
+            self.is_ending = true;
+            return input.len();
+        }
         let max_bytes = self.max_held_bytes();
         match &mut self.input {
             Input::Commands => {}
@@ -117,15 +149,22 @@ impl Session {
                 return length;
             }
         }
+        let mut take = |request: &Request<'_>, length: usize| {
+            (self.is_last_command, self.command_bytes) = (length == input.len(), length);
+            let is_multi = request.args.len() == 1 && request.is_whole() && request.has(0, "multi");
+            let is_taken =
+                !(is_multi && self.split_transaction(input, length)) && self.command(request);
+            if is_taken {
+                length
+            } else if self.split.is_some() {
+                self.take(input)
+            } else {
+                0
+            }
+        };
         match parse(input, max_bytes) {
-            Parsed::Request(request) => {
-                self.is_last_command = request.raw.len() == input.len();
-                if self.command(&request) { request.raw.len() } else { 0 }
-            }
-            Parsed::Inline(array, length) => {
-                self.is_last_command = length == input.len();
-                if self.command(&Request::from_encoded(&array)) { length } else { 0 }
-            }
+            Parsed::Request(request) => take(&request, request.raw.len()),
+            Parsed::Inline(array, length) => take(&Request::from_encoded(&array), length),
             Parsed::Nothing(length) => length,
             Parsed::Incomplete => 0,
             Parsed::Invalid => self.reject(input),
@@ -151,7 +190,11 @@ impl Session {
     /// Says whether the command has been taken.
     fn command(&mut self, request: &Request<'_>) -> bool {
         let (meaning, hits) = (Meaning::of(request, &self.shared.versions), self.hits.len());
-        let link = if self.routes.is_cluster() {
+        self.cover_writes(request, &meaning);
+        let link = if let Some(reply) = self.as_sentinel(request) {
+            self.queue.push(Pending::ready(reply));
+            None
+        } else if self.routes.is_cluster() {
             let Some(link) = self.route(request, meaning) else { return false };
             link
         } else if self.is_unpaired || self.breaks_pairing(request, meaning.kind) {
@@ -163,6 +206,7 @@ impl Session {
             let Meaning { kind, mut effect, .. } = meaning;
             self.mode.send(request, kind, &mut effect);
             self.queue.extend(Sink::Run(1), &effect);
+            self.links[HOME].has_written = true;
             self.links[HOME].send(request.raw);
             Some(HOME)
         } else if self.forward(HOME, request, meaning) {
@@ -174,7 +218,7 @@ impl Session {
         if self.hits.len() == hits || self.hits.len() == 0 {
             self.hits.clear();
         }
-        self.decision = None;
+        (self.decision, self.is_unsplit) = (None, false);
         self.totals.commands += 1;
         self.has_skipped_home = self.links[HOME].idle_ticks > 0;
         if !request.is_whole() {
@@ -203,7 +247,10 @@ impl Session {
         meaning: Meaning<'_>,
     ) -> bool {
         let Meaning { kind, keys, mut effect } = meaning;
-        let usage = self.shared.traffic.usage(&keys, matches!(effect, Effect::Keys(_)));
+        let (is_alone, mut usage) =
+            (self.is_alone(), self.usage(&keys, matches!(effect, Effect::Keys(_))));
+        (usage.is_read, usage.since) =
+            (kind == Kind::Cacheable, usage.since.filter(|_| kind != Kind::Blocking));
         let mut pending = Pending { usage, ..Pending::new(link, Sink::Client) };
         if kind == Kind::Cacheable && self.queue.len() < DEEP {
             match self.read(request, &keys, pending) {
@@ -226,6 +273,9 @@ impl Session {
         }
         pending.retry = self.retain(request, kind);
         self.send(request.raw, pending);
+        if is_alone && let Some(sharing) = Sharing::of(request, kind) {
+            self.take_lane(sharing);
+        }
         true
     }
 }

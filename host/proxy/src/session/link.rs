@@ -1,23 +1,21 @@
-//! A client's own connection to one node.
+//! A client's way to one node: a connection of its own, and at times a shared one.
 
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use thumbup_redis::{Dialer, Stream};
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Instant, timeout};
+use tokio::io::AsyncWrite;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-use super::buffers::{Buffers, FULL};
 use super::subscriptions::Subscriptions;
-use crate::resp::Scanner;
-use crate::upstream::{Identity, Node};
+use crate::buffers::{Buffers, FULL};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+use crate::upstream::{Identity, Lane, Node, Returned, connect};
 
 enum Socket {
     Unopened,
@@ -37,7 +35,15 @@ pub(super) struct Link {
     pub(super) subscriptions: Subscriptions,
     /// Whether a barrier has passed since it was last read.
     pub(super) is_settled: bool,
+    /// Since its own connection last had any command, and one of the client's.
     pub(super) idle_ticks: u32,
+    pub(super) unused_ticks: u32,
+    /// What those were before the commands that are yet to be sent.
+    ticks_before: (u32, u32),
+    /// Commands that are on a lane. Later ones wait for their replies.
+    flight: Option<oneshot::Receiver<Returned>>,
+    /// Its client pipelines, or reads large values, so a lane would only slow it.
+    pub(super) is_unsuited: bool,
     /// Its next reply is to a `PING` that keeps it open, and that nobody waits for.
     pub(super) owes_pong: bool,
     pub(super) has_written: bool,
@@ -66,6 +72,10 @@ impl Link {
             subscriptions: Subscriptions::default(),
             is_settled: false,
             idle_ticks: 0,
+            unused_ticks: 0,
+            ticks_before: (0, 0),
+            flight: None,
+            is_unsuited: false,
             owes_pong: false,
             has_written: false,
             is_shut: false,
@@ -92,8 +102,37 @@ impl Link {
     }
 
     pub(super) fn send(&mut self, command: &[u8]) {
+        if self.buffers.outbound.is_empty() {
+            self.ticks_before = (self.idle_ticks, self.unused_ticks);
+        }
         self.buffers.outbound.extend_from_slice(command);
-        (self.awaited, self.idle_ticks) = (self.awaited + 1, 0);
+        (self.awaited, self.idle_ticks, self.unused_ticks) = (self.awaited + 1, 0, 0);
+        self.is_unsuited |= self.flight.is_some();
+    }
+
+    /// All that it awaits must still be in its buffer.
+    pub(super) fn send_by(&mut self, lane: &Lane) {
+        self.flight = Some(lane.send(std::mem::take(&mut self.buffers.outbound), self.awaited));
+        (self.idle_ticks, self.unused_ticks) = self.ticks_before;
+    }
+
+    pub(super) fn is_on_lane(&self) -> bool {
+        self.flight.is_some()
+    }
+
+    /// Whether its own connection is open, and has nothing under way.
+    pub(super) fn has_idle_socket(&self) -> bool {
+        let Buffers { inbound, outbound, has_ended, .. } = &self.buffers;
+        matches!(self.socket, Socket::Open(_))
+            && (self.awaited == 0 || self.is_on_lane())
+            && inbound.is_empty()
+            && outbound.is_empty()
+            && !has_ended
+    }
+
+    /// Closes only its own connection.
+    pub(super) fn close(&mut self) {
+        (self.socket, self.has_written, self.is_unsuited) = (Socket::Unopened, false, false);
     }
 
     pub(super) fn is_lost(&self) -> bool {
@@ -107,17 +146,42 @@ impl Link {
     /// Nothing else is sent until Redis has accepted the commands of the `handshake`.
     pub(super) fn open(&mut self, dialer: Arc<Dialer>, handshake: Vec<Vec<u8>>) {
         let node = self.node.clone();
-        let connect = async move {
-            let mut socket = dialer.dial(&node.address).await?;
-            shake_hands(&mut socket, handshake).await?;
-            Ok(socket)
-        };
-        let connect = timeout(CONNECT_TIMEOUT, connect).map(|outcome| outcome?);
+        let connect = async move { Ok(connect(&dialer, &node.address, handshake).await?.0) };
         (self.socket, self.opened) = (Socket::Connecting(connect.boxed()), Instant::now());
+        // The address may lead to another server by now.
+        (self.identity, self.missed_hits) = Default::default();
+    }
+
+    fn receive_from_lane(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some(Poll::Ready(returned)) = self.flight.as_mut().map(|it| it.poll_unpin(cx)) else {
+            return false;
+        };
+        (self.flight, self.is_settled, self.silent_ticks) = (None, false, 0);
+        self.is_unsuited |= matches!(returned, Ok(Returned::Oversized(_)));
+        let mut unsent = match returned {
+            Ok(Returned::Replies(mut replies)) => {
+                self.is_unsuited |= replies.len() > FULL;
+                self.buffers.inbound.extend_from_slice(&replies);
+                replies.clear();
+                replies
+            }
+            Ok(Returned::Commands(commands) | Returned::Oversized(commands)) => commands,
+            Err(_) => {
+                self.close();
+                self.buffers.has_ended = true;
+                return true;
+            }
+        };
+        unsent.extend_from_slice(&self.buffers.outbound);
+        self.buffers.outbound = unsent;
+        true
     }
 
     /// Says whether anything has changed. It fails only in connecting.
     pub(super) fn receive(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        if self.receive_from_lane(cx) {
+            return Ok(true);
+        }
         match &mut self.socket {
             Socket::Unopened => Ok(false),
             Socket::Connecting(connect) => {
@@ -138,7 +202,14 @@ impl Link {
 
     /// Once the client `has_ended`, Redis is told so, and stops a command that blocks.
     pub(super) fn transmit(&mut self, has_ended: bool, cx: &mut Context<'_>) -> bool {
-        let Socket::Open(socket) = &mut self.socket else { return false };
+        let socket = match &mut self.socket {
+            _ if self.flight.is_some() => return false,
+            Socket::Open(socket) => socket,
+            Socket::Unopened if has_ended && self.awaited == 0 => {
+                return !std::mem::replace(&mut self.buffers.has_ended, true);
+            }
+            _ => return false,
+        };
         let has_sent = self.buffers.transmit(socket, cx).unwrap_or_else(|_| {
             // Redis may have said why it closed, and that is still to be read.
             self.buffers.outbound.clear();
@@ -149,24 +220,4 @@ impl Link {
         }
         has_sent
     }
-}
-
-/// Sends each command, and waits for its reply.
-async fn shake_hands(socket: &mut Box<dyn Stream>, handshake: Vec<Vec<u8>>) -> io::Result<()> {
-    for command in handshake {
-        socket.write_all(&command).await?;
-        socket.flush().await?;
-        let (mut reply, mut scanner, mut scanned) = (Vec::new(), Scanner::new(1), 0);
-        while !scanner.is_done() {
-            if socket.read_buf(&mut reply).await? == 0 || reply.len() > FULL {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            scanned += scanner.scan(&reply[scanned..]).or(Err(io::ErrorKind::InvalidData))?;
-        }
-        if let [b'-', error @ ..] = &reply[..] {
-            let cause = String::from_utf8_lossy(error.trim_ascii());
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
-        }
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@
 //! So the lost node's commands get errors, the other replies follow, and the client stays.
 
 use super::link::Link;
-use super::state::{HOME, Session};
+use super::state::{Draining, HOME, Session};
 use crate::resp::Scanner;
 
 /// A node that was demoted in good order still answers what it was sent, and has so long for that.
@@ -36,7 +36,11 @@ impl Session {
             let link = &self.links[index];
             let is_passing = self.frame.as_ref().is_some_and(|frame| frame.link == index);
             // Redis closes a link when it hears that the client has finished sending.
-            if link.buffers.has_ended && self.routes.is_cluster() && !self.client.has_ended {
+            if link.buffers.has_ended
+                && self.routes.is_cluster()
+                && !self.client.has_ended
+                && self.draining != Draining::Now
+            {
                 self.lose(index, None);
                 has_changed = true;
             } else if link.is_lost() && link.awaited == 0 && !is_passing && !has_frame(link) {

@@ -3,8 +3,12 @@
 //! Whatever keeps a client from the cache begins when its command is sent. Whatever admits it waits
 //! for Redis's yes.
 
-use crate::command::{Effect, Kind};
+use crate::command::{Effect, Kind, is_script};
 use crate::resp::{Request, encode, number};
+
+/// A client sets two: its library's name and version.
+const MAX_LABELS: usize = 4;
+const MAX_LABEL_BYTES: usize = 512;
 
 /// What a command does to the connection, if Redis accepts it.
 pub(super) enum Change {
@@ -17,6 +21,8 @@ pub(super) enum Change {
     Reset,
     /// The command itself, for a cluster's other nodes.
     Tracking(Vec<u8>),
+    /// A `CLIENT SETINFO`.
+    Label(Vec<u8>),
     /// It leaves a transaction, or stays in it if it is refused.
     Discard,
     MayClose,
@@ -51,6 +57,9 @@ pub(super) struct Mode {
     /// Redis must see the client's reads, to tell it of changes.
     pub(super) has_own_tracking: bool,
     tracking: Option<Vec<u8>>,
+    labels: Vec<Vec<u8>>,
+    /// Its connection has a name or other state, or the client may know its id.
+    is_pinned: bool,
 }
 
 impl Mode {
@@ -59,6 +68,16 @@ impl Mode {
             && !self.is_uncertain
             && !self.has_own_tracking
             && !self.is_in_transaction()
+    }
+
+    /// Whether the [handshake](Self::handshake) would give another connection all its state.
+    pub(super) fn can_be_repeated(&self) -> bool {
+        !(self.is_pinned || self.is_uncertain || self.has_own_tracking || self.is_in_transaction())
+    }
+
+    /// What only a connection of its own is told, after the handshake.
+    pub(super) fn labels(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.labels.iter().cloned()
     }
 
     /// Also after `WATCH`, which prepares one.
@@ -117,12 +136,26 @@ impl Mode {
                 return Some(Change::Tracking(request.raw.into()));
             }
             Kind::Auth => return Some(Change::Auth(Login::new(args))),
-            Kind::Hello => return Some(hello(args)),
+            Kind::Hello => {
+                self.is_pinned |= (2..request.args.len()).any(|at| request.has(at, "setname"));
+                return Some(hello(args));
+            }
             Kind::Select => return Some(Change::Select(number(args.first()?)?)),
             Kind::Closing => return Some(Change::MayClose),
+            Kind::Plain if request.has(0, "client") && self.is_label(request) => {
+                return Some(Change::Label(request.raw.into()));
+            }
+            Kind::Plain => self.is_pinned |= request.has(0, "client") || request.has(0, "readonly"),
+            // A module's command may keep anything on its connection.
+            Kind::Unknown => self.is_pinned |= !is_script(request),
             _ => {}
         }
         None
+    }
+
+    fn is_label(&self, request: &Request<'_>) -> bool {
+        let is_small = request.is_whole() && request.raw.len() <= MAX_LABEL_BYTES;
+        request.has(1, "setinfo") && is_small && self.transaction.is_none()
     }
 
     /// Takes note of a reply.
@@ -143,13 +176,24 @@ impl Mode {
             }
             (Some(Change::Auth(login)), _) => self.login = Some(login),
             (Some(Change::Select(db)), _) => self.db = db,
+            (Some(Change::Label(_)), _) if self.labels.len() == MAX_LABELS => self.is_pinned = true,
+            (Some(Change::Label(command)), _) => self.labels.push(command),
             (Some(Change::Tracking(command)), _) => {
                 (self.tracking, self.has_own_tracking) = (Some(command), true);
             }
             (Some(Change::MayClose), _) => self.is_admitted = false,
             (Some(Change::Reset), _) => {
-                let (transaction, is_watching) = (self.transaction.take(), self.is_watching);
-                *self = Self { transaction, is_watching, has_had_reply: true, ..Self::default() };
+                let (transaction, labels) =
+                    (self.transaction.take(), std::mem::take(&mut self.labels));
+                let Self { is_watching, is_pinned, .. } = *self;
+                *self = Self {
+                    transaction,
+                    labels,
+                    is_watching,
+                    is_pinned,
+                    has_had_reply: true,
+                    ..Self::default()
+                };
             }
         }
     }

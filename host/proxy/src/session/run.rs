@@ -1,18 +1,21 @@
 //! Moves a session's bytes until one side has gone.
 
 use std::future::poll_fn;
-use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::net::TcpStream;
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use futures_util::FutureExt;
+use thumbup_redis::Stream;
+use tokio::io::AsyncWriteExt;
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until, timeout};
 
-use super::buffers::FULL;
 use super::pending::Sink;
-use super::state::{HOME, Input, Session};
+use super::state::{Draining, HOME, Input, Session};
+use crate::buffers::FULL;
+use crate::listener::Client;
 use crate::shared::Shared;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -20,16 +23,32 @@ const TICK: Duration = Duration::from_secs(1);
 const KEEPALIVE_TICKS: u32 = 5;
 /// For a client that takes nothing, while it keeps cached replies in memory.
 const MAX_STALLED_TICKS: u32 = 60;
+/// A stop spares a connection for so long, since one that is made for a single request may have no retry.
+const YOUTH: Duration = Duration::from_secs(1);
+/// From one step of a stop to the next.
+const GRACE: Duration = Duration::from_millis(250);
 
-pub(crate) async fn serve(shared: Arc<Shared>, mut socket: TcpStream, peer: IpAddr) {
-    let Ok(local) = thumbup_redis::tune(&socket).and_then(|()| socket.local_addr()) else { return };
-    let mut ticks = interval_at(Instant::now() + TICK, TICK);
+pub(crate) async fn serve(shared: Arc<Shared>, Client { mut socket, peer, local }: Client) {
+    let (start, mut session) =
+        (Instant::now(), Session::new(shared.clone(), peer.ip().to_canonical(), local));
+    let mut ticks = interval_at(start + TICK, TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut session = Session::new(shared.clone(), peer.to_canonical(), local);
+    let stopping = async || {
+        shared.draining.cancelled().await;
+        sleep_until(start + YOUTH).await;
+    };
+    let mut soon = pin!(stopping().fuse());
+    let mut now = pin!(async { sleep(GRACE).await }.fuse());
     shared.traffic.clients.fetch_add(1, Relaxed);
     poll_fn(|cx| {
         while ticks.poll_tick(cx).is_ready() {
             session.tick();
+        }
+        if soon.poll_unpin(cx).is_ready() {
+            session.draining = Draining::Soon;
+        }
+        if session.draining == Draining::Soon && now.poll_unpin(cx).is_ready() {
+            session.draining = Draining::Now;
         }
         let outcome = session.poll(&mut socket, cx);
         shared.budget.earn(session.totals.commands, session.totals.spared_commands);
@@ -38,17 +57,27 @@ pub(crate) async fn serve(shared: Arc<Shared>, mut socket: TcpStream, peer: IpAd
     })
     .await;
     shared.traffic.clients.fetch_sub(1, Relaxed);
+    let is_drained = session.draining != Draining::No;
+    drop(session);
+    // To close with commands unread would reset the connection, and the client could lose its last replies.
+    let close = async {
+        socket.shutdown().await?;
+        if is_drained { tokio::io::copy(&mut socket, &mut tokio::io::sink()).await } else { Ok(0) }
+    };
+    _ = timeout(GRACE, close).await;
 }
 
 impl Session {
-    fn poll(&mut self, socket: &mut TcpStream, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll(&mut self, socket: &mut Box<dyn Stream>, cx: &mut Context<'_>) -> Poll<()> {
         loop {
             let mut has_moved = false;
             if !self.is_ending {
                 // First, so that a client whose link Redis has closed gets no more hits.
                 has_moved |= self.receive_replies(cx);
                 has_moved |= self.replace_lost_links();
-                has_moved |= self.client.receive(socket, self.max_held_bytes() + FULL / 2, cx);
+                if self.client.receive(socket, self.max_held_bytes() + FULL / 2, cx) {
+                    (has_moved, self.received_at) = (true, self.shared.traffic.now());
+                }
                 has_moved |= self.dispatch(cx);
                 has_moved |= self.transmit_commands(cx);
                 has_moved |= self.deliver(cx);
@@ -105,12 +134,18 @@ impl Session {
         for (index, link) in self.links.iter_mut().enumerate() {
             if link.is_lost() {
                 link.buffers.outbound.clear();
-            } else if link.is_unopened() && !link.buffers.outbound.is_empty() {
-                link.open(self.shared.upstream.dialer.clone(), self.mode.handshake());
+            } else if link.is_unopened()
+                && !link.buffers.outbound.is_empty()
+                && !link.is_on_lane()
+                && !link.buffers.has_ended
+            {
+                let handshake = self.mode.handshake().into_iter().chain(self.mode.labels());
+                link.open(self.shared.upstream.dialer.clone(), handshake.collect());
+                self.pooling.leave_lanes();
                 has_moved = true;
             }
-            has_moved |= link
-                .transmit(is_over || has_ended && is_cluster && self.queue.blocks_on(index), cx);
+            let is_leaving = has_ended && is_cluster || self.draining == Draining::Now;
+            has_moved |= link.transmit(is_over || is_leaving && self.queue.blocks_on(index), cx);
         }
         has_moved
     }
@@ -136,7 +171,7 @@ impl Session {
             self.is_ending = (0..self.links.len()).any(is_lost)
                 || self.cluster.is_closing && self.is_answered()
                 || is_leaving && has_nothing_to_come && (!self.has_command() || is_home_lost)
-                || self.shared.is_draining.load(Relaxed) && self.is_between_commands();
+                || self.draining != Draining::No && self.is_between_commands();
         }
         self.is_ending
     }
@@ -144,7 +179,7 @@ impl Session {
     fn is_between_commands(&self) -> bool {
         let is_unpaired = self.queue.front().is_some_and(|it| matches!(it.sink, Sink::Rest));
         (self.is_answered() || is_unpaired)
-            && self.client.inbound.is_empty()
+            && (self.client.inbound.is_empty() || self.draining == Draining::Now && self.may_stop())
             && !matches!(self.input, Input::Tail(..))
             && !self.mode.is_in_transaction()
     }
@@ -156,6 +191,7 @@ impl Session {
         if self.stalled_ticks >= 2 {
             self.queue.give_up_fills();
             self.frame.iter_mut().for_each(|frame| drop(frame.take_filling()));
+            self.split.iter_mut().for_each(|split| split.give_up_fills());
         }
         let holds_memory =
             || !self.spool.is_empty() || self.queue.ready_bytes > 0 || self.is_backlogged();
@@ -164,9 +200,8 @@ impl Session {
         for (index, link) in self.links.iter_mut().enumerate() {
             link.silent_ticks = if link.awaited > 0 { link.silent_ticks + 1 } else { 0 };
             // Otherwise the tracker's own commands tell.
-            let is_owed = self.shared.settings.observe
-                && link.buffers.inbound.is_empty()
-                && !self.is_unpaired;
+            let is_owed =
+                self.settings.observe && link.buffers.inbound.is_empty() && !self.is_unpaired;
             if is_owed && link.silent_ticks >= 2 && !self.queue.blocks_on(index) {
                 link.node.note_silence(2 * TICK);
             }
@@ -174,19 +209,24 @@ impl Session {
         self.leave_retired_nodes();
 
         let home = &mut self.links[HOME];
-        home.idle_ticks += 1;
+        (home.idle_ticks, home.unused_ticks) = (home.idle_ticks + 1, home.unused_ticks + 1);
+        // No `PING` can go out while a command is on a lane.
+        let is_overdue = home.idle_ticks >= KEEPALIVE_TICKS && home.is_on_lane();
+        self.give_up_own(is_overdue);
+        let home = &self.links[HOME];
         let is_plain = matches!(self.input, Input::Commands) && !self.is_unpaired;
         if home.idle_ticks >= KEEPALIVE_TICKS
             && home.awaited == 0
             && !home.is_unopened()
-            && !self.shared.settings.observe
+            && !self.settings.observe
             && is_plain
             && self.mode.may_use_cache()
             && !self.is_subscribed()
             && std::mem::take(&mut self.has_skipped_home)
         {
-            self.links[HOME].send(b"*1\r\n$4\r\nPING\r\n");
-            self.links[HOME].owes_pong = true;
+            let (unused_ticks, home) = (home.unused_ticks, &mut self.links[HOME]);
+            home.send(b"*1\r\n$4\r\nPING\r\n");
+            (home.owes_pong, home.unused_ticks) = (true, unused_ticks);
             self.shared.budget.count(1);
         }
         if !is_waiting {

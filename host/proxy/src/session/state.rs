@@ -6,17 +6,21 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use tokio::time::Instant;
 
-use super::buffers::Buffers;
 use super::fold::Shares;
 use super::hits::Hits;
 use super::link::Link;
 use super::mode::Mode;
 use super::pending::{Pending, Queue, Sink};
+use super::pooling::Pooling;
+use super::split::Split;
+use crate::buffers::Buffers;
 use crate::cache::{Capture, Decision};
 use crate::command::{Channels, Effect};
 use crate::report::{Totals, Usage};
 use crate::resp::Scanner;
+use crate::settings::Settings;
 use crate::shared::Shared;
 use crate::upstream::{Node, Routes};
 
@@ -32,6 +36,16 @@ pub(super) enum Input {
     Raw,
 }
 
+/// How far the proxy's stop has come for this client.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Draining {
+    No,
+    /// It ends when it is between commands.
+    Soon,
+    /// No further command is taken, and one that blocks is ended.
+    Now,
+}
+
 /// A reply or a push that has begun to pass.
 pub(super) struct Frame {
     pub(super) link: usize,
@@ -45,6 +59,8 @@ pub(super) struct Frame {
 
 pub(super) struct Session {
     pub(super) shared: Arc<Shared>,
+    /// A reload takes effect between two commands.
+    pub(super) settings: Arc<Settings>,
     pub(super) peer: IpAddr,
     /// Where the client has reached the proxy.
     pub(super) local: SocketAddr,
@@ -63,8 +79,18 @@ pub(super) struct Session {
     pub(super) decision: Option<Decision>,
     pub(super) hits: Hits,
     pub(super) cache_key: Vec<u8>,
+    /// How much of that comes before the command.
+    pub(super) reader_bytes: usize,
     /// Nothing has come behind the command that is being taken.
     pub(super) is_last_command: bool,
+    /// How much of the input that command takes.
+    pub(super) command_bytes: usize,
+    /// When the input last grew, if the time of replies is measured.
+    pub(super) received_at: Option<Instant>,
+    pub(super) split: Option<Box<Split>>,
+    /// The next command was split in vain.
+    pub(super) is_unsplit: bool,
+    pub(super) pooling: Pooling,
 
     /// The client has sent commands since its home link last had one.
     pub(super) has_skipped_home: bool,
@@ -76,14 +102,15 @@ pub(super) struct Session {
     pub(super) pause: Option<BoxFuture<'static, ()>>,
     /// A reply that is for the proxy itself.
     pub(super) scratch: Vec<u8>,
-    /// The least time that the next fill's keys have left. `None` if Redis would not tell.
-    pub(super) expires_in: Option<Duration>,
+    /// The time that each key of the next fills has left. `None` if Redis would not tell.
+    pub(super) expiries: Vec<Option<Duration>>,
 
     pub(super) cluster: ClusterState,
     /// Seconds in which commands were waiting, and no reply moved.
     pub(super) stalled_ticks: u32,
     /// It ends once the client has taken what is in its buffer.
     pub(super) is_ending: bool,
+    pub(super) draining: Draining,
 }
 
 #[derive(Default)]
@@ -122,6 +149,7 @@ impl Session {
         let mut home = Link::new(routes.home().clone(), false);
         home.open(shared.upstream.dialer.clone(), Vec::new());
         Self {
+            settings: shared.settings.load_full(),
             shared,
             peer,
             local,
@@ -137,17 +165,24 @@ impl Session {
             decision: None,
             hits: Hits::default(),
             cache_key: Vec::new(),
+            reader_bytes: 0,
             is_last_command: false,
+            command_bytes: 0,
+            received_at: None,
+            split: None,
+            is_unsplit: false,
+            pooling: Pooling::default(),
 
             has_skipped_home: false,
             frame: None,
             spool: Bytes::new(),
             pause: None,
             scratch: Vec::new(),
-            expires_in: Some(Duration::MAX),
+            expiries: Vec::new(),
             cluster: ClusterState::default(),
             stalled_ticks: 0,
             is_ending: false,
+            draining: Draining::No,
         }
     }
 
@@ -191,6 +226,10 @@ impl Session {
             || self.links[link].subscriptions.any()
             || self.mode.has_own_tracking
             || matches!(self.input, Input::Tail(Some(to), _) if to == link)
+    }
+
+    pub(super) fn usage(&self, keys: &[&[u8]], is_write: bool) -> Usage {
+        Usage { since: self.received_at, ..self.shared.traffic.usage(keys, is_write) }
     }
 
     /// Counts a command whose reply has passed.

@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use crate::resp::encode;
 
-pub(super) type RunId = Box<[u8]>;
+pub(crate) type RunId = Box<[u8]>;
 
 /// What a connection has told of its server.
 #[derive(Default)]
@@ -54,6 +54,10 @@ impl Identity {
             (.., Some((number, false))) if number == tracker => Match::Other,
             _ => Match::Unknown(Question::Role { tracker }),
         }
+    }
+
+    pub(crate) fn run_id(&self) -> Option<&RunId> {
+        self.run_id.as_ref()?.as_ref()
     }
 
     pub(crate) fn learn(&mut self, question: Question, reply: &[u8]) {

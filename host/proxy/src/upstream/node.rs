@@ -4,6 +4,7 @@
 //! other key costs it nothing. With `BCAST`, it would send us every one.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use arc_swap::{ArcSwapOption, Guard};
@@ -57,6 +58,13 @@ impl Node {
     pub(crate) fn new(address: Address, versions: Arc<Versions>) -> Arc<Self> {
         let (tracker, stale_until, trouble, silent_until, retired) = Default::default();
         Arc::new(Self { address, versions, tracker, stale_until, trouble, silent_until, retired })
+    }
+
+    /// Stands for a Redis that has not answered yet.
+    pub(super) fn unreached(address: Address, versions: Arc<Versions>, cause: String) -> Arc<Self> {
+        let node = Self::new(address, versions);
+        *node.trouble.lock() = Some(Trouble { cause, is_down: true });
+        node
     }
 
     pub(crate) fn name(&self) -> String {
@@ -140,12 +148,16 @@ impl Node {
         let (versions, is_disconnected) = (self.versions.clone(), Arc::new(Notify::new()));
         let notifier = is_disconnected.clone();
         let hear = move |invalidation: Invalidation<'_>| match invalidation {
-            Invalidation::Key(key) => versions.invalidate(versions.stripe(key)),
+            Invalidation::Key(key) => {
+                versions.invalidate(versions.stripe(key));
+                versions.invalidations.fetch_add(1, Relaxed);
+            }
             Invalidation::Everything => versions.invalidate_all(),
             Invalidation::Disconnected => notifier.notify_one(),
         };
         let open = async {
-            Tracker::new(endpoint.track(&self.address, hear).await?, *manner, budget.clone()).await
+            Tracker::new(endpoint.track(&self.address, hear).await?, manner.clone(), budget.clone())
+                .await
         };
         let tracker = Arc::new(open.await.inspect_err(|error| _ = self.report(error))?);
         // What was filled meanwhile is filled again, and then tracked.
@@ -167,10 +179,7 @@ impl Node {
 
     /// Returns whether the node is down.
     fn report(&self, error: &RedisError) -> bool {
-        let is_down = match error.code() {
-            Some(code) => ["LOADING", "BUSY"].contains(&code),
-            None => error.is_io_error(),
-        };
+        let is_down = is_down(error);
         if self.trouble.lock().replace(Trouble { cause: error.to_string(), is_down }).is_none() {
             tracing::warn!(
                 "no CLIENT TRACKING on {} ({error}); nothing of it is cached, unless --max-stale allows that",
@@ -178,5 +187,13 @@ impl Node {
             );
         }
         is_down
+    }
+}
+
+/// Whether it does not answer, where otherwise it refuses.
+pub(super) fn is_down(error: &RedisError) -> bool {
+    match error.code() {
+        Some(code) => ["LOADING", "BUSY"].contains(&code),
+        None => error.is_io_error(),
     }
 }

@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::identity::{self, Identity, Match, RunId};
 use crate::budget::Budget;
+use crate::settings::Live;
 
 /// A connection that dies in silence would look like a Redis where nothing changes.
 const PING_PERIOD: Duration = Duration::from_secs(1);
@@ -41,6 +42,8 @@ pub(crate) struct Checks {
     pub(crate) fields: bool,
     /// The round may wait for others to join, for up to [`OVERLAP`] after the last.
     pub(crate) may_wait: bool,
+    /// For `--observe`: no round is sent, and one is only counted.
+    pub(crate) is_imagined: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,18 +63,17 @@ struct Round {
     outcome: watch::Sender<Option<Outcome>>,
 }
 
-enum Rounds {
+struct Rounds {
     /// The one that has yet to be sent.
-    Next(Option<Round>),
-    /// With `--observe` none is sent. It has when the last would begin and end, and how long one takes.
-    Imagined(Instant, Instant, Duration),
-    Closed,
+    next: Option<Round>,
+    /// When the last imagined one would begin and end, and how long one takes.
+    imagined: (Instant, Instant, Duration),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Manner {
     pub(super) is_cluster: bool,
-    pub(super) observes: bool,
+    pub(super) settings: Live,
 }
 
 pub(crate) struct Tracker {
@@ -82,7 +84,8 @@ pub(crate) struct Tracker {
     opened: Instant,
     manner: Manner,
     budget: Arc<Budget>,
-    rounds: Mutex<Rounds>,
+    /// `None` once it has closed.
+    rounds: Mutex<Option<Rounds>>,
     has_round: Notify,
     is_misplaced: CancellationToken,
 }
@@ -117,10 +120,10 @@ impl Tracker {
             number: fastrand::u64(..),
             run_id: identity::run_id(text(&replies[1]).as_bytes()),
             has_field_expiry: version >= Some(FIELD_EXPIRY),
-            rounds: Mutex::new(match manner.observes {
-                true => Rounds::Imagined(opened, opened, Duration::ZERO),
-                false => Rounds::Next(None),
-            }),
+            rounds: Mutex::new(Some(Rounds {
+                next: None,
+                imagined: (opened, opened, Duration::ZERO),
+            })),
             has_round: Notify::new(),
             is_misplaced: CancellationToken::new(),
             connection,
@@ -137,7 +140,7 @@ impl Tracker {
     /// Joins the next round.
     pub(crate) fn ask<'a>(&self, keys: impl Iterator<Item = &'a [u8]>, checks: Checks) -> Receipt {
         match &mut *self.rounds.lock() {
-            Rounds::Next(next) => {
+            Some(Rounds { next, .. }) if !checks.is_imagined => {
                 let round = next.get_or_insert_with(|| {
                     self.has_round.notify_one();
                     Round { checks: Checks { fields: false, ..checks }, ..Round::default() }
@@ -154,7 +157,7 @@ impl Tracker {
                 round.checks.fields |= checks.fields && self.has_field_expiry;
                 Receipt(round.outcome.subscribe())
             }
-            Rounds::Imagined(start, end, round_trip) => {
+            Some(Rounds { imagined: (start, end, round_trip), .. }) => {
                 let now = Instant::now();
                 if now >= *start {
                     let due = if checks.may_wait { *start + OVERLAP } else { now };
@@ -164,13 +167,13 @@ impl Tracker {
                 }
                 Receipt(watch::channel(Some(Outcome::Tracked { fields_expire: false })).1)
             }
-            Rounds::Closed => Receipt(watch::channel(None).1),
+            None => Receipt(watch::channel(None).1),
         }
     }
 
     /// Tells `--observe` how long a round would take.
     pub(crate) fn note_round_trip(&self, took: Duration) {
-        if let Rounds::Imagined(.., round_trip) = &mut *self.rounds.lock() {
+        if let Some(Rounds { imagined: (.., round_trip), .. }) = &mut *self.rounds.lock() {
             *round_trip = (*round_trip * 7 + took) / 8;
         }
     }
@@ -199,7 +202,7 @@ impl Tracker {
 
     /// Refuses the round that waits, and every later one.
     pub(super) fn close(&self) {
-        *self.rounds.lock() = Rounds::Closed;
+        *self.rounds.lock() = None;
     }
 
     async fn send_rounds(&self) -> RedisError {
@@ -209,7 +212,7 @@ impl Tracker {
                 timeout(OVERLAP, sent.next()).await.ok().flatten().unwrap_or(Ok(()))
             } else if timeout(PING_PERIOD, self.has_round.notified()).await.is_ok() {
                 Ok(())
-            } else if self.manner.observes {
+            } else if self.manner.settings.load().observe {
                 continue;
             } else {
                 self.ping().await
@@ -222,7 +225,7 @@ impl Tracker {
             }
             // The sessions that are ready to run join this round.
             tokio::task::yield_now().await;
-            if let Rounds::Next(next) = &mut *self.rounds.lock()
+            if let Some(Rounds { next, .. }) = &mut *self.rounds.lock()
                 && let Some(round) = next.take()
             {
                 sent.push(self.send(round));
@@ -232,7 +235,7 @@ impl Tracker {
     }
 
     fn may_wait(&self) -> bool {
-        matches!(&*self.rounds.lock(), Rounds::Next(Some(round)) if round.checks.may_wait)
+        matches!(&*self.rounds.lock(), Some(Rounds { next: Some(round), .. }) if round.checks.may_wait)
     }
 
     async fn send(&self, Round { keys, checks, outcome }: Round) -> RedisResult<()> {

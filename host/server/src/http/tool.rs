@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch::Receiver;
 use warp::Filter;
-use warp::http::{HeaderMap, Method};
+use warp::http::{HeaderMap, Method, StatusCode};
 use warp::path::FullPath;
 
 use super::auth::Claim;
@@ -32,10 +32,19 @@ pub async fn serve_tool_page(
     server::run(listener, Bounds::SMALL, move |_| routes.clone(), shutdown).await;
 }
 
-/// Serves until it is dropped.
-pub async fn serve_tool_metrics(listener: TcpListener, text: Receiver<String>) {
+/// Serves until it is dropped. `readiness` fails with the reason.
+pub async fn serve_tool_metrics(
+    listener: TcpListener,
+    text: Receiver<String>,
+    readiness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static,
+) {
     let routes = warp::path::full().map(move |path: FullPath| match path.as_str() {
         "/metrics" => reply::bytes(prometheus::TEXT_FORMAT, text.borrow().clone()),
+        "/healthz" => super::status::healthy(),
+        "/readyz" => match readiness() {
+            Ok(()) => super::status::healthy(),
+            Err(cause) => Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause).into_response(),
+        },
         _ => Problem::no_route().into_response(),
     });
     server::run(listener, Bounds::SMALL, move |_| routes.clone(), std::future::pending()).await;

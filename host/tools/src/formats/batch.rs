@@ -8,8 +8,9 @@ use thumbup_redis::Use;
 use crate::amount::Amount;
 use crate::cache_model::Read;
 
-const BATCH_EVENTS: usize = 8_192;
-const BATCH_BYTES: usize = 256 * 1024;
+/// With smaller ones the two threads wake each other so often that Linux may put both on one core.
+const BATCH_EVENTS: usize = 32_768;
+const BATCH_BYTES: usize = 512 * 1024;
 
 /// Why a line cannot be read, in words that follow "line 3".
 pub type Fault = Cow<'static, str>;

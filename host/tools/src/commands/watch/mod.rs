@@ -5,12 +5,11 @@ mod json;
 mod metrics;
 mod text;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use serde_json::Value;
-use thumbup_redis::{Endpoint, RedisUrl};
+use thumbup_redis::{Endpoint, RedisUrl, TlsFiles};
 use thumbup_terminal::{self as terminal, Screen};
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, Interval, MissedTickBehavior, sleep_until};
@@ -68,9 +67,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", num_args = 0..=1, require_equals = true, conflicts_with = "json")]
     #[arg(default_missing_value = "1s", value_parser = terminal::duration)]
     jsonl: Option<Duration>,
-    /// Trust only the certificates in this PEM file for rediss
-    #[arg(long, value_name = "FILE")]
-    redis_ca: Option<PathBuf>,
+    #[command(flatten)]
+    redis_tls: TlsFiles,
     /// The login of the Sentinels themselves
     #[arg(long, value_name = "USER:PASSWORD")]
     sentinel_login: Option<String>,
@@ -113,7 +111,7 @@ pub async fn run(
     stop: impl Future<Output = ()> + Clone,
 ) -> anyhow::Result<()> {
     let (plan, url) = (args.plan()?, RedisUrl::parse_loosely(&args.url)?);
-    let endpoint = Endpoint::new(url, args.redis_ca.as_deref(), args.sentinel_login.as_deref())?;
+    let endpoint = Endpoint::new(url, &args.redis_tls, args.sentinel_login.as_deref())?;
     let mut watch = tokio::select! {
         watch = Watch::open(endpoint.with_timeout(args.timeout), plan) => watch?,
         () = stop.clone() => bail!("stopped before Redis answered"),

@@ -13,7 +13,12 @@ use crate::cache_model::Read;
 const HOT_COMMANDS: usize = 4_096;
 /// The proxy's default `--min-rate`. A count that halves each second rises to twice the rate.
 const MIN_COUNT: u64 = 2 * 50;
+/// A command on a hot key is cached from this count.
+const MIN_REPEATS: u64 = 3;
 const MAX_KEYS: usize = 128;
+/// The commands whose arguments after the first so many are cached one by one.
+const LISTS: [(&[u8], usize); 5] =
+    [(b"MGET", 1), (b"HMGET", 2), (b"ZMSCORE", 2), (b"SMISMEMBER", 2), (b"GEOPOS", 2)];
 const SECOND_US: i64 = 1_000_000;
 const REFRESH_US: i64 = SECOND_US * 4 / 5;
 const WORTHWHILE_HITS: u32 = 2;
@@ -47,6 +52,8 @@ struct Pipeline {
     hits: u64,
     /// It has a command for Redis, and so none is a hit.
     is_mixed: bool,
+    /// It has begun a transaction, which is cached if all of it comes together.
+    has_multi: bool,
 }
 
 pub(super) struct ProxyModel {
@@ -79,12 +86,20 @@ impl ProxyModel {
     }
 
     pub(super) fn serve(&mut self, call: &Call) -> Read {
-        let (read, client) = (self.serve_alone(call), xxh3_64(call.client));
+        let client = xxh3_64(call.client);
         let pipeline = &mut self.pipeline;
         if pipeline.client != client || call.unix_us - pipeline.last_us > PIPELINE_GAP_US {
             *pipeline = Pipeline { client, ..Pipeline::default() };
         }
         pipeline.last_us = call.unix_us;
+        let is_multi = *call.name() == *b"MULTI" && !self.transacting.contains(call.client);
+        let is_bracket = is_multi || pipeline.has_multi && *call.name() == *b"EXEC";
+        pipeline.has_multi = is_multi || pipeline.has_multi && !is_bracket;
+        let read = self.serve_alone(call);
+        let pipeline = &mut self.pipeline;
+        if is_bracket {
+            return read;
+        }
         if read != Read::Hit {
             pipeline.is_mixed = true;
             self.false_hits += std::mem::take(&mut pipeline.hits);
@@ -115,17 +130,36 @@ impl ProxyModel {
         written.for_each(|(key, _)| self.writes[stripe(key)] += 1);
         if !call.command.is_some_and(Command::is_cacheable)
             || call.keys.len() > MAX_KEYS
-            || self.transacting.contains(call.client)
+            || self.transacting.contains(call.client) && !self.pipeline.has_multi
         {
             return Read::Passed;
         }
-        let mut command = Xxh3Default::new();
-        for part in call.arguments.iter().chain([&call.database]) {
-            command.update(&part.len().to_le_bytes());
-            command.update(part);
+        let version = |key: &[u8]| self.writes[stripe(key)] + self.flushes;
+        let (arguments, first_key) = (&call.arguments, call.keys.first().map(|(key, _)| &key[..]));
+        let list =
+            LISTS.iter().find(|(name, head)| **name == *call.name() && arguments.len() > head + 1);
+        let of_key = first_key.map(|key| digest([key, &call.database]));
+        let parts = list.into_iter().flat_map(|&(_, head)| {
+            arguments[head..].iter().map(move |part| {
+                let named =
+                    arguments[..head].iter().chain([part, &call.database]).map(|it| &it[..]);
+                (
+                    digest(named),
+                    of_key.filter(|_| head > 1),
+                    version(if head > 1 { &arguments[1] } else { part }),
+                )
+            })
+        });
+        let parts = Vec::from_iter(parts);
+        let is_partial = list.is_none() && call.keys.len() == 1 && arguments.len() > 2;
+        let whole = digest(arguments.iter().chain([&call.database]).map(|it| &it[..]));
+        let writes = call.keys.iter().map(|(key, _)| version(key)).sum();
+        let read = self.read((whole, of_key.filter(|_| is_partial), writes), call.unix_us);
+        if read != Read::Passed || parts.is_empty() {
+            return read;
         }
-        let writes = call.keys.iter().map(|(key, _)| self.writes[stripe(key)]).sum::<u64>();
-        self.read(command.digest(), writes + self.flushes, call.unix_us)
+        let misses = parts.into_iter().filter(|&part| self.read(part, call.unix_us) != Read::Hit);
+        if misses.count() == 0 { Read::Hit } else { Read::Passed }
     }
 
     fn advance(&mut self, second: i64) {
@@ -136,9 +170,16 @@ impl ProxyModel {
         }
     }
 
-    fn read(&mut self, command: u64, writes: u64, now_us: i64) -> Read {
-        let is_hot = self.top.add(&command.to_le_bytes(), 1).is_ok_and(|added| added.hot);
+    /// Takes a command, the key that can make it hot, and the version of its keys.
+    fn read(&mut self, (command, key, writes): (u64, Option<u64>, u64), now_us: i64) -> Read {
+        let mut count = |id: u64| {
+            self.top.add(&id.to_le_bytes(), 1).map(|it| (it.hot, it.estimate)).expect("a short key")
+        };
+        let ((is_hot, repeats), is_key_hot) = (count(command), key.is_some_and(|key| count(key).0));
+        let is_hot = is_hot || is_key_hot && repeats >= MIN_REPEATS;
         let (stage, wasted) = match self.entries.get_mut(&command) {
+            // Redis is asked only once to track a key.
+            None if is_key_hot && is_hot => (Stage::Filled, 0),
             None if is_hot => (Stage::Asked, 0),
             None => return Read::Passed,
             Some(entry) => {
@@ -166,4 +207,13 @@ impl ProxyModel {
         self.entries.insert(command, Entry { stage, since_us: now_us, writes, hits: 0, wasted });
         if stage == Stage::Filled { Read::Inserted } else { Read::Passed }
     }
+}
+
+fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> u64 {
+    let mut all = Xxh3Default::new();
+    for part in parts {
+        all.update(&part.len().to_le_bytes());
+        all.update(part);
+    }
+    all.digest()
 }
