@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use tempfile::TempDir;
 use thumbup_tests::{
     Client, Process, RedisGroup, RedisProxy, RedisServer, Resp, Topology, eventually, free_port,
-    run, thumbup,
+    run, sleep_ms, thumbup,
 };
 
 use super::fixture::{CONFIRMED, cached, start};
@@ -75,6 +75,24 @@ async fn a_restart_fails_no_command_of_a_client_that_connects_again_and_runs_non
     let other = RedisServer::start("").await;
     let refused = run("proxy", [&other.url(), args[1]]).await;
     assert!(String::from_utf8_lossy(&refused.stderr).contains("already in use"), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_stop_loses_no_element_that_is_popped_at_that_moment() {
+    let (mut redis, mut proxy, mut worker) = start("", &[]).await;
+    let mut producer = Resp::connect(redis.port).await;
+    producer.ask("PING").await;
+    worker.send("BLPOP jobs 0").await;
+    eventually("it blocks", async || redis.info("blocked_clients").await == "1").await;
+    // Redis then finds the push, and whatever the proxy has done, all at once.
+    redis.process.freeze();
+    producer.send("RPUSH jobs a").await;
+    let thaw = async {
+        sleep_ms(2_000).await;
+        redis.process.thaw();
+    };
+    tokio::join!(proxy.process.terminate(), thaw);
+    assert_eq!(worker.rest().await, b"*2\r\n$4\r\njobs\r\n$1\r\na\r\n");
 }
 
 #[tokio::test]

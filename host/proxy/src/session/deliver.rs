@@ -15,7 +15,7 @@ use crate::cache::{Capture, Filling};
 use crate::command::{Channels, Effect};
 use crate::reason::Reason;
 use crate::resp::{Scanner, first_word, integer};
-use crate::upstream::Match;
+use crate::upstream::{Match, Question};
 
 /// For a reply that the proxy reads itself. They are all a line or two.
 const MAX_SCRATCH_BYTES: usize = 64 << 10;
@@ -115,6 +115,10 @@ impl Session {
 
     fn begin_reply(&mut self, link: usize) -> bool {
         let first_byte = self.links[link].buffers.inbound[0];
+        if self.is_unblocked(link) {
+            self.is_ending = true;
+            return true;
+        }
         if self.routes.is_cluster()
             && let Some(has_moved) = self.intercept(link)
         {
@@ -261,7 +265,7 @@ impl Session {
             Sink::Expiry => self.note_expiry(),
             Sink::Identity(question) => {
                 self.links[link].identity.learn(question, &self.scratch);
-                self.links[link].is_asking = false;
+                self.links[link].is_asking &= question == Question::Id;
             }
             // On a lost link, the client's own commands get the error.
             Sink::Setup if self.scratch[0] == b'-' && !self.links[link].is_lost() => {

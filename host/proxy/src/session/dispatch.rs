@@ -262,6 +262,9 @@ impl Session {
         if self.mode.transaction.is_some() {
             pending.usage.outcome = Err(Reason::Connection);
         }
+        if kind == Kind::Blocking {
+            self.ask_for_id(link);
+        }
         pending.change = self.mode.send(request, kind, &mut effect).map(Box::new);
         pending.is_fence = !matches!(kind, Kind::Cacheable | Kind::Plain | Kind::Mutating)
             || matches!(effect, Effect::Unknown | Effect::Everything);

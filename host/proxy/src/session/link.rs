@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, MaybeDone};
 use thumbup_redis::{Dialer, Stream};
 use tokio::io::AsyncWrite;
 use tokio::sync::oneshot;
@@ -52,6 +52,9 @@ pub(super) struct Link {
     pub(super) identity: Identity,
     /// A question about its server is unanswered.
     pub(super) is_asking: bool,
+    pub(super) has_asked_id: bool,
+    /// Whether `CLIENT UNBLOCK` has worked.
+    pub(super) unblocking: Option<MaybeDone<BoxFuture<'static, bool>>>,
     /// How many reads have gone to Redis because that question was not worth asking.
     pub(super) missed_hits: u8,
     /// Seconds in which it has awaited replies, and nothing has come.
@@ -82,6 +85,8 @@ impl Link {
             opened: Instant::now(),
             identity: Identity::default(),
             is_asking: false,
+            has_asked_id: false,
+            unblocking: None,
             missed_hits: 0,
             silent_ticks: 0,
             loss: None,
@@ -133,6 +138,7 @@ impl Link {
     /// Closes only its own connection.
     pub(super) fn close(&mut self) {
         (self.socket, self.has_written, self.is_unsuited) = (Socket::Unopened, false, false);
+        self.has_asked_id = false;
     }
 
     pub(super) fn is_lost(&self) -> bool {

@@ -27,5 +27,6 @@ mod split;
 mod spread;
 mod state;
 mod subscriptions;
+mod unblock;
 
 pub(crate) use self::run::serve;

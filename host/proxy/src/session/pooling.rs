@@ -24,7 +24,7 @@ pub(super) struct Pooling {
     lanes: [Option<Arc<Lane>>; 2],
     lone_commands: u8,
     has_given_up_own: bool,
-    first_written_key: Option<Vec<u8>>,
+    written_key: Vec<u8>,
     /// Its present connection has not seen all its writes.
     has_written_elsewhere: bool,
 }
@@ -110,20 +110,20 @@ impl Session {
     }
 
     /// `WAIT` waits for the last write of its own connection. So if the client has written elsewhere, a later write
-    /// goes first. Its key begins as one of the client's does, since an ACL may allow no other.
+    /// goes first. Its key begins as the client's last does, since an ACL may allow no other.
     pub(super) fn cover_writes(&mut self, request: &Request<'_>, meaning: &Meaning<'_>) {
         let pooling = &mut self.pooling;
-        if let (Effect::Keys(_) | Effect::Unknown, None, Some(key)) =
-            (&meaning.effect, &pooling.first_written_key, meaning.keys.first())
+        if let (Effect::Keys(_) | Effect::Unknown, Some(key)) =
+            (&meaning.effect, meaning.keys.first())
         {
-            pooling.first_written_key = Some(key[..key.len().min(MAX_KEY_BYTES)].into());
+            key[..key.len().min(MAX_KEY_BYTES)].clone_into(&mut pooling.written_key);
         }
         if !(request.has(0, "wait") || request.has(0, "waitaof")) || self.is_unpaired {
             return;
         }
         self.shared.has_seen_wait.store(true, Relaxed);
         if self.mode.transaction.is_none() && std::mem::take(&mut pooling.has_written_elsewhere) {
-            let mut key = pooling.first_written_key.clone().unwrap_or_default();
+            let mut key = pooling.written_key.clone();
             key.extend(format!(":thumbup-wait:{:x}", fastrand::u128(..)).bytes());
             self.send_own(HOME, &encode(&[b"SET", &key[..], b"", b"PX", b"1"]), Sink::Setup);
             self.links[HOME].has_written = true;

@@ -113,10 +113,12 @@ impl Session {
         self.shared.traffic.failed_connections.fetch_add(1, Relaxed);
         let (name, cause) = (self.links[index].node.name(), error.to_string());
         let cause = cause.replace(['\r', '\n'], " ");
-        let reply = format!("-ERR the proxy cannot reach Redis at {name}: {cause}\r\n");
+        let is_refused = error.kind() == std::io::ErrorKind::PermissionDenied;
+        let verb = if is_refused { "log this client in to" } else { "reach" };
+        let reply = format!("-ERR the proxy cannot {verb} Redis at {name}: {cause}\r\n");
         if self.routes.is_cluster() {
             // A login that no longer works will not mend, so a pool must not keep the connection.
-            self.cluster.is_closing |= error.kind() == std::io::ErrorKind::PermissionDenied;
+            self.cluster.is_closing |= is_refused;
             return self.lose(index, Some(reply));
         }
         self.shared.upstream.request_refresh();
@@ -130,8 +132,10 @@ impl Session {
         // A command that waits for a fill is still to be sent, and on a cluster any may be redirected.
         let (has_ended, is_cluster) = (self.client.has_ended, self.routes.is_cluster());
         let is_over = has_ended && !is_cluster && !self.has_command();
+        let is_leaving = has_ended && is_cluster;
         let mut has_moved = false;
-        for (index, link) in self.links.iter_mut().enumerate() {
+        for index in 0..self.links.len() {
+            let link = &mut self.links[index];
             if link.is_lost() {
                 link.buffers.outbound.clear();
             } else if link.is_unopened()
@@ -144,8 +148,11 @@ impl Session {
                 self.pooling.leave_lanes();
                 has_moved = true;
             }
-            let is_leaving = has_ended && is_cluster || self.draining == Draining::Now;
-            has_moved |= link.transmit(is_over || is_leaving && self.queue.blocks_on(index), cx);
+            let must_close = is_over
+                || (is_leaving || self.draining == Draining::Now)
+                    && self.queue.blocks_on(index)
+                    && (is_leaving || self.unblock(index, cx));
+            has_moved |= self.links[index].transmit(must_close, cx);
         }
         has_moved
     }

@@ -25,7 +25,9 @@ impl Session {
         let master = map(self.mode.is_resp3, &fields.map(|(field, value)| (field, bulk(value))));
         let is_known = request.args.get(2) == Some(&name.as_bytes());
         let asks = |words: &[&str]| words.iter().any(|word| request.has(1, word));
-        Some(if asks(&["masters", "primaries"]) {
+        Some(if self.local.port() == 0 {
+            "-ERR a Sentinel gives an address and a port, so ask the proxy over TCP\r\n".into()
+        } else if asks(&["masters", "primaries"]) {
             format!("*1\r\n{master}")
         } else if asks(&["get-master-addr-by-name", "get-primary-addr-by-name"]) {
             let nothing = if self.mode.is_resp3 { "_\r\n" } else { "*-1\r\n" };

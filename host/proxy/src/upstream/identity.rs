@@ -6,7 +6,7 @@
 
 use memchr::memmem;
 
-use crate::resp::encode;
+use crate::resp::{encode, integer};
 
 pub(crate) type RunId = Box<[u8]>;
 
@@ -17,6 +17,8 @@ pub(crate) struct Identity {
     run_id: Option<Option<RunId>>,
     /// Whether it was a primary, while the tracker of this number ran.
     role: Option<(u64, bool)>,
+    /// The connection's own, as `CLIENT` commands name it.
+    pub(crate) id: Option<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +34,7 @@ pub(crate) enum Match {
 pub(crate) enum Question {
     RunId,
     Role { tracker: u64 },
+    Id,
 }
 
 impl Question {
@@ -39,6 +42,8 @@ impl Question {
         match self {
             Self::RunId => encode(&["INFO", "server"]),
             Self::Role { .. } => encode(&["HELLO", if is_resp3 { "3" } else { "2" }]),
+            // Unlike `CLIENT ID`, it needs no right.
+            Self::Id => encode(&["HELLO"]),
         }
     }
 }
@@ -63,6 +68,10 @@ impl Identity {
     pub(crate) fn learn(&mut self, question: Question, reply: &[u8]) {
         match question {
             Question::RunId => self.run_id = Some(run_id(reply)),
+            Question::Id => {
+                let mut lines = reply.split_inclusive(|&byte| byte == b'\n');
+                self.id = lines.find(|&line| line == b"id\r\n").and(lines.next()).and_then(integer);
+            }
             Question::Role { tracker } => {
                 self.role = Some((tracker, memmem::find(reply, b"role\r\n$6\r\nmaster").is_some()));
             }
