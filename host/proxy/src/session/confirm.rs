@@ -13,6 +13,7 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
+use super::hits::Keys;
 use super::state::{HOME, Session};
 use crate::budget::BYTES_PER_READ;
 use crate::cache::{Decision, Entry};
@@ -26,9 +27,6 @@ const MAX_GATHERED: usize = 1_024;
 /// Large values keep their clients busy, so few of those would share a confirmation by chance. A client that
 /// asks no more often than this loses little by waiting a millisecond for others.
 const UNHURRIED: Duration = Duration::from_millis(4);
-
-/// Each key with its link.
-pub(super) type Keys = SmallVec<[(usize, SmallVec<[u8; 32]>); 2]>;
 
 impl Session {
     /// Asks for the confirmation of `first`, and of the hits behind it in `input`. If any of those commands

@@ -6,6 +6,10 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::cache::{Entry, ReplyCache};
+use smallvec::SmallVec;
+
+/// Each key with its link.
+pub(super) type Keys = SmallVec<[(usize, SmallVec<[u8; 32]>); 2]>;
 
 #[derive(Default)]
 pub(super) struct Hits {

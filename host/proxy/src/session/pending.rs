@@ -22,7 +22,7 @@ pub(super) enum Sink {
     Fill(Box<Filling>),
     /// A key's `PTTL`, for the fill that follows.
     Expiry,
-    /// An array of some parts of a read, for the [`Split`](super::split::Split).
+    /// An array of some parts of a read, for the [`Split`](super::pieces::Split).
     Parts,
     /// What the link says of its server.
     Identity(Question),

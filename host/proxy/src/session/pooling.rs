@@ -18,28 +18,6 @@ const COMMANDS_BEFORE_ASKING: u8 = 16;
 const UNUSED_TICKS: [u32; 2] = [2, 60];
 const MAX_KEY_BYTES: usize = 1_024;
 
-#[derive(Default)]
-pub(super) struct Pooling {
-    /// By [`Sharing`].
-    lanes: [Option<Arc<Lane>>; 2],
-    lone_commands: u8,
-    has_given_up_own: bool,
-    written_key: Vec<u8>,
-    /// Its present connection has not seen all its writes.
-    has_written_elsewhere: bool,
-}
-
-impl Pooling {
-    /// For when its mode or its server may have changed.
-    pub(super) fn leave_lanes(&mut self) {
-        (self.lanes, self.lone_commands) = Default::default();
-    }
-
-    fn has_lane(&self) -> bool {
-        self.lanes.iter().flatten().any(|lane| lane.is_open())
-    }
-}
-
 impl Session {
     /// Whether Redis still keeps a connection with this client's login, as it would the client's own.
     pub(super) fn is_connected(&self) -> bool {

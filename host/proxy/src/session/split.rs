@@ -4,17 +4,16 @@
 //! unchanged from before that read until after it, so the whole is one snapshot. If anything is amiss, the client's
 //! own bytes go to Redis as they came. They stay in its buffer until then, so nothing behind them is taken.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use itertools::Itertools;
 
-use super::confirm::Keys;
+use super::hits::Keys;
 use super::parts::{Part, Parts, elements};
 use super::pending::{Pending, Sink};
+use super::pieces::{Piece, Split};
 use super::state::{HOME, Session};
-use crate::cache::{Count, Decision, Entry, Filling, Id, Lookup};
+use crate::cache::{Count, Decision, Id, Lookup};
 use crate::command::Sharing;
 use crate::reason::Reason;
 use crate::report::Usage;
@@ -24,38 +23,6 @@ use crate::versions::Stripes;
 /// Beside parts for Redis, a smaller hit is not worth the second round trip.
 const MIN_BYTES: usize = 256;
 const MAX_PART_BYTES: usize = 16 << 10;
-
-pub(super) struct Split {
-    link: usize,
-    /// Of the client's input.
-    length: usize,
-    opening: Bytes,
-    is_transaction: bool,
-    pieces: Vec<Piece>,
-    /// The keys of the hits, until their confirmation is asked for.
-    unconfirmed: Keys,
-    /// Whether the hits need one.
-    is_confirming: bool,
-    /// The commands that were sent, and the last one's reply if that could be kept.
-    sent: usize,
-    pub(super) fetched: Option<Bytes>,
-}
-
-#[derive(Default)]
-struct Piece {
-    usage: Usage,
-    hit: Option<(Arc<Entry>, Stripes)>,
-    /// With how many keys' expiry was asked for.
-    fill: Option<(Box<Filling>, usize)>,
-    is_sent: bool,
-    reply: Option<Bytes>,
-}
-
-impl Split {
-    pub(super) fn give_up_fills(&mut self) {
-        self.pieces.iter_mut().for_each(|piece| piece.fill = None);
-    }
-}
 
 impl Session {
     /// Takes over a transaction that begins with this `MULTI` and ends the input, if it has a hot read.

@@ -10,11 +10,11 @@ use tokio::time::Instant;
 
 use super::fold::Shares;
 use super::hits::Hits;
+use super::lanes::Pooling;
 use super::link::Link;
 use super::mode::Mode;
 use super::pending::{Pending, Queue, Sink};
-use super::pooling::Pooling;
-use super::split::Split;
+use super::pieces::Split;
 use crate::buffers::Buffers;
 use crate::cache::{Capture, Decision};
 use crate::command::{Channels, Effect};
