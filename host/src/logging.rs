@@ -26,8 +26,10 @@ pub(crate) fn start(level: LogLevel, format: LogFormat) {
     };
     let log = tracing_subscriber::fmt().with_max_level(level).with_target(false);
     let log = log.with_writer(std::io::stderr).with_ansi(false);
-    // lapin, the AMQP client, logs several lines for each failure that it also returns.
-    let quiet = Targets::new().with_default(level).with_target("lapin", LevelFilter::OFF);
+    // The brokers' clients log several lines for each failure that they also return.
+    let quiet = Targets::new()
+        .with_default(level)
+        .with_targets(["lapin", "rocketmq"].map(|client| (client, LevelFilter::OFF)));
     match format {
         LogFormat::Text => log.finish().with(quiet).init(),
         LogFormat::Json => {

@@ -14,6 +14,9 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // RocketMQ's client brings a second provider, and rustls then chooses none.
+    #[expect(deprecated, reason = "ring has nothing post-quantum, but needs no CMake to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     commands::run().unwrap_or_else(|error| {
         thumbup_terminal::note(format!("error: {error:#}"));
         ExitCode::from(commands::FAILED)

@@ -25,6 +25,7 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         "build",
         "--quiet",
         "--package=thumbup",
+        "--features=rocketmq",
         "--message-format=json-render-diagnostics",
     ]);
     let output = cargo.args((!cfg!(debug_assertions)).then_some("--release")).output().unwrap();

@@ -20,7 +20,7 @@ pub(crate) fn build() -> Result<()> {
     ensure!(can_resolve_names(&glibc), "a static binary needs glibc 2.34 or later, not {glibc}");
     let notices = licences::of_binary(&glibc)?;
     // Only the last step of the build needs the flag, so the rest is shared with any release build.
-    command("cargo rustc --locked --release --package thumbup --bin thumbup")
+    command("cargo rustc --locked --release --package thumbup --bin thumbup --all-features")
         .args(["--", "-C", "target-feature=+crt-static"])
         .run()?;
     let built = target_dir()?.join("release/thumbup");

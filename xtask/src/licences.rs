@@ -37,13 +37,14 @@ pub(crate) fn of_binary(glibc: &str) -> Result<String> {
 }
 
 fn crates() -> Result<BTreeMap<String, BTreeSet<String>>> {
-    let tree = command("cargo tree --quiet --locked --package thumbup --prefix none")
-        .args(["--edges", "normal,no-proc-macro", "--format", "{p}"])
-        .read()?;
+    let tree =
+        command("cargo tree --quiet --locked --package thumbup --all-features --prefix none")
+            .args(["--edges", "normal,no-proc-macro", "--format", "{p}"])
+            .read()?;
     let linked: BTreeSet<_> = tree.lines().map(|line| line.trim_end_matches(" (*)")).collect();
     let host = command("rustc --print host-tuple").read()?;
     let mut covered = BTreeMap::<_, BTreeSet<_>>::new();
-    for package in metadata::packages(&format!("--filter-platform={host}"))? {
+    for package in metadata::packages(&format!("--all-features --filter-platform={host}"))? {
         let field = |name| package[name].as_str().unwrap_or_default();
         let name = format!("{} v{}", field("name"), field("version"));
         if !linked.contains(&*name) {
@@ -94,6 +95,6 @@ mod tests {
         };
         assert!(has("tokio v", "Tokio Contributors"));
         assert!(has("libmimalloc-sys v", "Microsoft"), "the C library inside a crate");
-        assert!(!has("reqwest v", "") && !has("thumbup-core v", ""));
+        assert!(!has("loom v", "") && !has("thumbup-core v", ""));
     }
 }

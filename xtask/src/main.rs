@@ -99,6 +99,7 @@ fn faults(args: &[&str]) -> Result<()> {
         system::PGBOUNCER,
         system::RABBITMQ,
     ])?;
+    system::install_rocketmq()?;
     command("cargo run --locked --release -p thumbup-tests --example faults --").args(args).run()
 }
 
@@ -117,6 +118,9 @@ fn lint() -> Result<()> {
     digests::check()?;
 
     command("cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    command("cargo clippy --locked --workspace")
+        .args([testing::FEATURES, "--", "-D", "warnings"])
+        .run()?;
     in_rust_example("cargo clippy --locked --all-targets -- -D warnings")?.run()?;
     Arm::get()?.cargo("clippy", "")?.args(["--", "-D", "warnings"]).run()?;
     toolchain

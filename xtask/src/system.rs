@@ -39,6 +39,8 @@ pub(crate) const QEMU: Package = package("qemu-aarch64", "qemu-user");
 pub(crate) const ARM_GCC: Package = package("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu");
 pub(crate) const NODE: Package = package("node", "nodejs");
 pub(crate) const NPM: Package = package("npm", "npm");
+const JAVA: Package = package("java", "default-jre-headless");
+const MAVEN: Package = package("mvn", "maven");
 
 /// Installs the packages whose programs are absent.
 pub(crate) fn install_missing(packages: &[Package]) -> Result<()> {
@@ -96,6 +98,28 @@ pub(crate) fn install_vitess() -> Result<()> {
         .run()
 }
 
+/// `tests/src/rocketmq.rs` looks for its jars.
+pub(crate) fn install_rocketmq() -> Result<()> {
+    install_missing(&[JAVA])?;
+    let jars = cache()?.join("rocketmq-5.5.1");
+    if jars.exists() {
+        return Ok(());
+    }
+    install_missing(&[MAVEN])?;
+    let partial = jars.with_extension("partial");
+    command("mvn --batch-mode --quiet --file tests/rocketmq.pom.xml dependency:copy-dependencies")
+        .arg(format!("-DoutputDirectory={}", partial.display()))
+        .arg(format!("-DmarkersDirectory={}", partial.display()))
+        .run()?;
+    Ok(fs::rename(partial, jars)?)
+}
+
+fn cache() -> Result<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(cache.context("neither XDG_CACHE_HOME nor HOME is set")?.join("thumbup"))
+}
+
 fn apt_get() -> Result<Command> {
     let line = "env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120";
     if command("id -u").read()? == "0" {
@@ -112,11 +136,7 @@ pub(crate) fn conda_environment(
     proof: &str,
     packages: &[&str],
 ) -> Result<Option<PathBuf>> {
-    let cache = env::var_os("XDG_CACHE_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .context("neither XDG_CACHE_HOME nor HOME is set")?
-        .join("thumbup");
+    let cache = cache()?;
     let prefix = cache.join(name);
 
     if !prefix.join(proof).exists() {

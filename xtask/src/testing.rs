@@ -29,9 +29,10 @@ const USUAL_PROGRAMS: [Package; 11] = [
 const RARE_PROGRAMS: [Package; 4] =
     [system::PGBOUNCER, system::RABBITMQ, system::PROMTOOL, system::FIREFOX];
 
-/// Filters for the tests of `tests/suite` that need one of those, Python, Vitess or the newest Redis.
-const RARE: [&str; 9] = [
+/// Filters for the tests of `tests/suite` that need one of those, Python, Vitess, RocketMQ or the newest Redis.
+const RARE: [&str; 10] = [
     ON_VITESS,
+    "events::rocketmq::",
     "events::amqp::",
     "through_a_pooler",
     "on_a_pooled_connection",
@@ -48,18 +49,22 @@ const ON_VITESS: &str = "on_vitess";
 const QUICK: &str = "::sqlite top::formats:: top::input:: top::logs:: top::questions:: top::replay:: \
                      --skip sqlite_ --skip nginx";
 
+/// What a release has beyond `cargo run`.
+pub(crate) const FEATURES: &str = "--features=thumbup/rocketmq";
+
 pub(crate) fn quick() -> Result<()> {
-    build()?;
-    crates()?;
-    suite(3, QUICK)?.run()
+    build("")?;
+    crates("")?;
+    suite("", 3, QUICK)?.run()
 }
 
 pub(crate) fn usual() -> Result<()> {
     system::install_missing(&USUAL_PROGRAMS)?;
     let node = Node::get()?;
-    build()?;
-    crates()?;
-    let mut suite = suite(3, &format!("--skip {FAULT_PLANS} --skip {}", RARE.join(" --skip ")))?;
+    build("")?;
+    crates("")?;
+    let mut suite =
+        suite("", 3, &format!("--skip {FAULT_PLANS} --skip {}", RARE.join(" --skip ")))?;
     node.add_to(&mut suite)?.run()?;
     in_javascript(&node, "Chromium")
 }
@@ -68,11 +73,13 @@ pub(crate) fn all() -> Result<()> {
     system::install_missing(&[&USUAL_PROGRAMS[..], &RARE_PROGRAMS].concat())?;
     system::install_new_redis()?;
     system::install_vitess()?;
+    system::install_rocketmq()?;
     let (node, python) = (Node::get()?, Python::get()?);
-    build()?;
-    crates()?;
-    node.add_to(&mut suite(3, &format!("--skip {FAULT_PLANS} --skip {ON_VITESS}"))?)?.run()?;
-    suite(1, &format!("{FAULT_PLANS} {ON_VITESS}"))?.run()?;
+    build(FEATURES)?;
+    crates(FEATURES)?;
+    node.add_to(&mut suite(FEATURES, 3, &format!("--skip {FAULT_PLANS} --skip {ON_VITESS}"))?)?
+        .run()?;
+    suite(FEATURES, 1, &format!("{FAULT_PLANS} {ON_VITESS}"))?.run()?;
     in_javascript(&node, "Chromium,Firefox")?;
     packages::build_component(&Wasm::get()?)?;
     in_rust_example("cargo test --locked")?.run()?;
@@ -83,29 +90,30 @@ pub(crate) fn all() -> Result<()> {
 pub(crate) fn web() -> Result<()> {
     system::install_missing(&[system::REDIS, system::CHROMIUM, system::FIREFOX])?;
     let node = Node::get()?;
-    build()?;
+    build("")?;
     in_javascript(&node, "Chromium,Firefox")
 }
 
 /// Every command selects the whole workspace and its tests, so that all have the same features and
 /// nothing is built twice.
-fn build() -> Result<()> {
-    command("cargo build --locked --workspace --bins --tests").run()
+fn build(features: &str) -> Result<()> {
+    command(&format!("cargo build --locked --workspace --bins --tests {features}")).run()
 }
 
 /// Each crate's own tests.
-fn crates() -> Result<()> {
+fn crates(features: &str) -> Result<()> {
     let targets = metadata::targets()?.into_iter().filter(|target| target["kind"][0] == "test");
     let names = targets.filter_map(|target| Some(target["name"].as_str()?.to_owned()));
     let flags = names.filter(|name| name != "suite").map(|name| format!("--test={name}"));
-    command("cargo test --locked --workspace --quiet --lib --bins").args(flags).run()?;
-    command("cargo test --locked --workspace --quiet --doc").run()
+    let test = format!("cargo test --locked --workspace --quiet {features}");
+    command(&test).args(["--lib", "--bins"]).args(flags).run()?;
+    command(&test).arg("--doc").run()
 }
 
 /// Runs so many tests at once for each core.
-fn suite(per_core: usize, filters: &str) -> Result<Command> {
+fn suite(features: &str, per_core: usize, filters: &str) -> Result<Command> {
     let threads = per_core * std::thread::available_parallelism()?.get();
-    let mut cargo = command("cargo test --locked --workspace --test=suite --");
+    let mut cargo = command(&format!("cargo test --locked --workspace {features} --test=suite --"));
     cargo.arg(format!("--test-threads={threads}")).args(filters.split_whitespace());
     if std::env::var_os("TEST_THUMBUP").is_none() {
         cargo.env("TEST_THUMBUP", target_dir()?.join("debug/thumbup"));

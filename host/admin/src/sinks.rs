@@ -25,7 +25,7 @@ Examples:
 )]
 pub struct Args {
     /// The sink to move or to forget
-    #[arg(value_parser = ["webhook", "amqp"], requires = "action")]
+    #[arg(value_parser = ["webhook", "amqp", "rocketmq"], requires = "action")]
     sink: Option<String>,
     /// Where it goes on from: oldest, now, an event's id, an age such as 2h, or a time such as
     /// 2026-03-01T10:00:00Z
@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let sinks = store.sinks().await?;
     if sinks.is_empty() {
-        say("There is no sink. `thumbup serve` makes one with --webhook or --amqp.");
+        say("There is no sink. `thumbup serve` makes one with --webhook, --amqp or --rocketmq.");
     }
     for sink in sinks {
         let lag = sink.waiting_since_ms.map_or("up to date".into(), |since| {

@@ -12,8 +12,8 @@ use thumbup_backends::tasks;
 use thumbup_core::TopK;
 use thumbup_store::{Store, UserIds};
 
-use crate::delivery::amqp::{Broker, Bus, Exchange};
 use crate::delivery::announcer::Announcer;
+use crate::delivery::brokers::{self, Broker, Bus};
 use crate::delivery::events::{self, Feed, Webhook};
 use crate::gate::Gate;
 use crate::http::credentials::Logins;
@@ -71,7 +71,7 @@ impl App {
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
         // Each message begins with its setting's name, as in "depth must be 1 to 8".
         TopK::new(caching.detector()).map_err(|error| anyhow!("--hot-{error}"))?;
-        let (webhook, broker) = (Webhook::from_settings(events)?, Broker::from_settings(events)?);
+        let (webhook, brokers) = (Webhook::from_settings(events)?, brokers::from_settings(events)?);
         let deployment = Deployment::for_host(back_ends, migrate).await?;
         let Deployment { store, setup, l2, journal: streams } = deployment.clone();
         refuse_unfinished_adoption(&setup)?;
@@ -81,8 +81,8 @@ impl App {
         let settings = store.settings().await?;
         let logins = Logins::open(store.clone(), loads.clone(), &setup.mode, &settings).await?;
         let (l1, mode) = (L1::new(caching.l1_entries), setup.mode);
-        let bus = broker.clone().map(|broker| Bus::start(broker, setup.deployment));
-        let announcer = Announcer::new(l2.clone(), bus);
+        let buses = brokers.iter().map(|broker| Bus::start(broker.clone(), setup.deployment));
+        let announcer = Announcer::new(l2.clone(), buses.collect());
         let tiers =
             Tiers::start(&deployment, loads.clone(), l1.clone(), hot.clone(), announcer.clone());
         let flusher = streams.clone().map(|streams| {
@@ -101,7 +101,7 @@ impl App {
         } else if caching.binlog {
             follow_database().await.context("cannot use --binlog")?;
         }
-        broker.iter().for_each(|broker| service::follow_queue(broker.clone(), tiers.clone()));
+        brokers.iter().for_each(|broker| service::follow_queue(broker.clone(), tiers.clone()));
         tiers.known.start(store.clone());
         let gate = Gate::new(store.clone());
         let journal = flusher
@@ -133,7 +133,7 @@ impl App {
         };
         follower.start(log_position);
         let feed = Feed::start(store.clone(), mode.clone(), loads.clone(), setup.deployment);
-        start_sinks(&feed, &store, events, (webhook, broker));
+        start_sinks(&feed, &store, events, (webhook, brokers));
         let app = Self {
             feed,
             live: Live::start(tiers.clone(), types.clone(), render),
@@ -165,17 +165,14 @@ fn start_sinks(
     feed: &Arc<Feed>,
     store: &Store,
     settings: &Events,
-    (webhook, broker): (Option<Webhook>, Option<Broker>),
+    (webhook, brokers): (Option<Webhook>, Vec<Arc<dyn Broker>>),
 ) {
-    let has_sinks = webhook.is_some() || broker.is_some();
+    let has_sinks = webhook.is_some() || !brokers.is_empty();
     events::start_upkeep(store.clone(), settings.event_retention, has_sinks);
     if let Some(webhook) = webhook {
         tasks::service("webhook", events::serve_sink(feed.clone(), webhook));
     }
-    if let Some(broker) = broker {
-        tasks::service(
-            "events to the broker",
-            events::serve_sink(feed.clone(), Exchange::new(broker)),
-        );
+    for broker in brokers {
+        tasks::service("events to the broker", broker.serve_sink(feed.clone()));
     }
 }

@@ -153,6 +153,13 @@ pub struct Events {
     /// What the name of every exchange and queue starts with
     #[arg(long, value_name = "TEXT", default_value = "thumbup", value_parser = prefix)]
     pub(crate) amqp_prefix: String,
+    /// Do the same through RocketMQ's name servers:
+    /// rocketmq://ACCESS_KEY:SECRET_KEY@host:9876,host:9876/prefix; rocketmqs for TLS
+    #[arg(long, value_name = "URL")]
+    pub(crate) rocketmq: Option<String>,
+    /// Trust only the certificates in this PEM file for rocketmqs
+    #[arg(long, value_name = "FILE")]
+    pub(crate) rocketmq_ca: Option<PathBuf>,
 }
 
 #[derive(Args, Clone)]

@@ -40,7 +40,7 @@ mod types;
 pub use self::buckets::TRENDING_WINDOW;
 pub use self::connection::Permit;
 pub use self::engine::{FORMAT, Location};
-pub use self::engines::EditLog;
+pub use self::engines::{EditLog, is_changed_by_likes};
 pub use self::error::{Error, Fault, Refusal, Result};
 pub use self::event::{Event, EventKind, Sequence};
 pub use self::ids::{BadId, PostId, UserId};

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join;
 use serde_json::{Value, json};
-use thumbup_tests::{Host, Kind, RabbitServer, Stack, Subscription, Webhook, eventually, sleep_ms};
+use thumbup_tests::{
+    Host, Kind, RabbitServer, RocketServer, Stack, Subscription, Webhook, eventually, sleep_ms,
+};
 
 use crate::timing::{VIRAL, new_users, time};
 
@@ -13,11 +15,13 @@ const ROUNDS: usize = 3;
 const LIKES: i64 = 40_000;
 /// Sent one at a time, to measure the delay of a sink that is not behind.
 const PROBES: i64 = 100;
+const TOPIC: &str = "thumbup_events";
 
 enum Sink {
     None,
     Webhook(Webhook),
     Queue(Box<RabbitServer>),
+    Topic(Box<RocketServer>),
 }
 
 impl Sink {
@@ -26,6 +30,7 @@ impl Sink {
             Self::None => Vec::new(),
             Self::Webhook(webhook) => webhook.flags().into(),
             Self::Queue(broker) => vec![format!("--amqp={}", RabbitServer::url_at(broker.port))],
+            Self::Topic(broker) => vec![broker.flag()],
         }
     }
 
@@ -34,6 +39,7 @@ impl Sink {
             Self::None => None,
             Self::Webhook(_) => Some("webhook"),
             Self::Queue(_) => Some("amqp"),
+            Self::Topic(_) => Some("rocketmq"),
         }
     }
 }
@@ -74,6 +80,11 @@ impl Run<'_> {
             (1 << 41) + *self.next_user,
             if let Sink::Webhook(it) = sink { it.count_calls() } else { 0 },
         );
+        let mut offset = 0;
+        if let Sink::Topic(broker) = sink {
+            broker.wait_for_topic(TOPIC).await;
+            offset = broker.all_in(TOPIC, 0).await.len();
+        }
         let send = async {
             let mut sent = HashMap::new();
             for user in first..first + PROBES {
@@ -91,6 +102,14 @@ impl Run<'_> {
                     user(&serde_json::from_slice(&queue.next().await.data).unwrap()),
                     Instant::now(),
                 ));
+            }
+            if let Sink::Topic(broker) = sink {
+                while arrivals.len() < PROBES as usize {
+                    let messages = broker.pull(TOPIC, 0, offset + arrivals.len(), true).await;
+                    let users =
+                        messages.iter().map(|it| user(&serde_json::from_slice(&it.body).unwrap()));
+                    arrivals.extend(users.map(|user| (user, Instant::now())));
+                }
             }
             arrivals
         };
@@ -117,8 +136,15 @@ pub async fn run(mut stack: Stack) {
     stack.host().await.create_posts([VIRAL]).await;
     let broker = RabbitServer::start().await;
     broker.bind("all", "#").await;
-    let (sinks, mut next_user) =
-        ([Sink::None, Sink::Webhook(Webhook::start().await), Sink::Queue(broker.into())], 0);
+    let (sinks, mut next_user) = (
+        [
+            Sink::None,
+            Sink::Webhook(Webhook::start().await),
+            Sink::Queue(broker.into()),
+            Sink::Topic(RocketServer::start().await.into()),
+        ],
+        0,
+    );
     for ack in ["database", "journal"] {
         let flag = format!("--ack={ack}");
         assert!(stack.run("switch", &[&flag]).await.status.success());
@@ -130,7 +156,7 @@ pub async fn run(mut stack: Stack) {
             let mut run = Run { stack: &mut stack, host, next_user: &mut next_user, delivered: 0 };
             let delay = match sink {
                 Sink::None => None,
-                Sink::Webhook(_) => Some(run.median_delay(sink, None).await),
+                Sink::Webhook(_) | Sink::Topic(_) => Some(run.median_delay(sink, None).await),
                 Sink::Queue(broker) => {
                     Some(run.median_delay(sink, Some(&mut broker.subscribe("all").await)).await)
                 }
@@ -160,6 +186,7 @@ pub async fn run(mut stack: Stack) {
     println!("\n| Two hosts without Redis | Median staleness, ms | Longest, ms |\n|---|--:|--:|");
     print_staleness("Alone", &sinks[0]).await;
     print_staleness("With `--amqp`", &sinks[2]).await;
+    print_staleness("With `--rocketmq`", &sinks[3]).await;
 }
 
 /// How long a host without Redis shows a hot post's old count, after a like through another host.

@@ -7,37 +7,43 @@ use serde_json::Value;
 
 use super::plan::Fault;
 use super::work::{Reaction, THREAD, Target};
-use crate::{Conduct, GIVE_UP_AFTER, Host, Proxy, RabbitServer, Trap, Webhook, eventually};
+use crate::{
+    Conduct, GIVE_UP_AFTER, Host, Proxy, RabbitServer, RocketServer, Trap, Webhook, eventually,
+};
 
 const QUEUE: &str = "checker";
+const TOPIC: &str = "thumbup_events";
 
 pub struct Sinks {
     webhook: Webhook,
     broker: RabbitServer,
     link: Proxy,
+    rocket: RocketServer,
     /// What has been taken out of the queue.
     consumed: Vec<Value>,
 }
 
 impl Sinks {
     pub async fn start() -> Self {
-        let broker = RabbitServer::start().await;
+        let (broker, rocket) = tokio::join!(RabbitServer::start(), RocketServer::start());
         broker.bind(QUEUE, "#").await;
         let link = Proxy::start(broker.port).await;
-        Self { webhook: Webhook::start().await, broker, link, consumed: Vec::new() }
+        Self { webhook: Webhook::start().await, broker, link, rocket, consumed: Vec::new() }
     }
 
     pub fn flags(&self) -> Vec<String> {
         let more = [
             format!("--amqp={}", RabbitServer::url_at(self.link.port)),
+            self.rocket.flag(),
             "--webhook-timeout=1".into(),
         ];
-        [self.webhook.flags(), more].concat()
+        [&self.webhook.flags()[..], &more].concat()
     }
 
     pub async fn inject(&mut self, fault: Fault, hosts: &mut [Host; 2]) {
         let conduct = match fault {
-            Fault::KillBroker => return self.broker.restart().await,
+            Fault::KillRabbitMq => return self.broker.restart().await,
+            Fault::KillRocketMq => return self.rocket.restart().await,
             Fault::LoseConfirm => {
                 self.link.set_trap("cloudevents+json", Trap::LoseReply);
                 return self.link.sprung().await;
@@ -77,8 +83,14 @@ impl Sinks {
             while let Some(message) = queue.next_within(Duration::from_millis(500)).await {
                 self.consumed.push(serde_json::from_slice(&message.data).unwrap());
             }
-            let accounts =
-                [("the webhook", self.webhook.events()), ("the queue", self.consumed.clone())];
+            let stored = self.rocket.all_in(TOPIC, 0).await;
+            let stored =
+                stored.iter().map(|it| serde_json::from_slice(&it.body).unwrap()).collect();
+            let accounts = [
+                ("the webhook", self.webhook.events()),
+                ("RabbitMQ", self.consumed.clone()),
+                ("RocketMQ", stored),
+            ];
             let wrong = accounts.into_iter().find_map(|(name, mut events)| {
                 let mut seen = HashSet::new();
                 events.retain(|event| seen.insert(event["id"].to_string()));

@@ -19,7 +19,7 @@ pub struct Plan {
     pub forgets_exclusive: bool,
     /// Every type has events, and the checker folds the feed.
     pub events: bool,
-    /// The events also go to a webhook and to RabbitMQ.
+    /// The events also go to a webhook, RabbitMQ and RocketMQ.
     pub sinks: bool,
 }
 
@@ -93,7 +93,8 @@ pub enum Fault {
     KillBan,
     KillMergeOfTargets,
     KillMergeOfUsers,
-    KillBroker,
+    KillRabbitMq,
+    KillRocketMq,
     LoseConfirm,
     WebhookHangs,
     WebhookFails,
@@ -107,8 +108,9 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const OF_SINKS: [Self; 6] = [
-        Self::KillBroker,
+    pub const OF_SINKS: [Self; 7] = [
+        Self::KillRabbitMq,
+        Self::KillRocketMq,
         Self::LoseConfirm,
         Self::WebhookHangs,
         Self::WebhookFails,

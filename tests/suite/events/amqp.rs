@@ -6,8 +6,9 @@ use futures_util::future::join;
 use itertools::Itertools;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
-use thumbup_tests::{Answer, Host, Kind, MAX_STALENESS, RabbitServer, Stack, eventually, right_by};
+use thumbup_tests::{Answer, Kind, MAX_STALENESS, RabbitServer, Stack, eventually, right_by};
 
+use super::caches::{canal, expect_dropped, heat};
 use super::{declare, feed_of};
 
 #[tokio::test]
@@ -126,39 +127,6 @@ async fn a_queue_that_refuses_events_gets_those_of_a_user_and_target_in_order() 
     assert_eq!(sent, ids, "an event was sent while an earlier one was refused");
 }
 
-/// A post that merely grows old stays in L1, so one that has left was announced.
-async fn is_cached(host: &Host, post: i64) -> bool {
-    let hot = host.call("GET", "/v1/hot?scope=host").await.ok();
-    hot["keys"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .any(|it| it["key"] == format!("post:{post}") && it["cached"] == true)
-}
-
-async fn expect_dropped(host: &Host, post: i64, change: impl AsyncFn()) {
-    // An announcement may be lost, as it is until the hosts have connected.
-    eventually("the post is dropped from L1", async || {
-        if is_cached(host, post).await {
-            change().await;
-            return false;
-        }
-        true
-    })
-    .await;
-}
-
-/// Keeps the post among the hot keys, and then leaves it alone.
-async fn heat(host: &Host, post: i64) {
-    for _ in 0..50 {
-        host.read(post).await;
-    }
-    eventually("the post is in L1", async || {
-        host.read(post).await.tier() == "l1" && is_cached(host, post).await
-    })
-    .await;
-}
-
 async fn publish_edit(broker: &RabbitServer, message: &str) {
     let channel = broker.channel().await;
     channel.confirm_select(<_>::default()).await.unwrap();
@@ -239,4 +207,9 @@ async fn caches_follow_through_the_broker_and_stay_within_their_promise_without_
         host.process.log().contains("refused a message")
     })
     .await;
+
+    stack.database.query("UPDATE blog SET title = 'By Canal' WHERE id = 1").await;
+    let (row, old) = (json!({"id": "1", "title": "By Canal"}), json!({"title": "By SQL"}));
+    publish_edit(&broker, &canal("blog", "UPDATE", row, Some(old))).await;
+    eventually("Canal is heard", async || host.read(1).await.ok()["title"] == "By Canal").await;
 }

@@ -1,8 +1,10 @@
 //! The feed of events, and its sinks.
 
 mod amqp;
+mod caches;
 mod feed;
 mod manual;
+mod rocketmq;
 mod webhook;
 
 use serde_json::{Value, json};

@@ -222,6 +222,7 @@ async fn a_bad_setting_is_named_and_never_quoted() {
         (&["--webhook=file:///hidden", &secret], "http or https"),
         (&["--amqp=redis://ann:hidden@127.0.0.1:1"], "--amqp must be"),
         (&["--amqp=amqp://ann:hidden@127.0.0.1:1", "--amqp-ca=ca.pem"], "needs an amqps"),
+        (&["--rocketmq=ann:hidden@127.0.0.1:1"], "rocketmq"),
         (&["--event-retention=7"], "as in 12h"),
     ] {
         let output = stack

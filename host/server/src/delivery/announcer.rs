@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, join};
+use futures_util::future::{OptionFuture, join, join_all};
 use thumbup_backends::l2::{Announcement, L2, Receiver};
 
-use crate::delivery::amqp::Bus;
+use crate::delivery::brokers::Bus;
 
 /// An announcement only makes a change show sooner, so none of this can fail.
 #[derive(Clone)]
 pub(crate) struct Announcer {
     l2: Option<Arc<L2>>,
-    bus: Option<Arc<Bus>>,
+    buses: Vec<Arc<Bus>>,
 }
 
 impl Announcer {
-    pub(crate) fn new(l2: Option<Arc<L2>>, bus: Option<Arc<Bus>>) -> Self {
-        Self { l2, bus }
+    pub(crate) fn new(l2: Option<Arc<L2>>, buses: Vec<Arc<Bus>>) -> Self {
+        Self { l2, buses }
     }
 
     pub(crate) async fn announce(&self, news: Announcement) {
@@ -28,8 +28,9 @@ impl Announcer {
 
     /// Through the broker alone, for what L2's scripts announce in Redis themselves.
     pub(crate) fn relay(&self, news: impl FnOnce() -> Announcement) {
-        if let Some(bus) = &self.bus {
-            bus.send(news().encode());
+        if !self.buses.is_empty() {
+            let message = news().encode();
+            self.buses.iter().for_each(|bus| bus.send(message.clone()));
         }
     }
 
@@ -39,7 +40,6 @@ impl Announcer {
         let receive = |message: &[u8]| receiver.decode(message).into_iter().for_each(&hear);
         let through_redis =
             OptionFuture::from(self.l2.as_ref().map(|l2| l2.channel.listen(receive)));
-        join(through_redis, OptionFuture::from(self.bus.as_ref().map(|bus| bus.listen(receive))))
-            .await;
+        join(through_redis, join_all(self.buses.iter().map(|bus| bus.listen(receive)))).await;
     }
 }

@@ -8,7 +8,7 @@ use thumbup_backends::tasks;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{EditLog, Invalidation, Store, Target};
 
-use crate::delivery::amqp::{self, Broker};
+use crate::delivery::brokers::{self, Broker};
 use crate::tiers::Tiers;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -40,9 +40,9 @@ pub(crate) async fn follow_database(store: Store, tiers: Arc<Tiers>) -> Result<(
 }
 
 /// Follows the queue on which other programs name the posts that they have changed.
-pub(crate) fn follow_queue(broker: Broker, tiers: Arc<Tiers>) {
+pub(crate) fn follow_queue(broker: Arc<dyn Broker>, tiers: Arc<Tiers>) {
     let purge = move |changed| purge_twice(tiers.clone(), changed);
-    tasks::service("queue of edits", amqp::follow_edits(broker, purge));
+    tasks::service("queue of edits", brokers::follow_edits(broker, purge));
 }
 
 async fn purge_twice(tiers: Arc<Tiers>, changed: Vec<Target>) -> Result<()> {

@@ -10,6 +10,7 @@ use anyhow::{bail, ensure};
 
 pub use self::edit_log::EditLog;
 use self::mysql::Mysql;
+pub use self::mysql::is_changed_by_likes;
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
 use crate::engine::{Engine, Location};

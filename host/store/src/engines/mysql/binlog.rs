@@ -204,12 +204,17 @@ impl Layout {
     }
 }
 
+/// Of a column of `blog`. A change to such columns alone is no edit.
+pub fn is_changed_by_likes(column: &str) -> bool {
+    ["thumbCount", "updateTime"].iter().any(|name| name.eq_ignore_ascii_case(column))
+}
+
 async fn layout(session: &mut Session, table: u64) -> Result<Layout> {
     let sql = "SELECT LOWER(COLUMN_NAME) FROM information_schema.COLUMNS \
                WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'blog' ORDER BY ORDINAL_POSITION";
     let names = session.rows(sql).await?.into_iter().map(|mut row| row.text(0)).collect_vec();
     let id = names.iter().position(|name| name == "id");
-    let ignored = names.iter().positions(|name| name == "thumbcount" || name == "updatetime");
+    let ignored = names.iter().positions(|name| is_changed_by_likes(name));
     Ok(Layout {
         table,
         id: id.ok_or(Error::database("blog has no id"))?,

@@ -4,6 +4,7 @@
 //! whose order matters are never unconfirmed together, and after a refusal no two are.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
@@ -12,17 +13,13 @@ use futures_util::{FutureExt, poll};
 use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, ExchangeDeclareOptions};
 use lapin::types::{FieldTable, ShortString};
 use lapin::{BasicProperties, Channel, ExchangeKind};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use thumbup_store::{Event, EventKind, Sequence, Target};
+use thumbup_store::{Event, EventKind, Sequence};
 
-use super::broker::{Broker, Link};
+use super::connection::{Link, RabbitMq};
+use crate::delivery::brokers::routing_key::routing_key;
 use crate::delivery::events::cloud_event::{CloudEvent, Source};
 use crate::delivery::events::{Failure, Transport};
 
-/// A dot would split the word, and `*` and `#` could not be matched.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-/// Encoded, so much of a kind leaves room for the rest in a routing key's 255 bytes.
-const MAX_KIND_BYTES: usize = 70;
 const PERSISTENT: u8 = 2;
 /// For so long after a refusal, events go one at a time.
 const CAUTION: Duration = Duration::from_secs(60);
@@ -30,8 +27,8 @@ const CAUTION: Duration = Duration::from_secs(60);
 /// Each event of a batch, and whether the broker has taken it.
 type Confirms = BoxFuture<'static, lapin::Result<Vec<(Sequence, bool)>>>;
 
-pub(crate) struct Exchange {
-    broker: Broker,
+pub(super) struct Exchange {
+    broker: Arc<RabbitMq>,
     link: Option<Link>,
     /// The batch that is under way. It outlasts a call that the broker blocks, so it is published only once.
     unconfirmed: Option<Confirms>,
@@ -39,7 +36,7 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub(crate) fn new(broker: Broker) -> Self {
+    pub(super) fn new(broker: Arc<RabbitMq>) -> Self {
         Self { broker, link: None, unconfirmed: None, last_refusal: None }
     }
 
@@ -157,36 +154,4 @@ async fn publish_one(
     let options = BasicPublishOptions::default();
     let confirm = channel.basic_publish(exchange, key.into(), options, &body, properties).await?;
     Ok((sequence, confirm.await?.is_ack()))
-}
-
-fn routing_key(what: &EventKind) -> String {
-    let subject = what.target().map_or("user", Target::type_name);
-    let (kind, verb) = match what {
-        EventKind::Reaction { added, kind, .. } => {
-            (Some(kind), if *added { "added" } else { "removed" })
-        }
-        EventKind::CountChanged { kind, .. } => (Some(kind), "changed"),
-        EventKind::TargetDeleted(_) => (None, "deleted"),
-        EventKind::TargetMerged { .. } | EventKind::UserMerged { .. } => (None, "merged"),
-        EventKind::UserErased(_) => (None, "erased"),
-        EventKind::UserBanned { .. } => (None, "banned"),
-        EventKind::UserUnbanned(_) => (None, "unbanned"),
-    };
-    match kind.map(|kind| &kind[..kind.floor_char_boundary(MAX_KIND_BYTES)]) {
-        Some(kind) => format!("{subject}.{}.{verb}", utf8_percent_encode(kind, ESCAPED)),
-        None => format!("{subject}.{verb}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_longest_names_fit_in_a_routing_key() {
-        let (target, user) = (Target::new(&"t".repeat(32), "1").unwrap(), "ann".parse().unwrap());
-        let what =
-            EventKind::Reaction { added: false, target, kind: "é".repeat(64), user, count: 0 };
-        assert_eq!(routing_key(&what).len(), 251);
-    }
 }

@@ -1,0 +1,19 @@
+<!-- The name server and the broker that the tests start. `cargo xtask test` fetches their jars. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>thumbup</groupId>
+  <artifactId>test-servers</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-namesrv</artifactId>
+      <version>5.5.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-broker</artifactId>
+      <version>5.5.1</version>
+    </dependency>
+  </dependencies>
+</project>
