@@ -17,7 +17,11 @@ const LATE_SECONDS = 5;
 /** How long a possible loss stays the headline. */
 const NEWS_MS = 15 * 60_000;
 
-const SINK_NAMES: Record<string, string> = { amqp: "RabbitMQ", rocketmq: "RocketMQ", webhook: "the webhook" };
+const SINK_NAMES: Record<string, string> = {
+  amqp: "RabbitMQ",
+  rocketmq: "RocketMQ",
+  webhook: "the webhook",
+};
 
 export function noVerdict(why: string): Verdict {
   return { tone: "plain", headline: format.UNKNOWN, detail: why };
