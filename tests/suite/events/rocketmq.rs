@@ -40,14 +40,14 @@ async fn what_is_missing_is_named_and_then_each_targets_events_are_in_order_over
     drop(host);
 
     let host = stack.host_with(&[&url, &ca]).await;
-    expect_log(&host, "no topic thumbup_edits").await;
+    expect_log(&host, "has the topic thumbup_edits").await;
     drop(host);
     for topic in [EVENTS, EDITS, "thumbup_caches"] {
         broker.create_topic(topic, 3).await;
     }
     let host = stack.host_with(&[&url, &ca]).await;
-    expect_log(&host, "cannot send to thumbup_events: refused").await;
-    expect_log(&host, "cannot read thumbup_edits: refused").await;
+    expect_log(&host, "cannot send to thumbup_events on the broker a: refused").await;
+    expect_log(&host, "cannot read thumbup_edits on the broker a: refused").await;
     broker.allow("ann", "Topic:thumbup_*", &["Pub", "Sub", "Get"]).await;
     broker.allow("ann", "Group:thumbup", &["Sub", "Get"]).await;
     expect_delivered(&host, 30).await;

@@ -111,7 +111,10 @@ impl RocketMq {
         to_write: bool,
     ) -> anyhow::Result<Vec<MessageQueue>> {
         let Clients { producer, consumer, instance } = self.clients().await?;
-        let explain = |error| self.explain(&error, "find", topic);
+        let explain = |error| {
+            let at = &self.address.name_servers;
+            self.explain(&error, &format!("find {topic} at the name server {at}"))
+        };
         let exists = async || {
             instance.topic_route(topic, REQUEST_MS).await.map(|it| it.is_some()).map_err(explain)
         };
@@ -120,7 +123,7 @@ impl RocketMq {
                 producer.clone().create_topic(TEMPLATE_TOPIC, topic, 1, <_>::default()).await;
             ensure!(
                 created.is_ok(),
-                "RocketMQ has no topic {topic}; create it with `mqadmin updateTopic`"
+                "no running broker of RocketMQ has the topic {topic}; if they are up, create it with `mqadmin updateTopic`"
             );
             // The broker tells the name servers a moment later.
             let registered = async {
@@ -142,7 +145,7 @@ impl RocketMq {
     }
 
     /// The library keeps the broker's code, but not its words.
-    pub(super) fn explain(&self, error: &ClientError, verb: &str, topic: &str) -> anyhow::Error {
+    pub(super) fn explain(&self, error: &ClientError, attempt: &str) -> anyhow::Error {
         let group = self.group();
         let causes = || anyhow::Chain::new(error);
         let code = causes().find_map(|it| it.downcast_ref::<ClientError>()?.broker_response_code());
@@ -163,6 +166,10 @@ impl RocketMq {
                 .and_then(|it| it.to_string().lines().next().map(String::from))
                 .unwrap_or_default(),
         };
-        anyhow!("RocketMQ at {}: cannot {verb} {topic}: {cause}", self.address.name_servers)
+        anyhow!("RocketMQ: cannot {attempt}: {cause}")
     }
+}
+
+pub(super) fn describe(verb: &str, queue: &MessageQueue) -> String {
+    format!("{verb} {} on the broker {}", queue.topic(), queue.broker_name())
 }

@@ -14,7 +14,7 @@ use rocketmq_protocol::protocol::header::query_consumer_offset_request_header::Q
 use rocketmq_protocol::protocol::header::update_consumer_offset_header::UpdateConsumerOffsetRequestHeader;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 
-use super::client::{Clients, REQUEST_MS, RocketMq};
+use super::client::{Clients, REQUEST_MS, RocketMq, describe};
 use crate::delivery::brokers::broker::{Hear, SENT, Take, keep_connected};
 
 const PULLED: i32 = 32;
@@ -138,6 +138,6 @@ impl Reader<'_> {
     }
 
     fn explain(&self, error: &ClientError) -> anyhow::Error {
-        self.broker.explain(error, "read", self.queue.topic_str())
+        self.broker.explain(error, &describe("read", &self.queue))
     }
 }

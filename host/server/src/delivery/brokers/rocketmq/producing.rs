@@ -12,7 +12,7 @@ use thumbup_backends::clock::unix_ms;
 use thumbup_store::Event;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::client::RocketMq;
+use super::client::{RocketMq, describe};
 use crate::delivery::brokers::broker::{MAX_AGE_MS, Outbox, SENT};
 use crate::delivery::brokers::routing_key::routing_key;
 use crate::delivery::events::cloud_event::{CloudEvent, Source};
@@ -95,7 +95,7 @@ pub(super) async fn announce(
 async fn send(broker: &RocketMq, queue: &MessageQueue, batch: Vec<Message>) -> anyhow::Result<()> {
     let sent = broker.clients().await?.producer.send_batch_to_queue(batch, queue.clone()).await;
     let status =
-        sent.map_err(|error| broker.explain(&error, "send to", queue.topic_str()))?.send_status;
+        sent.map_err(|error| broker.explain(&error, &describe("send to", queue)))?.send_status;
     ensure!(status == SendStatus::SendOk, "RocketMQ has not stored a batch safely: {status:?}");
     Ok(())
 }
