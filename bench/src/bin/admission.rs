@@ -1,7 +1,7 @@
 //! The hit ratio of `HotCache` against other caches of the same capacity. Prints Markdown.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -71,7 +71,7 @@ async fn evicted_by_scan(capacity: usize, is_hot_only: bool, rate: usize) -> u64
     cache.stats().misses - misses
 }
 
-fn numbered(path: &PathBuf) -> anyhow::Result<(String, Vec<u64>)> {
+fn numbered(path: &Path) -> anyhow::Result<(String, Vec<u64>)> {
     let ((name, text), mut numbers) = (trace::read(path)?, HashMap::new());
     let keys = trace::keys(&text)?.into_iter().map(|key| {
         let next = numbers.len() as u64;

@@ -15,6 +15,8 @@ const BUFFERS: usize = 64;
 const DRAIN_AT: usize = 256;
 const DROP_AT: usize = 8_192;
 
+type Buffer<S> = Padded<Mutex<Vec<S>>>;
+
 /// What a [`Sampler`] feeds.
 pub trait Tally {
     /// One access.
@@ -29,7 +31,7 @@ pub trait Tally {
 
 /// A [`Tally`] that threads share.
 pub struct Sampler<T: Tally> {
-    buffers: Box<[Padded<Mutex<Vec<T::Sample>>>; BUFFERS]>,
+    buffers: Box<[Buffer<T::Sample>; BUFFERS]>,
     tally: Padded<Mutex<T>>,
 }
 

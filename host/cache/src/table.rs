@@ -26,11 +26,13 @@ const SHARDS: usize = if cfg!(test) { 1 } else { 64 };
 /// A later deadline might not fit in an [`Instant`].
 const CENTURY_MS: u64 = 100 * 365 * 86_400_000;
 
+type LockedShard<K, V> = Padded<RwLock<Shard<K, V>>>;
+
 pub(crate) type Weigher<K, V> = Box<dyn Fn(&K, &V) -> usize + Send + Sync>;
 
 /// The part of a [`HotCache`](crate::HotCache) that holds values and loads.
 pub struct Table<K, V> {
-    shards: Box<[Padded<RwLock<Shard<K, V>>>; SHARDS]>,
+    shards: Box<[LockedShard<K, V>; SHARDS]>,
     hasher: RandomState,
     start: Instant,
     weigher: Weigher<K, V>,
@@ -53,7 +55,7 @@ impl<K, V> Table<K, V> {
     #[inline]
     pub(crate) fn shard(&self, hash: u64) -> &RwLock<Shard<K, V>> {
         // A shard's tables use the lowest bits and the highest.
-        &self.shards[(hash >> 40) as usize % SHARDS].0
+        &self.shards[(hash >> 40) as usize % self.shards.len()].0
     }
 
     pub(crate) fn millis(&self, time: Instant) -> u64 {

@@ -138,7 +138,7 @@ impl ProxyModel {
         let (arguments, first_key) = (&call.arguments, call.keys.first().map(|(key, _)| &key[..]));
         let list =
             LISTS.iter().find(|(name, head)| **name == *call.name() && arguments.len() > head + 1);
-        let of_key = first_key.map(|key| digest([key, &call.database]));
+        let of_key = first_key.map(|key| digest([key, call.database]));
         let parts = list.into_iter().flat_map(|&(_, head)| {
             arguments[head..].iter().map(move |part| {
                 let named =
@@ -146,7 +146,7 @@ impl ProxyModel {
                 (
                     digest(named),
                     of_key.filter(|_| head > 1),
-                    version(if head > 1 { &arguments[1] } else { part }),
+                    version(if head > 1 { arguments[1] } else { part }),
                 )
             })
         });
