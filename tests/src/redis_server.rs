@@ -105,8 +105,10 @@ impl RedisServer {
         self.run::<()>("SLOWLOG RESET").await;
         work.await;
         let entries: Vec<Vec<redis::Value>> = self.run("SLOWLOG GET -1").await;
-        let line = |mut entry: Vec<_>| Vec::<String>::from_redis_value(entry.remove(3)).unwrap();
-        let lines = entries.into_iter().map(|entry| line(entry).join(" "));
+        let line = |mut entry: Vec<_>| Vec::<Vec<u8>>::from_redis_value(entry.remove(3)).unwrap();
+        let lines = entries
+            .into_iter()
+            .map(|entry| String::from_utf8_lossy(&line(entry).join(&b' ')).into_owned());
         lines.filter(|line| line.starts_with("EVAL")).collect()
     }
 
