@@ -213,12 +213,17 @@ impl Database {
 
     /// How many deadlocks the server has broken.
     pub async fn deadlocks(&self) -> i64 {
+        let counter =
+            "SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'";
         match self {
             Self::Sqlite(_) => 0,
-            Self::Mysql(_) | Self::Vitess(_) => {
-                let counter =
-                    "FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'";
-                self.number(&format!("SELECT count {counter}")).await
+            Self::Mysql(_) => self.number(counter).await,
+            Self::Vitess(cluster) => {
+                let each = futures_util::future::join_all(
+                    cluster.shards.iter().map(|shard| shard.query(counter)),
+                )
+                .await;
+                each.iter().map(|rows| rows[0][0].parse::<i64>().unwrap()).sum()
             }
             Self::Postgres(server) => {
                 server.process.log().matches("deadlock detected").count() as i64

@@ -81,6 +81,16 @@ pub(super) fn recall(shards: &Shards, stamp: i64, lock: &Lock) -> Option<Vec<Row
     (found.since_ms <= lock.since_ms).then(|| select(&found.rows, lock))
 }
 
+/// If not, a batch would lock only to roll back. InnoDB then gives gap locks to all that waited for its new rows,
+/// and those deadlock. Half of the age is left for the wait for locks.
+pub(super) fn may_recall(shards: &Shards, lock: &Lock) -> bool {
+    shards
+        .stamped
+        .lock()
+        .iter()
+        .any(|it| it.read_at.elapsed() < MAX_AGE / 2 && it.since_ms <= lock.since_ms)
+}
+
 /// Those of the terms that the lock asks for.
 pub(super) fn select(terms: &[Row], lock: &Lock) -> Vec<Row> {
     let is_wanted = |row: &&Row| match row.integer(0) {

@@ -68,7 +68,7 @@ async fn read_once(session: &mut Session, keys: &Keys<'_>) -> Result<Vec<Row>> {
 }
 
 pub(crate) async fn lock(tx: &mut Session, lock: &Lock<'_>, is_first: bool) -> Result<Vec<Row>> {
-    if is_first {
+    if is_first && barrier::may_recall(shards(tx), lock) {
         let (rows, stamp) = lock_targets(tx, lock).await?;
         if let Some(terms) = stamp.and_then(|stamp| barrier::recall(shards(tx), stamp, lock)) {
             return add_pairs(tx, &lock.keys, [terms, rows].concat()).await;
