@@ -1,5 +1,5 @@
 # Rules for Prometheus. They expect the hosts to be scraped under the job name `thumbup`.
-# docs/operations.md says what to do about each.
+# docs/reference/operations.md says what to do about each.
 groups:
   - name: thumbup
     rules:

@@ -1,4 +1,4 @@
-# Alert rules for `thumbup proxy --metrics`. docs/proxy.md lists the metrics.
+# Alert rules for `thumbup proxy --metrics`. docs/reference/proxy.md lists the metrics.
 groups:
   - name: thumbup-proxy
     rules:

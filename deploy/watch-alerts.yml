@@ -1,4 +1,4 @@
-# Alert rules for `thumbup watch --metrics`. docs/tools.md lists the metrics.
+# Alert rules for `thumbup watch --metrics`. docs/reference/tools.md lists the metrics.
 groups:
   - name: thumbup-watch
     rules:

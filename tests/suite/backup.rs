@@ -1,4 +1,4 @@
-//! The commands of `docs/backup.md`, as they are written there.
+//! The commands of `docs/guides/backup.md`, as they are written there.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,7 +13,7 @@ use crate::copies::{new_guest, sign_guestbook};
 use crate::mixed_data;
 use crate::security::documented;
 
-const PAGE: &str = include_str!("../../docs/backup.md");
+const PAGE: &str = include_str!("../../docs/guides/backup.md");
 const PASSWORD: &str = "secret";
 
 /// The code blocks in this language under a heading.

@@ -1,11 +1,11 @@
-//! The example of `docs/library.md`, as it is written there.
+//! The example of `docs/reference/library.md`, as it is written there.
 
 use std::error::Error;
 
 use futures_util::future::try_join_all;
 use thumbup_tests::RedisServer;
 
-const PAGE: &str = include_str!("../../docs/library.md");
+const PAGE: &str = include_str!("../../docs/reference/library.md");
 const THIS_FILE: &str = include_str!("library.rs");
 
 #[test]

@@ -11,7 +11,7 @@ use thumbup_tests::{
 
 use crate::starting::assert_refused;
 
-const MANUAL: &str = include_str!("../../docs/operations.md");
+const MANUAL: &str = include_str!("../../docs/reference/operations.md");
 
 /// The manual's line that starts with this.
 pub fn documented(start: &str) -> &'static str {

@@ -16,7 +16,7 @@ async fn the_guides_programs_notify_once_for_a_burst_and_bridge_every_event() {
     assert!(host.unlike(7, 1).await && host.like(7, 2).await);
     let last = feed_of(&host, 1_202).await.pop().unwrap();
 
-    let blocks = include_str!("../../../docs/events.md").split("```js\n").skip(1);
+    let blocks = include_str!("../../../docs/guides/events.md").split("```js\n").skip(1);
     let functions =
         blocks.filter_map(|rest| rest.split("```").next()).filter(|it| it.starts_with("async"));
     let calls = format!(

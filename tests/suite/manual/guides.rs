@@ -38,7 +38,7 @@ async fn the_readme() {
 async fn add_reactions_to_an_app() {
     // A host starts even while its identity provider is away.
     let provider = format!("http://127.0.0.1:{}/", free_port());
-    Reader::of("docs/reactions.md")
+    Reader::of("docs/guides/reactions.md")
         .with_address("https://login.example.com/", provider)
         .follow()
         .await;
@@ -46,12 +46,12 @@ async fn add_reactions_to_an_app() {
 
 #[tokio::test]
 async fn put_a_button_on_a_site() {
-    Reader::of("docs/button.md").follow().await;
+    Reader::of("docs/guides/button.md").follow().await;
 }
 
 #[tokio::test]
 async fn moderate() {
-    Reader::of("docs/moderate.md").follow().await;
+    Reader::of("docs/guides/moderate.md").follow().await;
 }
 
 #[tokio::test]
@@ -65,7 +65,7 @@ async fn move_existing_likes_in() {
         CREATE TABLE likes (id INT, user_id INT, likeable_type TEXT, likeable_id INT, created_at DATETIME);
         INSERT INTO likes VALUES (1, 8, 'App\\Models\\Photo', 6, '2021-03-04 05:06:07')";
     mysql.connect("").await.query_drop(laravel).await.unwrap();
-    Reader::of("docs/import.md")
+    Reader::of("docs/guides/import.md")
         .with_variable(
             "DATABASE_URL",
             format!("postgres://postgres@127.0.0.1:{}/thumbup", postgres.port),
@@ -86,7 +86,7 @@ async fn find_and_fix_a_hot_key() {
     };
     let log = line("/products/42").repeat(3) + &line("/");
     let printed =
-        beside_a_hot_key(Reader::of("docs/hot-keys.md").with_file("access.log", &log)).await;
+        beside_a_hot_key(Reader::of("docs/guides/hot-keys.md").with_file("access.log", &log)).await;
     let spared =
         printed.lines().find_map(|it| it.strip_prefix("thumbup_proxy_net_spared_commands "));
     assert!(spared.unwrap().parse::<f64>().unwrap() > 0.0, "{printed}");
@@ -96,7 +96,7 @@ async fn find_and_fix_a_hot_key() {
 async fn go_to_production() {
     let (postgres, redis) = (PostgresServer::start(&[]).await, RedisServer::start("").await);
     let database = "postgres://thumbup:PASSWORD@db.example.com/myapp?sslmode=verify-full";
-    Reader::of("docs/production.md")
+    Reader::of("docs/guides/production.md")
         .with_address(database, PostgresServer::app_url(postgres.port))
         .with_address("redis://thumbup:PASSWORD@cache:6379", redis.url())
         .follow()

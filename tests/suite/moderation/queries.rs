@@ -70,7 +70,7 @@ async fn the_manuals_sql_gives_the_right_answers(stack: Stack) {
         .map(|(id, user)| format!("comment,{id},up,{user},2021-03-04\n"));
     site.import(&votes.chain(ring).collect::<String>()).await;
 
-    let page = include_str!("../../../docs/sql.md");
+    let page = include_str!("../../../docs/reference/sql.md");
     let blocks = page.split("```sql\n").skip(1).filter_map(|it| it.split("```").next());
     let blocks = blocks.filter(|it| it.contains("SELECT") && !it.starts_with("GRANT"));
     let blocks = blocks.map(|it| {

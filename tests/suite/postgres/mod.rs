@@ -5,8 +5,10 @@ mod guest;
 mod plans;
 mod urls;
 
-const MANUAL: &str =
-    concat!(include_str!("../../../docs/postgresql.md"), include_str!("../../../docs/sql.md"));
+const MANUAL: &str = concat!(
+    include_str!("../../../docs/guides/postgresql.md"),
+    include_str!("../../../docs/reference/sql.md")
+);
 
 /// The manual's block of code that has this text.
 fn documented(text: &str) -> &'static str {

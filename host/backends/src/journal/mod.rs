@@ -1,5 +1,5 @@
 //! The journal's streams in Redis, and the flusher that moves them to the database.
-//! `docs/architecture.md` explains why that neither loses nor repeats a change.
+//! `docs/explanation/architecture.md` explains why that neither loses nor repeats a change.
 
 mod epochs;
 mod flusher;

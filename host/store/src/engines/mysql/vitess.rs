@@ -54,7 +54,7 @@ const UNSHARDED: [&str; 19] = [
     "thumbup_type",
 ];
 
-const ADVICE: &str = "apply the files in deploy/vitess, as docs/vitess.md shows";
+const ADVICE: &str = "apply the files in deploy/vitess, as docs/guides/vitess.md shows";
 
 pub(super) static DIALECT: LazyLock<Dialect> = LazyLock::new(|| Dialect {
     name: "vitess",
