@@ -141,7 +141,9 @@ async fn promtool_accepts_the_metrics_and_the_alerts_fire() {
     promtool("test rules data/alerts.test.yml");
     let rules =
         include_str!("../../deploy/alerts.yml").lines().filter(|it| !it.contains("summary"));
-    let words = rules.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    // A name in backticks is a table's.
+    let words =
+        rules.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_`".contains(c)));
     for name in words.filter(|word| word.starts_with("thumbup_")) {
         assert!(metrics.contains(&format!("\n{name}")), "{name}");
     }

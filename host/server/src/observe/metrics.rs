@@ -50,7 +50,7 @@ impl Metrics {
     fn register() -> prometheus::Result<Self> {
         let reads = register_int_counter_vec!(
             "thumbup_reads_total",
-            "Reads, by the tier that answered",
+            "Reads, by the tier that answered: this host's memory (l1), Redis (l2), the database, or an old value (stale)",
             &["tier"]
         )?;
         Ok(Self {
@@ -63,10 +63,13 @@ impl Metrics {
                 "thumbup_user_lookups_total",
                 "Reads that asked the database what their user has given, whichever tier had the counts"
             )?,
-            likes: register_int_counter!("thumbup_likes_total", "Likes and unlikes acknowledged")?,
+            likes: register_int_counter!(
+                "thumbup_likes_total",
+                "Likes and unlikes acknowledged. In these metrics, a like is any reaction"
+            )?,
             refused_likes: register_int_counter!(
                 "thumbup_refused_likes_total",
-                "Likes and unlikes refused because of overload or a failing back end"
+                "Likes and unlikes refused with 503, because of overload or a failing back end"
             )?,
             refusal: Mutex::default(),
             latency: register_histogram!(
@@ -74,18 +77,21 @@ impl Metrics {
                 "How long requests for posts and likes took to answer",
                 LATENCY_BOUNDS.into()
             )?,
-            redis_down: register_int_gauge!("thumbup_redis_down", "1 while Redis does not answer")?,
+            redis_down: register_int_gauge!(
+                "thumbup_redis_down",
+                "1 while Redis has not answered for 2.5 s"
+            )?,
             database_down: register_int_gauge!(
                 "thumbup_database_down",
-                "1 while the database does not answer"
+                "1 while the database has not answered a read for 2.5 s"
             )?,
             refused: register_int_counter!(
                 "thumbup_refused_total",
-                "Requests refused because of overload or a failing back end"
+                "Requests refused with 503, because of overload or a failing back end"
             )?,
             limited: register_int_counter!(
                 "thumbup_limited_total",
-                "Requests refused because their user, address or kind asked too often"
+                "Requests refused with 429, because their user, address or kind asked too often"
             )?,
             loads: register_int_counter!(
                 "thumbup_database_loads_total",
@@ -98,12 +104,12 @@ impl Metrics {
             journal: &journal::METRICS,
             erasure_seconds: register_int_gauge!(
                 "thumbup_erasure_oldest_seconds",
-                "The age of the oldest erasure that has not ended"
+                "The age of the oldest erasure that has not ended. Every host reports the same, so do not sum it"
             )?,
             streams: register_int_gauge!("thumbup_live_streams", "Open streams of live counts")?,
             delivered: register_int_counter_vec!(
                 "thumbup_sink_events_total",
-                "Events that this host has delivered",
+                "Events that this host has delivered. One host at a time serves each sink",
                 &["sink"]
             )?,
             sink_failures: register_int_counter_vec!(
@@ -113,7 +119,7 @@ impl Metrics {
             )?,
             sink_lag: register_int_gauge_vec!(
                 "thumbup_sink_lag_seconds",
-                "The age of the oldest event that a sink has not had",
+                "The age of the oldest event that a sink has not had. Every host reports the same, so do not sum it",
                 &["sink"]
             )?,
             sink_lags: Mutex::default(),
