@@ -19,17 +19,17 @@ impl Announcer {
         Self { l2, buses }
     }
 
-    pub(crate) async fn announce(&self, news: Announcement) {
+    pub(crate) async fn announce(&self, announcement: Announcement) {
         if let Some(l2) = &self.l2 {
-            let _ = l2.channel.publish(&news).await;
+            let _ = l2.channel.publish(&announcement).await;
         }
-        self.relay(|| news);
+        self.relay(|| announcement);
     }
 
     /// Through the broker alone, for what L2's scripts announce in Redis themselves.
-    pub(crate) fn relay(&self, news: impl FnOnce() -> Announcement) {
+    pub(crate) fn relay(&self, announcement: impl FnOnce() -> Announcement) {
         if !self.buses.is_empty() {
-            let message = news().encode();
+            let message = announcement().encode();
             self.buses.iter().for_each(|bus| bus.send(message.clone()));
         }
     }

@@ -7,8 +7,8 @@ use hyper::body::Body;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::crypto::ring;
 use rustls::{ClientConfig, RootCertStore};
+use thumbup_redis::pem;
 
 pub(crate) const USER_AGENT: &str = concat!("thumbup/", env!("CARGO_PKG_VERSION"));
 
@@ -25,9 +25,7 @@ pub(crate) fn new<B: Body<Data: Send> + Send>(
         !roots.is_empty() || !needs_tls,
         "there are no CA certificates to check https with; install them, or set SSL_CERT_FILE"
     );
-    #[expect(deprecated, reason = "ring has nothing post-quantum, but needs no CMake to build")]
-    let tls = ClientConfig::builder_with_provider(ring::default_provider().into());
-    let tls = tls
+    let tls = ClientConfig::builder_with_provider(pem::provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use futures_util::future::BoxFuture;
 use thumbup_backends::throttled_warning::ThrottledWarning;
-use tokio::sync::{Mutex, mpsc};
+use thumbup_redis::pem;
 
+use super::outbox::Outbox;
 use crate::delivery::events::Feed;
 
 /// For connecting and declaring, and for a batch to be confirmed.
@@ -16,13 +17,10 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 /// The header or property with the time of an announcement.
 pub(super) const SENT: &str = "sent-ms";
-/// By then L1 has refreshed itself, and a count that arrived would only put it back in time.
-pub(super) const MAX_AGE_MS: i64 = 1_000;
 
 /// It ends when its connection does, and is then [begun again](keep_connected).
 pub(super) type Session<'a> = BoxFuture<'a, anyhow::Result<()>>;
-/// Announcements, each with its time.
-pub(super) type Outbox = Mutex<mpsc::Receiver<(i64, String)>>;
+/// Takes an announcement, after the time at which it was sent.
 pub(super) type Hear<'a> = &'a (dyn Fn(i64, &[u8]) + Sync);
 /// Says whether the message could be read. After an error it must come again.
 pub(super) type Take<'a> = &'a (dyn Fn(&[u8]) -> BoxFuture<'static, anyhow::Result<bool>> + Sync);
@@ -61,9 +59,10 @@ pub(super) async fn within_timeout<T>(
     outcome.unwrap_or_else(|_| Err(anyhow!("no answer within {TIMEOUT:?}")))
 }
 
+/// The text of a PEM file that has at least one certificate.
 pub(super) fn read_certificates(file: &Path) -> anyhow::Result<String> {
-    let pem =
-        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(pem.contains("-BEGIN CERTIFICATE-"), "{} has no certificate in PEM", file.display());
-    Ok(pem)
+    let text = pem::read(file)?;
+    let name = || file.display().to_string();
+    pem::certificates(&text).with_context(name)?;
+    String::from_utf8(text).with_context(name)
 }

@@ -2,36 +2,34 @@
 
 use std::sync::Arc;
 
-use thumbup_backends::clock::unix_ms;
 use thumbup_backends::tasks;
 use thumbup_backends::throttled_warning::ThrottledWarning;
-use tokio::sync::{Mutex, mpsc};
 
-use super::broker::{Broker, MAX_AGE_MS, keep_connected};
-
-const MAX_QUEUED: usize = 256;
+use super::broker::{Broker, keep_connected};
+use super::outbox::{Outbox, is_fresh};
 
 pub(crate) struct Bus {
     broker: Arc<dyn Broker>,
     fleet: String,
-    outbox: mpsc::Sender<(i64, String)>,
+    outbox: Outbox,
 }
 
 impl Bus {
     pub(crate) fn start(broker: Arc<dyn Broker>, deployment: i64) -> Arc<Self> {
         static FAILING: ThrottledWarning =
             ThrottledWarning::new("cannot announce changes through the broker");
-        let (outbox, queued) = mpsc::channel(MAX_QUEUED);
-        let bus = Arc::new(Self { broker, fleet: format!("{:08x}", deployment as u32), outbox });
-        let (sender, queued) = (bus.clone(), Mutex::new(queued));
+        let fleet = format!("{:08x}", deployment as u32);
+        let bus = Arc::new(Self { broker, fleet, outbox: Outbox::new() });
+        let sender = bus.clone();
         tasks::service("announcements to the broker", async move {
-            keep_connected(&FAILING, || sender.broker.announce(&sender.fleet, &queued)).await;
+            keep_connected(&FAILING, || sender.broker.announce(&sender.fleet, &sender.outbox))
+                .await;
         });
         bus
     }
 
     pub(crate) fn send(&self, message: String) {
-        let _ = self.outbox.try_send((unix_ms(), message));
+        self.outbox.push(message);
     }
 
     /// Hands over every host's messages, for ever.
@@ -39,7 +37,7 @@ impl Bus {
         static FAILING: ThrottledWarning =
             ThrottledWarning::new("cannot hear the other hosts through the broker");
         let hear = |sent_ms: i64, message: &[u8]| {
-            if unix_ms().saturating_sub(sent_ms) < MAX_AGE_MS {
+            if is_fresh(sent_ms) {
                 receive(message);
             }
         };

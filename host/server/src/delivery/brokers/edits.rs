@@ -1,4 +1,7 @@
 //! The messages in which another program names the posts that it has changed: ours, and Canal's flat ones.
+//!
+//! Of Canal's, the inserts, updates and deletes of a table named `blog` count, in whichever database. Other
+//! tables, DDL such as `TRUNCATE`, and updates that a like could have made are passed over.
 
 use std::sync::Arc;
 

@@ -5,6 +5,7 @@ mod amqp;
 mod broker;
 mod bus;
 mod edits;
+mod outbox;
 #[cfg(feature = "rocketmq")]
 mod rocketmq;
 mod routing_key;

@@ -1,4 +1,6 @@
 //! What consumers choose events by: RabbitMQ's routing key, and RocketMQ's tag.
+//!
+//! It is `<type>.<kind>.<verb>` where a count has moved, and else `<type>.<verb>` or `user.<verb>`.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use thumbup_store::{EventKind, Target};

@@ -1,7 +1,7 @@
 //! Pushes the feed to a sink, in order and at least once.
 //!
 //! The host that holds the sink's lease reads a page of events, sends it, and then stores the sink's
-//! place. A host that dies in between has its page sent again by the next. Nothing here holds a lock or
+//! position. A host that dies in between has its page sent again by the next. Nothing here holds a lock or
 //! a connection while it waits for the sink, so no sink can slow a reaction.
 
 use std::sync::Arc;
@@ -21,10 +21,11 @@ use crate::observe::metrics::METRICS;
 const PAGE: usize = 1_000;
 /// Shorter than the time from an erasure's last change until it is reported as done.
 const MAX_PAGE_AGE: Duration = Duration::from_secs(1);
+/// With [`PERIOD`], this has another host take over within 10 s of a death.
 const LEASE: Duration = Duration::from_secs(6);
 /// How often a lease is renewed, and how often the other hosts ask for it.
 const PERIOD: Duration = Duration::from_secs(1);
-/// A busy sink's place is stored this often.
+/// A busy sink's position is stored this often.
 const SAVE_PAUSE: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
@@ -42,7 +43,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 }
 
 pub(crate) trait Transport: Send + 'static {
-    /// Under this name the sink's place is stored.
+    /// Under this name the sink's position is stored.
     const NAME: &'static str;
 
     /// Sends some of the events, from the first. Returns how many the sink has taken for good, which is at
@@ -60,7 +61,7 @@ pub(crate) trait Transport: Send + 'static {
 }
 
 /// Where the sink is, which may be ahead of what is stored.
-struct Place {
+struct Progress {
     position: AtomicI64,
     moved: Notify,
 }
@@ -78,10 +79,10 @@ pub(crate) async fn serve_sink<T: Transport>(feed: Arc<Feed>, mut transport: T) 
         match feed.store.lease_sink(lease, LEASE.as_millis() as i64).await {
             Ok(Some(position)) => {
                 tracing::info!("this host now sends the events to the sink {}", T::NAME);
-                let place = Place { position: position.into(), moved: Notify::new() };
+                let progress = Progress { position: position.into(), moved: Notify::new() };
                 tokio::select! {
-                    () = deliver(&feed, &mut transport, &place) => {}
-                    () = hold(&feed, lease, &place) => {}
+                    () = deliver(&feed, &mut transport, &progress) => {}
+                    () = hold(&feed, lease, &progress) => {}
                 }
             }
             Ok(None) => {}
@@ -91,12 +92,12 @@ pub(crate) async fn serve_sink<T: Transport>(feed: Arc<Feed>, mut transport: T) 
     }
 }
 
-/// Renews the lease and stores the place, until the lease is lost or may be.
-async fn hold(feed: &Feed, lease: SinkLease, place: &Place) {
+/// Renews the lease and stores the position, until the lease is lost or may be.
+async fn hold(feed: &Feed, lease: SinkLease, progress: &Progress) {
     let mut until = Instant::now() + LEASE - PERIOD;
     loop {
-        let _ = timeout(PERIOD, place.moved.notified()).await;
-        let (start, position) = (Instant::now(), place.position.load(Relaxed));
+        let _ = timeout(PERIOD, progress.moved.notified()).await;
+        let (start, position) = (Instant::now(), progress.position.load(Relaxed));
         match timeout_at(until, feed.store.renew_sink(lease, position, LEASE.as_millis() as i64))
             .await
         {
@@ -108,13 +109,13 @@ async fn hold(feed: &Feed, lease: SinkLease, place: &Place) {
     }
 }
 
-async fn deliver<T: Transport>(feed: &Feed, transport: &mut T, place: &Place) {
+async fn deliver<T: Transport>(feed: &Feed, transport: &mut T, progress: &Progress) {
     let warning = ThrottledWarning::new("cannot deliver events");
     let mut backoff = FIRST_BACKOFF;
     loop {
-        let before = place.position.load(Relaxed);
-        let outcome = deliver_page(feed, transport, place).await;
-        if outcome.is_ok() || place.position.load(Relaxed) != before {
+        let before = progress.position.load(Relaxed);
+        let outcome = deliver_page(feed, transport, progress).await;
+        if outcome.is_ok() || progress.position.load(Relaxed) != before {
             backoff = FIRST_BACKOFF;
         }
         if let Err(Failure { cause, retry_after }) = outcome {
@@ -130,15 +131,15 @@ async fn deliver<T: Transport>(feed: &Feed, transport: &mut T, place: &Place) {
 async fn deliver_page<T: Transport>(
     feed: &Feed,
     transport: &mut T,
-    place: &Place,
+    progress: &Progress,
 ) -> Result<(), Failure> {
     let advance = |position: Sequence| {
-        if place.position.swap(position, Relaxed) != position {
-            place.moved.notify_one();
+        if progress.position.swap(position, Relaxed) != position {
+            progress.moved.notify_one();
         }
     };
     transport.prepare().await?;
-    let page = feed.store.events(Some(place.position.load(Relaxed)), PAGE).await?;
+    let page = feed.store.events(Some(progress.position.load(Relaxed)), PAGE).await?;
     let page =
         page.map_err(|_| anyhow!("its place is not in the feed; move it with `thumbup sinks`"))?;
     let (mut rest, read_at) = (&page.events[..], Instant::now());

@@ -6,10 +6,10 @@ use futures_util::TryStreamExt;
 use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{BasicProperties, ExchangeKind};
-use thumbup_backends::clock::unix_ms;
 
 use super::connection::{Link, RabbitMq};
-use crate::delivery::brokers::broker::{Hear, MAX_AGE_MS, Outbox, SENT};
+use crate::delivery::brokers::broker::{Hear, SENT};
+use crate::delivery::brokers::outbox::{MAX_AGE_MS, Outbox};
 
 const CHECK_PERIOD: Duration = Duration::from_millis(250);
 
@@ -29,16 +29,15 @@ async fn connect(broker: &RabbitMq, fleet: &str, purpose: &str) -> anyhow::Resul
 pub(super) async fn announce(
     broker: &RabbitMq,
     fleet: &str,
-    queued: &Outbox,
+    outbox: &Outbox,
 ) -> anyhow::Result<()> {
     let link = broker.within_timeout(connect(broker, fleet, "announcements")).await?;
-    let (channel, mut queued) = (&link.channel, queued.lock().await);
+    let channel = &link.channel;
     loop {
         // A broker that has restarted is noticed here, and not by losing the next announcement.
-        let next = tokio::time::timeout(CHECK_PERIOD, queued.recv()).await;
+        let next = tokio::time::timeout(CHECK_PERIOD, outbox.take(1)).await;
         anyhow::ensure!(channel.status().connected(), "the connection to the broker was lost");
-        if let Ok(Some((sent_ms, message))) = next
-            && unix_ms() - sent_ms < MAX_AGE_MS
+        if let Some((sent_ms, message)) = next.unwrap_or_default().pop()
             && !link.is_blocked()
         {
             let (exchange, body) = (exchange(broker, fleet), message.as_bytes());

@@ -36,7 +36,8 @@ pub(crate) struct RocketMq {
     clients: OnceCell<Clients>,
 }
 
-/// They connect when they are used, and again after a failure.
+/// They connect when they are used, and again after a failure. After five failed connections to a
+/// server, the library leaves it alone for 30 s.
 pub(super) struct Clients {
     pub(super) producer: DefaultMQProducer,
     pub(super) consumer: DefaultMQPullConsumer,

@@ -17,14 +17,14 @@ use thumbup_backends::throttled_warning::ThrottledWarning;
 use super::client::{Clients, REQUEST_MS, RocketMq, describe};
 use crate::delivery::brokers::broker::{Hear, SENT, Take, keep_connected};
 
-const PULLED: i32 = 32;
+const MESSAGES_PER_PULL: i32 = 32;
 const ROUTE_PERIOD: Duration = Duration::from_secs(15);
 const COMMIT_PERIOD: Duration = Duration::from_secs(1);
 const QUERY_NOT_FOUND: i32 = 22;
 
 pub(super) async fn listen(broker: &RocketMq, fleet: &str, hear: Hear<'_>) -> anyhow::Result<()> {
     static FAILING: ThrottledWarning = ThrottledWarning::new("cannot hear the other hosts");
-    let follow = async |reader: Reader<'_>| {
+    let follow = async |reader: QueueReader<'_>| {
         let end = reader.clients.consumer.max_offset(&reader.queue).await;
         let mut offset = end.map_err(|error| reader.explain(&error))?;
         loop {
@@ -43,7 +43,7 @@ pub(super) async fn listen(broker: &RocketMq, fleet: &str, hear: Hear<'_>) -> an
 
 pub(super) async fn follow_edits(broker: &RocketMq, take: Take<'_>) -> anyhow::Result<()> {
     static FAILING: ThrottledWarning = ThrottledWarning::new("cannot follow a queue of edits");
-    let follow = async |reader: Reader<'_>| {
+    let follow = async |reader: QueueReader<'_>| {
         let mut offset = reader.committed().await.map_err(|error| reader.explain(&error))?;
         let mut commit = (offset, Instant::now());
         loop {
@@ -66,12 +66,14 @@ async fn on_each_queue<'a, F: Future<Output = anyhow::Result<()>>>(
     broker: &'a RocketMq,
     topic: &str,
     failing: &ThrottledWarning,
-    follow: impl Fn(Reader<'a>) -> F,
+    follow: impl Fn(QueueReader<'a>) -> F,
 ) -> anyhow::Result<()> {
     let (queues, clients) = (broker.queues(topic, false).await?, broker.clients().await?);
     let follow = &follow;
     let all = join_all(Vec::from_iter(queues.iter().map(|queue| {
-        keep_connected(failing, move || follow(Reader { broker, clients, queue: queue.clone() }))
+        keep_connected(failing, move || {
+            follow(QueueReader { broker, clients, queue: queue.clone() })
+        })
     })));
     let change = async {
         tokio::time::sleep(ROUTE_PERIOD).await;
@@ -90,17 +92,20 @@ fn messages(pulled: &PullResult) -> &[MessageExt] {
     pulled.msg_found_list().unwrap_or_default()
 }
 
-struct Reader<'a> {
+struct QueueReader<'a> {
     broker: &'a RocketMq,
     clients: &'a Clients,
     queue: MessageQueue,
 }
 
-impl Reader<'_> {
+impl QueueReader<'_> {
     /// An offset that the queue does not have gives no messages, and the nearest that it has.
     async fn pull(&self, tag: &str, offset: i64) -> anyhow::Result<PullResult> {
-        let pulled =
-            self.clients.consumer.pull_block_if_not_found(&self.queue, tag, offset, PULLED).await;
+        let pulled = self
+            .clients
+            .consumer
+            .pull_block_if_not_found(&self.queue, tag, offset, MESSAGES_PER_PULL)
+            .await;
         pulled.map_err(|error| self.explain(&error))
     }
 
@@ -130,6 +135,8 @@ impl Reader<'_> {
         self.clients.instance.update_consumer_offset(&master, request, REQUEST_MS).await
     }
 
+    /// Asks the name servers each time, since a cached route may name the replica that stood in for a
+    /// master. Commits are a second apart, and stop when the edits do.
     async fn master(&self) -> ClientResult<String> {
         let (instance, name) = (&self.clients.instance, self.queue.broker_name());
         instance.refresh_topic_route(self.queue.topic()).await;

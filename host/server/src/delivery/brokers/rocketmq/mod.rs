@@ -11,7 +11,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 pub(super) use self::client::RocketMq;
-use super::broker::{Broker, Hear, Outbox, Session, Take};
+use super::broker::{Broker, Hear, Session, Take};
+use super::outbox::Outbox;
 use crate::delivery::events::{self, Feed};
 
 impl Broker for RocketMq {

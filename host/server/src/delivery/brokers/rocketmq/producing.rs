@@ -8,12 +8,12 @@ use itertools::Itertools;
 use rocketmq_client_rust::SendStatus;
 use rocketmq_model::common::message::message_queue::MessageQueue;
 use rocketmq_model::common::message::message_single::Message;
-use thumbup_backends::clock::unix_ms;
 use thumbup_store::Event;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::client::{RocketMq, describe};
-use crate::delivery::brokers::broker::{MAX_AGE_MS, Outbox, SENT};
+use crate::delivery::brokers::broker::SENT;
+use crate::delivery::brokers::outbox::Outbox;
 use crate::delivery::brokers::routing_key::routing_key;
 use crate::delivery::events::cloud_event::{CloudEvent, Source};
 use crate::delivery::events::{Failure, Transport};
@@ -48,6 +48,8 @@ impl Transport for Sink {
 
     async fn send(&mut self, events: &[Event], source: &Source) -> Result<usize, Failure> {
         let events = &events[..events.len().min(MAX_BATCH)];
+        // A user's events, such as an erasure, go to the first queue. So only a topic with one queue
+        // orders them against reactions.
         let batches = events.iter().into_group_map_by(|event| {
             let hash = event.what.target().map_or(0, |it| xxh3_64(it.to_string().as_bytes()));
             &self.queues[(hash % self.queues.len() as u64) as usize]
@@ -74,22 +76,18 @@ pub(super) async fn announce(
     fleet: &str,
     outbox: &Outbox,
 ) -> anyhow::Result<()> {
-    let (topic, mut outbox, mut queued) = (broker.topic("caches"), outbox.lock().await, Vec::new());
+    let topic = broker.topic("caches");
     let queues = broker.queues(&topic, true).await?;
     // One queue keeps this host's announcements in order.
     let queue = fastrand::choice(&queues).expect("there is one");
-    while outbox.recv_many(&mut queued, MAX_BATCH).await > 0 {
-        let fresh = queued.drain(..).filter(|(sent_ms, _)| unix_ms() - sent_ms < MAX_AGE_MS);
-        let messages = fresh.map(|(sent_ms, body)| {
+    loop {
+        let messages = outbox.take(MAX_BATCH).await.into_iter().map(|(sent_ms, body)| {
             let message = Message::builder().topic(topic.as_str()).tags(fleet).body(body);
             message.raw_property(SENT, sent_ms.to_string())?.build()
         });
         let messages: Vec<Message> = messages.try_collect()?;
-        if !messages.is_empty() {
-            send(broker, queue, messages).await?;
-        }
+        send(broker, queue, messages).await?;
     }
-    Ok(())
 }
 
 async fn send(broker: &RocketMq, queue: &MessageQueue, batch: Vec<Message>) -> anyhow::Result<()> {
