@@ -12,7 +12,7 @@ use thumbup_backends::error::{Error, Result};
 use thumbup_backends::journal::{Flusher, KnownCursors, Streams};
 use thumbup_store::{About, Change, Extent, Position, Question, Target, User};
 
-pub(crate) use self::requests::Answer;
+pub(crate) use self::requests::PriorKinds;
 use self::requests::{Reply, Request};
 use crate::gate::Gate;
 use crate::observe::metrics::METRICS;
@@ -51,11 +51,11 @@ impl Journal {
     }
 
     /// Returns what the user had before.
-    pub(crate) async fn set(&self, change: &Change) -> Result<Answer> {
+    pub(crate) async fn set(&self, change: &Change) -> Result<PriorKinds> {
         Ok(self.serve(&change.user, std::slice::from_ref(&change.target), Some(change)).await?[0])
     }
 
-    pub(crate) async fn kinds(&self, user: &User, targets: &[Target]) -> Result<Vec<Answer>> {
+    pub(crate) async fn kinds(&self, user: &User, targets: &[Target]) -> Result<Vec<PriorKinds>> {
         if !self.breaker.allows() {
             return Err(Error::redis("it failed a moment ago"));
         }
@@ -75,11 +75,11 @@ impl Journal {
     }
 
     /// Returns once the database has all that is in the journal now.
-    pub(crate) async fn flushed(&self, patience: Duration) -> Result<()> {
+    pub(crate) async fn flushed(&self, max_wait: Duration) -> Result<()> {
         let pages = self.streams.read_all().await.into_iter().enumerate();
         let waits =
             pages.map(async |(partition, page)| self.cursors.reach(partition, page?.tail).await);
-        tokio::time::timeout(patience, try_join_all(waits)).await.unwrap_or(Err(LATE)).map(drop)
+        tokio::time::timeout(max_wait, try_join_all(waits)).await.unwrap_or(Err(LATE)).map(drop)
     }
 
     /// Returns once every change of the user's that is in the journal now has been flushed and trimmed.
@@ -102,7 +102,7 @@ impl Journal {
         user: &User,
         targets: &[Target],
         change: Option<&Change>,
-    ) -> Result<Vec<Answer>> {
+    ) -> Result<Vec<PriorKinds>> {
         if let Some(refusal) = self.cursors.refusal.get() {
             return Err(refusal.clone());
         }

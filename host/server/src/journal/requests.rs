@@ -36,14 +36,14 @@ pub(super) struct Lease {
 
 /// What the journal had of a user and a target, before the request.
 #[derive(Clone, Copy)]
-pub(crate) struct Answer {
+pub(crate) struct PriorKinds {
     pub(crate) kinds: Kinds,
     /// The user changed this so recently that cached counts may not show it.
     pub(crate) is_recent: bool,
 }
 
 pub(super) enum Reply {
-    Answers(Vec<Answer>),
+    Answers(Vec<PriorKinds>),
     Load(Lease),
     Full,
     /// The version of the bans and locks that the journal requires.
@@ -77,7 +77,7 @@ impl Reply {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let answer = |state: &str| {
             let kinds = Kinds::parse(state.trim_end_matches('~'))?;
-            Some(Answer { kinds, is_recent: state.ends_with('~') })
+            Some(PriorKinds { kinds, is_recent: state.ends_with('~') })
         };
         Some(match (text, text.strip_prefix('=')) {
             (_, Some(states)) => {

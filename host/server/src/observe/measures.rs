@@ -9,7 +9,7 @@ use thumbup_core::{Config, TopK};
 use super::recall::Recall;
 
 pub(super) const WINDOW: Duration = Duration::from_secs(1);
-/// How many keys lead by each rate.
+/// How many keys lead by each rate. The fleet's rates are sums of those, so lower keys are undercounted.
 pub(super) const RANKED_KEYS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

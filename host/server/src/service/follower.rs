@@ -41,7 +41,7 @@ impl Follower {
         static FAILING: ThrottledWarning = ThrottledWarning::new("cannot follow the change log");
         tasks::service("follower", async move {
             let (grown, mut expired) = (Notify::new(), Instant::now());
-            let listen = self.tiers.announcer.listen(|news| match news {
+            let listen = self.tiers.announcer.listen(|announcement| match announcement {
                 Announcement::Counts(all) => {
                     let all =
                         all.into_iter().map(|(target, counts)| (target, Counts::parse(&counts)));

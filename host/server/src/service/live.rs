@@ -27,7 +27,7 @@ use crate::tiers::Tiers;
 const PAUSE: Duration = Duration::from_millis(250);
 /// So many targets are read in every round: those that have moved lately, and then those with the most viewers.
 const MAX_EAGER: usize = 500;
-const LATELY_ROUNDS: u64 = 40;
+const RECENT_ROUNDS: u64 = 40;
 /// The others are looked at once in so many rounds, and in this host's memory first.
 const LAZY_ROUNDS: u64 = 4;
 const MAX_TARGETS: usize = 50_000;
@@ -155,7 +155,7 @@ impl Live {
         if eager < all.len() {
             all.select_nth_unstable_by_key(eager, |(_, Watched { event, moved, .. })| {
                 Reverse((
-                    moved.is_some_and(|at| *round - at < LATELY_ROUNDS),
+                    moved.is_some_and(|at| *round - at < RECENT_ROUNDS),
                     event.receiver_count(),
                 ))
             });

@@ -214,14 +214,14 @@ impl Reader {
         &self,
         user: &User,
         asked: Vec<(Target, Kinds)>,
-        patience: Duration,
+        max_wait: Duration,
     ) -> Option<Vec<Option<Counts>>> {
         let (targets, kinds): (Vec<_>, Vec<_>) = asked.into_iter().unzip();
         if targets.is_empty() {
             return Some(Vec::new());
         }
         let stored =
-            tokio::time::timeout(patience, self.stored(user, &targets)).await.ok()?.ok()?;
+            tokio::time::timeout(max_wait, self.stored(user, &targets)).await.ok()?.ok()?;
         let each =
             stored.into_iter().zip(kinds).map(|(Own { kinds: before, mut counts }, after)| {
                 counts.iter_mut().for_each(|counts| counts.shift(before, after));
@@ -256,13 +256,8 @@ impl Reader {
         type_name: Option<&str>,
         span: Span,
     ) -> Result<Page<Reaction, Bookmark>> {
-        Ok(self
-            .tiers
-            .loads
-            .acquire(Demand::Cold)
-            .await?
-            .page_of_user(user, type_name, span)
-            .await?)
+        let store = self.tiers.loads.acquire(Demand::Cold).await?;
+        Ok(store.page_of_user(user, type_name, span).await?)
     }
 }
 

@@ -111,10 +111,10 @@ impl Writer {
         self.flushed_within(journal::DEADLINE).await
     }
 
-    pub(super) async fn flushed_within(&self, patience: Duration) -> Result<()> {
+    pub(super) async fn flushed_within(&self, max_wait: Duration) -> Result<()> {
         match &self.path {
             Path::Database(_) => Ok(()),
-            Path::Journal(journal) => journal.flushed(patience).await,
+            Path::Journal(journal) => journal.flushed(max_wait).await,
         }
     }
 

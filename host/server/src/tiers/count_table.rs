@@ -12,7 +12,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use thumbup_store::{Counts, Target};
 
-/// With four entries in each, 18 MB.
+/// With four entries in each, 260,000 targets in 18 MB.
 const BUCKETS: usize = 1 << 16;
 const WAYS: usize = 4;
 /// Larger entries would take more memory than the table itself.

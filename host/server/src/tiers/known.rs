@@ -21,6 +21,7 @@ use thumbup_store::{Among, Store, Target};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::Instant;
 
+/// That takes about 2 bytes an id.
 const FALSE_POSITIVES: f64 = 0.001;
 const MIN_ROOM: usize = 100_000;
 const PAGE: usize = 10_000;

@@ -5,6 +5,7 @@ mod count_table;
 mod known;
 pub(crate) mod l1;
 pub(crate) mod lanes;
+mod leases;
 mod load;
 pub(crate) mod load_limiter;
 mod pages;

@@ -18,12 +18,8 @@ impl Tiers {
         let ids = if highest == i64::MAX {
             self.newest.call(()).await?
         } else {
-            self.loads
-                .acquire(Demand::Cold)
-                .await?
-                .post_ids_down_from(highest, limit + 1)
-                .await?
-                .into()
+            let store = self.loads.acquire(Demand::Cold).await?;
+            store.post_ids_down_from(highest, limit + 1).await?.into()
         };
         let shown = &ids[..limit.min(ids.len())];
         shown.iter().for_each(|&id| self.known.discover(&id.into()));

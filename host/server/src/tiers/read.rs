@@ -24,8 +24,9 @@ use crate::tiers::tier::Tier;
 use crate::tiers::view::{Value, View};
 
 /// How long a reader waits for a load when it could have an old value instead.
-const PATIENCE: Duration = Duration::from_millis(400);
+const STALE_FALLBACK_WAIT: Duration = Duration::from_millis(400);
 const WARM_PAGE: usize = 100;
+/// A target that is read in a feed asks whether it is hot about once in so many reads.
 const FEEDS_PER_CHECK: u8 = 8;
 
 /// The loads that one request has to start. They go to the back ends together.
@@ -253,9 +254,9 @@ fn loaded(found: Presence<Arc<View>>, tier: Tier) -> Loaded {
 
 async fn wait(turn: Turn, miss: Miss) -> Loaded {
     let outcome = match miss.stale {
-        Some(_) => {
-            timeout(PATIENCE, turn.outcome()).await.unwrap_or(Err(Error::Busy("a load is slow")))
-        }
+        Some(_) => timeout(STALE_FALLBACK_WAIT, turn.outcome())
+            .await
+            .unwrap_or(Err(Error::Busy("a load is slow"))),
         None => turn.outcome().await,
     };
     match outcome {

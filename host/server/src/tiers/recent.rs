@@ -38,10 +38,7 @@ impl Tiers {
         asked.iter().try_for_each(|target| self.store.reach(target))?;
         let (slots, lease) = (asked.iter().map(|it| Slot::Recent(it.clone())), fastrand::u64(..));
         let slots = slots.collect_vec();
-        let lookups = match &self.l2 {
-            Some(l2) => l2.read(&slots, lease).await,
-            None => slots.iter().map(|_| Lookup::Unavailable).collect(),
-        };
+        let lookups = self.read_l2(&slots, lease).await;
         let cached = asked.iter().zip(&lookups).map(|(target, lookup)| match lookup {
             Lookup::Hit(Presence::Live(text)) => decode(target, text),
             _ => None,

@@ -8,6 +8,7 @@ use thumbup_store::{Readers, Type};
 use crate::observe::key::Key;
 
 /// The API key sees everything. The view key sees the names that an anonymous caller can list.
+/// It also sees the map of buckets, so a viewer who sends requests can tell which bucket a key falls in.
 pub(crate) struct Audience {
     /// Those whose targets it may be shown.
     pub(crate) types: Vec<Arc<Type>>,

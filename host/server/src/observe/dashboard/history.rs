@@ -24,7 +24,7 @@ const CHANGES: usize = 3;
 
 /// A key with its rates.
 #[derive(Clone)]
-pub(super) struct Busy {
+pub(super) struct BusyKey {
     pub(super) key: Arc<str>,
     pub(super) rates: Rates,
     pub(super) cached: bool,
@@ -35,7 +35,7 @@ pub(super) struct Busy {
 pub(super) struct Second {
     pub(super) vitals: Vitals,
     pub(super) total: Rates,
-    pub(super) keys: Vec<Busy>,
+    pub(super) keys: Vec<BusyKey>,
     /// How far down each ranking is complete.
     pub(super) depth: usize,
 }
@@ -175,21 +175,24 @@ impl Second {
                 (*rates, *cached) = (rates.plus(hot.rates), *cached || hot.cached);
             }
         }
-        let keys =
-            keys.into_iter().map(|(key, (rates, cached))| Busy { key: share(key), rates, cached });
+        let keys = keys.into_iter().map(|(key, (rates, cached))| BusyKey {
+            key: share(key),
+            rates,
+            cached,
+        });
         Self { vitals, total, keys: keys.collect(), depth: KEYS }
     }
 
     /// `seconds` runs back in time.
     fn mean(seconds: &[&Self]) -> Self {
         let part = |rates: Rates| rates.over(seconds.len() as f64);
-        let mut keys = HashMap::<&str, Busy>::new();
+        let mut keys = HashMap::<&str, BusyKey>::new();
         for busy in seconds.iter().flat_map(|second| &second.keys) {
-            let none = || Busy { rates: Rates::default(), ..busy.clone() };
+            let none = || BusyKey { rates: Rates::default(), ..busy.clone() };
             let sum = keys.entry(&busy.key).or_insert_with(none);
             sum.rates = sum.rates.plus(busy.rates);
         }
-        let keys = keys.into_values().map(|busy| Busy { rates: part(busy.rates), ..busy });
+        let keys = keys.into_values().map(|busy| BusyKey { rates: part(busy.rates), ..busy });
         let total = part(seconds.iter().map(|it| it.total).fold(Rates::default(), Rates::plus));
         let mut mean =
             Self { vitals: seconds[0].vitals.clone(), total, keys: keys.collect(), depth: KEYS };
@@ -199,7 +202,7 @@ impl Second {
 
     /// Busiest first. Only the first [`depth`](Self::depth) have no gap between them, unless they are
     /// of one type.
-    pub(super) fn leaders(&self, by: Measure) -> Vec<&Busy> {
+    pub(super) fn leaders(&self, by: Measure) -> Vec<&BusyKey> {
         leaders(self.keys.iter(), self.depth, |&busy| (busy.rates.of(by), &*busy.key))
     }
 

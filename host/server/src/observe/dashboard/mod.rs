@@ -5,6 +5,7 @@ mod audience;
 mod history;
 pub(crate) mod map;
 mod overview;
+mod rows;
 mod titles;
 
 use std::sync::{Arc, OnceLock};

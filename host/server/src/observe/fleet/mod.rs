@@ -2,6 +2,7 @@
 //! starts should load.
 
 mod leaders;
+mod meter;
 mod reports;
 mod rules;
 mod sharing;
@@ -22,11 +23,12 @@ use thumbup_store::Store;
 use tokio::sync::{Mutex, watch};
 
 pub(crate) use self::leaders::leaders;
+use self::meter::Meter;
 pub(crate) use self::reports::{HotKey, Report};
 use self::reports::{LIVE, Reports};
 pub(crate) use self::rules::{ActiveRule, MAX_RULES, Rules};
+use self::vitals::Heartbeat;
 pub(crate) use self::vitals::Vitals;
-use self::vitals::{Heartbeat, Meter};
 use crate::observe::erased::Erased;
 use crate::observe::hot_keys::HotKeys;
 use crate::observe::key::Key;
@@ -38,7 +40,7 @@ const SHARED_FOR: Duration = Duration::from_millis(500);
 const TITLE_CHARS: usize = 120;
 
 /// Other hosts' reports, and when they were read.
-type Heard = Option<(Instant, Arc<[Report]>)>;
+type PeerReports = Option<(Instant, Arc<[Report]>)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
@@ -61,10 +63,10 @@ pub(crate) struct Fleet {
     pub(crate) rules: Arc<Rules>,
     reports: Option<Reports>,
     /// The other hosts' whole reports, which all who ask share for a moment.
-    others: Mutex<Heard>,
+    others: Mutex<PeerReports>,
     /// The same for the detectors of all hosts, merged.
     merged: Mutex<Option<(Instant, Arc<TopK>)>>,
-    peers: parking_lot::Mutex<Heard>,
+    peers: parking_lot::Mutex<PeerReports>,
     watched_until_ms: AtomicU64,
     latest: watch::Sender<Arc<Report>>,
     redis: Heartbeat,

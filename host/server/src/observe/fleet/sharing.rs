@@ -13,13 +13,14 @@ use thumbup_store::Target;
 use tokio::sync::watch;
 
 use super::leaders::leaders;
+use super::meter::Meter;
 use super::reports::{LIVE, Report, Reports};
-use super::vitals::Meter;
 use super::{Fleet, HotKey};
 use crate::observe::key::Key;
 use crate::observe::measures::{Measure, RANKED_KEYS};
 
 /// How many keys a host reports for each measure in the brief that every other host reads every second.
+/// So the history of a fleet that nobody was watching has too low rates for the less busy keys.
 const BRIEF_KEYS: usize = 5;
 const REPORTED_TARGETS: usize = 1_000;
 const WATCHED_MS: u64 = 5_000;
