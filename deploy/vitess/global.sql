@@ -1,4 +1,6 @@
 -- The unsharded keyspace: the set-up, types, jobs, bans, logins and the feed of events.
+-- Hosts are not ready while it is down.
+-- host/store/src/engines/mod.rs says what each table holds.
 
 CREATE TABLE `user` (
   id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,

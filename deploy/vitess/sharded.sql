@@ -1,5 +1,19 @@
 -- The sharded keyspace. A target's rows in all of these tables are on one shard.
 -- Hosts make the row ids, so no table needs a sequence.
+-- Other programs may add and edit posts, but must leave reactions to ThumbUp.
+--
+-- Keep the limits of Vitess at their defaults or higher. There can be up to 256 shards.
+-- Hosts need no restart for a Reshard, and can answer 503 while it switches the traffic.
+--
+-- What each kind of work costs:
+--   A like: one transaction on the shard of its target. A batch is one for each shard that it touches.
+--   A feed: one lookup for each target, and one for each pair of user and target.
+--   A list of posts, or of the reactions of a user: one page from every shard.
+--   An erasure, a ban or a merge of users: steps of 250 reactions, each of which asks every shard.
+--   Trending: 256 summaries of 16 targets for each of about 120 spans of time.
+--   A lock, a change of a type, and the start and end of those jobs: likes wait for an update of 256 rows.
+--   Removing a kind, or making a type exclusive: a scan of all reactions while likes go on, and then
+--   one of the newest while they wait.
 
 CREATE TABLE blog (
   id BIGINT NOT NULL PRIMARY KEY,

@@ -12,6 +12,7 @@ const WIDTHS: [i64; 6] = [5, 30, 180, 900, 5_400, 21_600];
 const REACH: i64 = 120;
 /// How far hosts' clocks may differ.
 pub(crate) const SKEW_SECONDS: i64 = 60;
+pub(crate) const SKEW_MS: i64 = SKEW_SECONDS * 1_000;
 /// A reaction that is dated further ahead is never ranked.
 const MAX_AHEAD_SECONDS: i64 = 86_400;
 

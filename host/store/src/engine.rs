@@ -174,7 +174,8 @@ pub(crate) struct Catalog {
     /// What makes each format of the one before. A released one never changes. They run in one
     /// transaction, and where DDL commits by itself they must be safe to run again after a crash.
     pub(crate) migrations: [&'static str; FORMAT],
-    /// The views for applications, each a name and its query, unless a migration makes them.
+    /// The views for applications, each a name and its query, unless a migration makes them. Their names
+    /// and columns are promised. They show what is committed, whoever a type lets read it.
     pub(crate) views: &'static [(&'static str, &'static str)],
     /// What an account needs to run the migrations, beside a host's own rights.
     pub(crate) migration_rights: &'static str,

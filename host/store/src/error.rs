@@ -101,14 +101,20 @@ impl From<Refusal> for Error {
     }
 }
 
-/// What an operator has to mend.
+/// What an operator has to mend. Until then a host is not ready, and a new one does not start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// Point `--database` at the primary.
     ReadOnly,
+    /// Grant the right, or unlock the account.
     Rights,
+    /// Put the table or column back. A column that is added to `thumb` needs a default.
     Schema,
+    /// Make room, or widen `thumb.id` if its numbers have run out.
     Full,
+    /// Set `binlog_format` to `ROW` or `MIXED`.
     StatementLog,
+    /// Restore a backup.
     Damaged,
 }
 

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use xxhash_rust::xxh64::xxh64;
 
-use crate::buckets::SKEW_SECONDS;
+use crate::buckets::SKEW_MS;
 use crate::error::{Error, Result};
 use crate::model::now_unix_ms;
 use crate::names::Target;
@@ -29,7 +29,7 @@ pub(crate) fn first_serial() -> i64 {
 
 /// Below any row id that a host gives from now on.
 pub(crate) fn lowest_new_row_id() -> i64 {
-    (now_unix_ms() - SKEW_SECONDS * 1_000) << RANDOM_BITS << u8::BITS
+    (now_unix_ms() - SKEW_MS) << RANDOM_BITS << u8::BITS
 }
 
 /// The first byte of a keyspace id. No shard begins inside a slot, so its rows are always together.

@@ -76,6 +76,10 @@ impl Store {
         }
     }
 
+    fn reach_each<'a>(&self, mut targets: impl Iterator<Item = &'a Target>) -> Result<()> {
+        targets.try_for_each(|target| self.reach(target))
+    }
+
     /// Gives the work up as soon as one of its targets' shards is found to be down, since others wait behind it.
     pub(crate) async fn while_reached<'a, T>(
         &self,
@@ -85,7 +89,7 @@ impl Store {
         let Some(shards) = self.engine().shards() else { return work.await };
         let lost = async {
             loop {
-                targets.clone().try_for_each(|target| self.reach(target))?;
+                self.reach_each(targets.clone())?;
                 shards.polled().await;
             }
         };
@@ -116,7 +120,7 @@ impl Store {
 
     /// For a question to the shards of these targets.
     pub(crate) async fn reader_of(&self, targets: &[Target]) -> Result<Session> {
-        targets.iter().try_for_each(|target| self.reach(target))?;
+        self.reach_each(targets.iter())?;
         self.reader().await
     }
 

@@ -56,7 +56,10 @@ impl Server {
         Ok(Connection { driver, opened })
     }
 
-    pub(super) fn see_through(&self, statement: impl Future<Output = ()> + Send + 'static) {
+    pub(super) fn finish_in_background(
+        &self,
+        statement: impl Future<Output = ()> + Send + 'static,
+    ) {
         let mut abandoned = self.abandoned.lock();
         while abandoned.try_join_next().is_some() {}
         abandoned.spawn(statement);

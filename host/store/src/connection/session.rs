@@ -75,6 +75,11 @@ impl Session {
         self.pool.server.engine.shards()
     }
 
+    /// Fails at once if any shard did not answer a moment ago.
+    pub(crate) fn reach_all(&self) -> Result<()> {
+        self.shards().map_or(Ok(()), Shards::reach_all)
+    }
+
     /// Another of the same pool, outside this one's transaction.
     pub(crate) fn another(&self) -> impl Future<Output = Result<Self>> + use<> {
         let (pool, permit) = (self.pool.clone(), self.permit.clone());
@@ -127,6 +132,11 @@ impl Session {
 
     pub(crate) async fn rows(&mut self, sql: &str) -> Result<Vec<Row>> {
         Ok(self.run(sql, Vec::new()).await?.rows)
+    }
+
+    /// Whether the query gives any row.
+    pub(crate) async fn exists(&mut self, sql: &str, params: Vec<Value>) -> Result<bool> {
+        Ok(!self.run(sql, params).await?.rows.is_empty())
     }
 
     /// Returns the number of rows changed.
@@ -211,7 +221,7 @@ impl Drop for Session {
         if let Some(mut statement) = self.running.take() {
             let (pool, slot, permit) = (self.pool.clone(), self.slot.take(), self.permit.take());
             let has_timed_out = self.has_timed_out;
-            self.pool.server.see_through(async move {
+            self.pool.server.finish_in_background(async move {
                 let finished = statement.finish().await;
                 report(permit.as_deref().filter(|_| !has_timed_out), finished.as_ref());
                 match finished {

@@ -104,7 +104,7 @@ async fn while_committing(server: &Server) {
 /// On a new connection, since the pool may have none left.
 async fn has_rows(server: &Server, query: &str) -> bool {
     let Ok(Connection { driver, .. }) = server.connect().await else { return false };
-    let reply = timeout(CANCEL_TIMEOUT, driver.run([Sql::new(query, Vec::new())].into())).await;
+    let reply = timeout(CANCEL_TIMEOUT, driver.run([Sql::plain(query)].into())).await;
     matches!(reply, Ok((_, Ok(output))) if !output.rows.is_empty())
 }
 

@@ -10,6 +10,8 @@ use crate::engine::{self, BY_USER_AND_TYPE, Dialect, placeholders};
 use crate::model::Table;
 use crate::row::{Sql, Value};
 use crate::store::MAX_LIST;
+use crate::tables::counters::Counter;
+use crate::tables::jobs::ERASE;
 
 pub(super) struct Portable {
     pub(super) dialect: &'static Dialect,
@@ -85,8 +87,9 @@ impl Portable {
             "SELECT {SETUP},ack,deployment,redisName,switches FROM thumbup_setup WHERE id = 1"
         );
         let erasures = format!(
-            "SELECT {ERASURE},id,startedMs FROM thumbup_job WHERE kind = 0 AND startedMs >= {since_ms} \
-             UNION ALL SELECT {RESTRICTIONS},NULL,used FROM thumbup_counter WHERE id = 8"
+            "SELECT {ERASURE},id,startedMs FROM thumbup_job WHERE kind = {ERASE} AND startedMs >= {since_ms} \
+             UNION ALL SELECT {RESTRICTIONS},NULL,used FROM thumbup_counter WHERE id = {}",
+            Counter::Restrictions as u8
         );
         let mut script =
             vec![Sql::plain(lock_setup(&setup, engine::Lock::Shared)), Sql::plain(erasures)];

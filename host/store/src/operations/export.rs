@@ -231,7 +231,7 @@ impl Snapshot {
             let sql = format!("{from} WHERE target IN ({ids}) LIMIT {}", ROWS_PER_PAGE + 1);
             let rows = self.0.rows(&sql).await?;
             if rows.len() <= ROWS_PER_PAGE {
-                return give(of, targets, reaction_rows(rows)?, take);
+                return emit_sorted(of, targets, reaction_rows(rows)?, take);
             }
         }
         for target in targets {
@@ -249,7 +249,7 @@ impl Snapshot {
                     rows.retain(|row| row.user != cut);
                 }
                 let next = rows.last().filter(|_| is_full).map(|row| row.user.clone());
-                give(of, std::slice::from_ref(target), rows, take)?;
+                emit_sorted(of, std::slice::from_ref(target), rows, take)?;
                 let Some(next) = next else { break };
                 last = next;
             }
@@ -275,7 +275,7 @@ fn reaction_rows(rows: Vec<Row>) -> Result<Vec<ReactionRow>> {
 }
 
 /// In the order of `targets`, then by the bytes of the user's id, then in the declared order of kinds.
-fn give<E>(
+fn emit_sorted<E>(
     (of, table): (&Type, Table),
     targets: &[(Target, TargetRow)],
     rows: Vec<ReactionRow>,

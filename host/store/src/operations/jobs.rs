@@ -56,7 +56,7 @@ impl Job {
 impl Store {
     pub async fn has_job(&self, id: &str) -> Result<bool> {
         let sql = format!("SELECT 1 FROM thumbup_job WHERE id = ? AND doneMs > {}", now_unix_ms());
-        Ok(!self.reader().await?.run(&sql, vec![id.into()]).await?.rows.is_empty())
+        self.reader().await?.exists(&sql, vec![id.into()]).await
     }
 
     /// Takes the job with this id, or else the one that has waited longest for its turn, if it is due.

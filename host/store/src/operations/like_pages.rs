@@ -1,6 +1,6 @@
 //! The rows of `thumb` for a post or a user, the newest first, read from an index in that order.
 
-use super::page_cursor::{self, Cursor};
+use super::page_cursor::{self, PageCursor};
 use crate::connection::Session;
 use crate::engine::{BY_POST_AND_TIME, BY_USER_AND_TIME};
 use crate::error::Result;
@@ -99,14 +99,14 @@ async fn ranges(
         return Ok(vec![(String::new(), None)]);
     }
     let (time, id) = match page_cursor::decode(cursor) {
-        Cursor::Packed { time, low_bits } => {
+        PageCursor::Packed { time, low_bits } => {
             let last = format!("SELECT id FROM {list} AND createTime = ? ORDER BY id DESC LIMIT 1");
             let last = session.run(&last, vec![time.as_str().into()]).await?.rows.pop();
             let near = last.map_or(Ok(0), |row| row.integer(0))?;
             (time, page_cursor::row_id(low_bits, near))
         }
-        Cursor::Inexact { from, .. } if let Some(id) = exact_id => (from, id),
-        Cursor::Inexact { from, until, low_bits } => {
+        PageCursor::Inexact { from, .. } if let Some(id) = exact_id => (from, id),
+        PageCursor::Inexact { from, until, low_bits } => {
             let sql = format!(
                 "SELECT {}, id FROM {list} AND createTime >= ? AND createTime < ? \
                  AND (id & {}) = {low_bits} ORDER BY createTime DESC, id DESC LIMIT 1",
@@ -121,7 +121,7 @@ async fn ranges(
             }
         }
         // If that like has been taken back, the one before it tells the time.
-        Cursor::Row(id) => {
+        PageCursor::Row(id) => {
             let time = (session.dialect().time_as_text)("createTime");
             let sql = format!("SELECT {time} FROM thumb WHERE id <= {id} ORDER BY id DESC LIMIT 1");
             let Some(mut row) = session.rows(&sql).await?.pop() else { return Ok(Vec::new()) };

@@ -18,6 +18,7 @@ const ROWS_PER_EXPIRY: usize = 5_000;
 /// Far longer than a cache serves counts without calling them stale.
 const REMOVAL_SECONDS: i64 = 15;
 const LOG_MS: i64 = 120_000;
+/// For so long an erasure's digest recognises a repeated request, and voids a late reaction.
 const DONE_JOB_MS: i64 = 7 * 86_400_000;
 
 /// What there is for a host to do.

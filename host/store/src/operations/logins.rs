@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ring::digest;
-
 use crate::engine::placeholders;
 use crate::error::Result;
 use crate::ids::UserId;
-use crate::names::User;
+use crate::names::{User, sha256_half};
 use crate::store::{Store, retry};
 
 /// How many expired logins each new one clears away.
-const SWEPT: usize = 10;
+const EXPIRED_PER_LOGIN: usize = 10;
 const DELETE: &str = "DELETE FROM thumbup_login WHERE hash = ?";
 
 impl Store {
@@ -28,7 +26,8 @@ impl Store {
         let (select, Range { start: now, end }) = ("SELECT hash FROM thumbup_login WHERE", life);
         retry(|| async {
             let mut tx = self.begin().await?;
-            let expired = tx.rows(&format!("{select} expires <= {now} LIMIT {SWEPT}")).await?;
+            let expired =
+                tx.rows(&format!("{select} expires <= {now} LIMIT {EXPIRED_PER_LOGIN}")).await?;
             let own = tx.rows(&format!("{select} userId = {user} ORDER BY expires DESC")).await?;
             for mut row in expired.into_iter().chain(own.into_iter().skip(most - 1)) {
                 tx.run(DELETE, vec![row.text(0).as_str().into()]).await?;
@@ -74,7 +73,7 @@ impl Store {
 /// makes room, and nobody can find a name that shares another's.
 pub fn login_owner(user: &User) -> i64 {
     user.number().map(UserId::get).unwrap_or_else(|| {
-        let hash = digest::digest(&digest::SHA256, user.to_string().as_bytes());
-        i64::from_be_bytes(std::array::from_fn(|index| hash.as_ref()[index])) | i64::MIN
+        let hash = sha256_half(&user.to_string());
+        i64::from_be_bytes(std::array::from_fn(|index| hash[index])) | i64::MIN
     })
 }

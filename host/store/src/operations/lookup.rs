@@ -34,7 +34,7 @@ impl Store {
             let whole = format!(
                 "SELECT userId, {target}, {kind}, {time} FROM {name} r WHERE {target} IN ({ids})"
             );
-            script.extend((!small.is_empty()).then(|| Sql::new(whole, Vec::new())));
+            script.extend((!small.is_empty()).then(|| Sql::plain(whole)));
             let cross =
                 |users| (session.dialect().batches.cross)(&Cross { table, targets: &large, users });
             script.extend(users.chunks(MAX_LIST).filter(|_| !large.is_empty()).map(cross));

@@ -19,7 +19,7 @@ pub(super) const ID_MASK: i64 = (1 << ID_BITS) - 1;
 const SPARSE_IDS: i64 = 1 << 48;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Cursor {
+pub(super) enum PageCursor {
     Packed {
         time: String,
         low_bits: i64,
@@ -46,15 +46,15 @@ pub(super) fn encode(id: i64, time: &str) -> i64 {
     }
 }
 
-pub(super) fn decode(cursor: i64) -> Cursor {
+pub(super) fn decode(cursor: i64) -> PageCursor {
     if cursor < PACKED {
-        return Cursor::Row(cursor);
+        return PageCursor::Row(cursor);
     }
     let (seconds, low_bits) = ((cursor & (INEXACT - 1)) >> ID_BITS, cursor & ID_MASK);
     if cursor & INEXACT == 0 {
-        return Cursor::Packed { time: text(seconds), low_bits };
+        return PageCursor::Packed { time: text(seconds), low_bits };
     }
-    Cursor::Inexact { from: text(seconds), until: text(seconds + 1), low_bits }
+    PageCursor::Inexact { from: text(seconds), until: text(seconds + 1), low_bits }
 }
 
 /// Whether [`encode`] could have made it for this id.
@@ -81,14 +81,15 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..1_000 {
             let (id, when) = (rng.i64(1..SPARSE_IDS), text(rng.i64(0..u32::MAX.into())));
-            let Cursor::Packed { time, low_bits } = decode(encode(id, &when)) else { panic!() };
+            let PageCursor::Packed { time, low_bits } = decode(encode(id, &when)) else { panic!() };
             assert_eq!((time, row_id(low_bits, id + rng.i64(-1 << 27..1 << 27))), (when, id));
         }
         let (from, until) = ("2026-01-02 03:04:05", "2026-01-02 03:04:06");
         for (id, time) in [(7, "2026-01-02 03:04:05.250"), ((1 << 60) + 7, from)] {
-            let inexact = Cursor::Inexact { from: from.into(), until: until.into(), low_bits: 7 };
+            let inexact =
+                PageCursor::Inexact { from: from.into(), until: until.into(), low_bits: 7 };
             assert_eq!(decode(encode(id, time)), inexact);
         }
-        assert_eq!(decode(encode(7, "")), Cursor::Row(7));
+        assert_eq!(decode(encode(7, "")), PageCursor::Row(7));
     }
 }

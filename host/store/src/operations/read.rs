@@ -21,7 +21,7 @@ use crate::store::{MAX_LIST, Store};
 use crate::tables::{batches, targets};
 
 /// A longer range costs more than the pairs of a usual feed.
-const FEW: usize = 24;
+const MAX_USUAL_ROWS: usize = 24;
 /// [`Extent::Whole`] reads no more of one table.
 pub const MAX_WHOLE: usize = 256;
 const MAX_RANGE_ROWS: usize = 4_096;
@@ -86,13 +86,13 @@ impl About {
     }
 
     fn most_rows(&self) -> usize {
-        if self.extent == Extent::Whole { MAX_WHOLE } else { FEW }
+        if self.extent == Extent::Whole { MAX_WHOLE } else { MAX_USUAL_ROWS }
     }
 }
 
 /// How a question's user is looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
+enum Strategy {
     Range,
     Pairs,
     CountedPairs,
@@ -108,13 +108,18 @@ impl Store {
     async fn answers(&self, questions: &[Question]) -> Result<Vec<Answer>> {
         let session = &mut self.reader().await?;
         let mut answers = questions.iter().map(|_| Answer::default()).collect_vec();
-        let mut open = (0..).zip(questions).map(|(index, it)| (index, self.way(it))).collect_vec();
+        let mut open =
+            (0..).zip(questions).map(|(index, it)| (index, self.strategy(it))).collect_vec();
         while !open.is_empty() {
-            let read = statement(open.iter().map(|&(index, way)| (&questions[index], way)));
+            let read =
+                statement(open.iter().map(|&(index, strategy)| (&questions[index], strategy)));
             let found = Found::new(batches::read(session, &read).await?, &read)?;
-            open.retain_mut(|(index, way)| {
-                let answer = self.answer(&questions[*index], *way, &found);
-                answer.map(|answer| answers[*index] = answer).map_err(|next| *way = next).is_err()
+            open.retain_mut(|(index, strategy)| {
+                let answer = self.answer(&questions[*index], *strategy, &found);
+                answer
+                    .map(|answer| answers[*index] = answer)
+                    .map_err(|next| *strategy = next)
+                    .is_err()
             });
         }
         Ok(answers)
@@ -125,44 +130,58 @@ impl Store {
         Ok(self.read(&[Question { counted: targets.into(), about: None }]).await?.remove(0).counts)
     }
 
-    fn way(&self, question: &Question) -> Way {
+    fn strategy(&self, question: &Question) -> Strategy {
         match &question.about {
             // A user's range, and their marks, would have to be looked for on every shard.
             Some(about) if about.extent == Extent::Counted || self.is_sharded() => {
-                Way::CountedPairs
+                Strategy::CountedPairs
             }
             Some(about)
                 if about.tables().any(|table| self.heavy_users.has(about.digest(table))) =>
             {
-                Way::Pairs
+                Strategy::Pairs
             }
-            _ => Way::Range,
+            _ => Strategy::Range,
         }
     }
 
-    /// Or else the way in which to ask again.
-    fn answer(&self, question: &Question, way: Way, found: &Found) -> Result<Answer, Way> {
+    /// Or else the strategy with which to ask again.
+    fn answer(
+        &self,
+        question: &Question,
+        strategy: Strategy,
+        found: &Found,
+    ) -> Result<Answer, Strategy> {
         let counts = question.counted.iter().map(|target| found.counts_of(target)).collect();
         let Some(about @ About { user, targets, extent }) = &question.about else {
             return Ok(Answer { counts, ..Answer::default() });
         };
-        if way != Way::CountedPairs && found.removers.contains(&user.digest()) {
-            return Err(Way::CountedPairs);
+        if strategy != Strategy::CountedPairs && found.removers.contains(&user.digest()) {
+            return Err(Strategy::CountedPairs);
         }
         let rows = found.users.get(user);
-        if way == Way::Range {
+        if strategy == Strategy::Range {
             let ranged = |table| rows.map_or(0, |rows| rows.in_range[table as usize]);
             let long = about.tables().filter(|&table| ranged(table) > about.most_rows());
             long.for_each(|table| self.heavy_users.add(about.digest(table)));
             if about.tables().any(|table| found.is_cut(user, table)) {
-                return Err(if *extent == Extent::Whole { self.way(question) } else { Way::Pairs });
+                return Err(if *extent == Extent::Whole {
+                    self.strategy(question)
+                } else {
+                    Strategy::Pairs
+                });
             }
         }
-        let is_whole = *extent == Extent::Whole && way == Way::Range && self.way(question) == way;
+        let is_whole = *extent == Extent::Whole
+            && strategy == Strategy::Range
+            && self.strategy(question) == strategy;
         let own = |target: &Target| {
             let counted = || Own { kinds: Kinds::NONE, counts: found.counts_of(target).live() };
             let own = rows.and_then(|rows| rows.own.get(target)).cloned();
-            Some((target.clone(), own.or_else(|| (way == Way::CountedPairs).then(counted))?))
+            Some((
+                target.clone(),
+                own.or_else(|| (strategy == Strategy::CountedPairs).then(counted))?,
+            ))
         };
         let own = match rows.filter(|_| is_whole) {
             Some(rows) => rows.own.clone(),
@@ -172,14 +191,14 @@ impl Store {
     }
 }
 
-fn statement<'a>(questions: impl Iterator<Item = (&'a Question, Way)>) -> Read<'a> {
+fn statement<'a>(questions: impl Iterator<Item = (&'a Question, Strategy)>) -> Read<'a> {
     let mut read = Read::default();
     let (mut limit, mut longest) = (0, 0);
-    for (Question { counted, about }, way) in questions {
+    for (Question { counted, about }, strategy) in questions {
         counted.iter().for_each(|target| read.keys.add_target(target));
         let Some(about @ About { user, targets, extent }) = about else { continue };
-        match way {
-            Way::Range => {
+        match strategy {
+            Strategy::Range => {
                 let mask = if *extent == Extent::Whole { Mask::ALL } else { Mask::of(targets) };
                 for table in about.tables() {
                     match user.number().filter(|_| table == Table::Likes) {
@@ -191,8 +210,10 @@ fn statement<'a>(questions: impl Iterator<Item = (&'a Question, Way)>) -> Read<'
             }
             _ => targets.iter().for_each(|target| read.keys.add_pair(user, target)),
         }
-        match way {
-            Way::CountedPairs => targets.iter().for_each(|target| read.keys.add_target(target)),
+        match strategy {
+            Strategy::CountedPairs => {
+                targets.iter().for_each(|target| read.keys.add_target(target))
+            }
             _ => read.removers.extend((*extent == Extent::Usual).then(|| user.digest())),
         }
     }

@@ -48,7 +48,7 @@ impl Party {
             "SELECT 1 FROM thumbup_job WHERE id = ?",
             UserDigest::new(deployment, &user.escaped()),
         );
-        Ok(!tx.run(sql, vec![digest.0.as_str().into()]).await?.rows.is_empty()
+        Ok(tx.exists(sql, vec![digest.0.as_str().into()]).await?
             && reactions::find(tx, &Owner::User(user), ALL_TABLES, 1).await?.is_empty())
     }
 

@@ -84,11 +84,9 @@ impl Store {
                 format!("UPDATE thumbup_sink SET position = {position}, leaseMs = {until} {row}");
             // MySQL does not count a row that already has these values.
             let is_held = tx.run(&update, vec![name.into()]).await?.changed > 0
-                || !tx
-                    .run(&format!("SELECT 1 FROM thumbup_sink {row}"), vec![name.into()])
-                    .await?
-                    .rows
-                    .is_empty();
+                || tx
+                    .exists(&format!("SELECT 1 FROM thumbup_sink {row}"), vec![name.into()])
+                    .await?;
             tx.commit().await.map(|()| is_held)
         })
         .await

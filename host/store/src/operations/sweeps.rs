@@ -205,7 +205,7 @@ async fn obstacle_of_users(
             return Ok(Some(Obstacle::Banned(user.clone())));
         }
         let digest = UserDigest::new(deployment, &user.escaped());
-        if !session.run(&erasure, vec![digest.0.as_str().into()]).await?.rows.is_empty() {
+        if session.exists(&erasure, vec![digest.0.as_str().into()]).await? {
             return Ok(Some(Obstacle::BeingErased(user.clone())));
         }
     }

@@ -17,7 +17,7 @@ use crate::types::{Declaration, Type};
 /// Far longer than a host goes by a type after its deletion, or the journal holds what it took meanwhile.
 const DELETED_MS: i64 = 60_000;
 
-enum Attempt {
+enum PutOutcome {
     Decided(Result<Type, Objection>),
     /// Too many rows to check while writers wait: those of this type up to this id.
     Scan(Box<(Type, Type)>, i64),
@@ -32,7 +32,7 @@ impl Store {
     /// Whether the type has a row. `post` has none until it is declared.
     pub async fn is_declared(&self, name: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM thumbup_type WHERE name = ?";
-        Ok(!self.reader().await?.run(sql, vec![name.into()]).await?.rows.is_empty())
+        self.reader().await?.exists(sql, vec![name.into()]).await
     }
 
     /// Declares or changes a type, unless stored reactions contradict the change.
@@ -45,8 +45,8 @@ impl Store {
         let mut scanned: Option<(Type, i64)> = None;
         loop {
             match retry(|| self.try_put(mode, name, given, scanned.as_ref())).await? {
-                Attempt::Decided(outcome) => return Ok(outcome),
-                Attempt::Scan(change, last_row) => {
+                PutOutcome::Decided(outcome) => return Ok(outcome),
+                PutOutcome::Scan(change, last_row) => {
                     let ((old, new), session) = (*change, &mut self.reader().await?);
                     session.be_patient();
                     if let Some(objection) = contradiction(session, &old, &new, None).await? {
@@ -95,7 +95,7 @@ impl Store {
         name: &str,
         given: &Declaration,
         scanned: Option<&(Type, i64)>,
-    ) -> Result<Attempt> {
+    ) -> Result<PutOutcome> {
         let mut tx = self.begin().await?;
         setup::exclude_writers(&mut tx, mode).await?;
         let old = types::select(&mut tx, &[name]).await?.pop();
@@ -104,19 +104,19 @@ impl Store {
             Some(deleted) => Type::succeeding(deleted, given),
             None => Type::new(name, given, old.as_ref()),
         };
-        let attempt = match (new, old) {
-            (Err(error), _) => Attempt::Decided(Err(Objection::Invalid(error))),
+        let outcome = match (new, old) {
+            (Err(error), _) => PutOutcome::Decided(Err(Objection::Invalid(error))),
             (Ok(new), None) => {
                 let count = tx.rows("SELECT COUNT(*) FROM thumbup_type").await?[0].integer(0)?;
-                Attempt::Decided(
+                PutOutcome::Decided(
                     (count < MAX_TYPES as i64).then_some(new).ok_or(Objection::TooMany),
                 )
             }
-            (Ok(new), Some(old)) if !new.is_narrower_than(&old) => Attempt::Decided(Ok(new)),
+            (Ok(new), Some(old)) if !new.is_narrower_than(&old) => PutOutcome::Decided(Ok(new)),
             (Ok(new), Some(old)) => match scanned.filter(|(before, _)| *before == old) {
                 Some(&(_, row)) => {
                     let found = contradiction(&mut tx, &old, &new, Some(row)).await?;
-                    Attempt::Decided(found.map_or(Ok(new), Err))
+                    PutOutcome::Decided(found.map_or(Ok(new), Err))
                 }
                 None => {
                     let last = match self.is_sharded() {
@@ -125,11 +125,11 @@ impl Store {
                             tx.rows("SELECT MAX(id) FROM thumbup_reaction").await?[0].integer(0)?
                         }
                     };
-                    Attempt::Scan(Box::new((old, new)), last)
+                    PutOutcome::Scan(Box::new((old, new)), last)
                 }
             },
         };
-        if let Attempt::Decided(Ok(new)) = &attempt {
+        if let PutOutcome::Decided(Ok(new)) = &outcome {
             let json = serde_json::to_string(new).expect("plain data");
             let upsert = (tx.dialect().on_conflict)("name", &["definition"]);
             let sql = format!("INSERT INTO thumbup_type VALUES (?, ?) {upsert}");
@@ -137,7 +137,7 @@ impl Store {
             log::append(&mut tx, &LogEntry::Types).await?;
         }
         tx.commit().await?;
-        Ok(attempt)
+        Ok(outcome)
     }
 }
 

@@ -82,7 +82,7 @@ pub(crate) async fn prepare(store: &Store) -> anyhow::Result<()> {
 
 /// The one table of format 2 that is needed until its journal has been drained.
 pub(crate) async fn has_retired(session: &mut Session) -> Result<bool> {
-    exists(session, session.dialect().catalog.find_table, "thumbup_retired").await
+    has_table_or_view(session, "thumbup_retired").await
 }
 
 pub(crate) async fn drop_retired(store: &Store) -> Result<()> {
@@ -99,11 +99,11 @@ async fn add_views(store: &Store) -> Result<()> {
     const EXACT: &str = "/*M! utf8mb4_nopad_bin */ /*!80017 utf8mb4_0900_bin */";
     let catalog = &store.engine().dialect().catalog;
     for (name, query) in catalog.views {
-        if !exists(&mut store.reader().await?, catalog.find_table, name).await? {
+        if !has_table_or_view(&mut store.reader().await?, name).await? {
             let sql = format!("CREATE VIEW {name} AS {}", query.replace("$exact", EXACT));
             // Another host may have been quicker.
             if let Err(error) = store.write(sql, Vec::new()).await
-                && !exists(&mut store.reader().await?, catalog.find_table, name).await?
+                && !has_table_or_view(&mut store.reader().await?, name).await?
             {
                 tracing::info!("going on without the view {name}, since {error}");
             }
@@ -259,14 +259,13 @@ async fn is_due(session: &mut Session, statement: &str) -> Result<bool> {
 
 /// Shards are not opened unless they have their tables.
 async fn has_table(session: &mut Session, name: &str) -> Result<bool> {
-    Ok(session.shards().is_some()
-        || exists(session, session.dialect().catalog.find_table, name).await?)
+    Ok(session.shards().is_some() || has_table_or_view(session, name).await?)
+}
+
+async fn has_table_or_view(session: &mut Session, name: &str) -> Result<bool> {
+    session.exists(session.dialect().catalog.find_table, vec![name.into()]).await
 }
 
 async fn has_index(session: &mut Session, name: &str) -> Result<bool> {
-    exists(session, session.dialect().catalog.find_index, name).await
-}
-
-async fn exists(session: &mut Session, query: &str, name: &str) -> Result<bool> {
-    Ok(!session.run(query, vec![name.into()]).await?.rows.is_empty())
+    session.exists(session.dialect().catalog.find_index, vec![name.into()]).await
 }

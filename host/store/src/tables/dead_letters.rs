@@ -21,7 +21,8 @@ pub(crate) async fn add(tx: &mut Session, source: Source, payload: &str) -> Resu
     tx.run(&sql, params).await.map(drop)
 }
 
-/// Each change gets its line of the journal, followed by the cause.
+/// Each change gets its line of the journal, followed by the cause. The line has the kind as its
+/// position, from 1, in the `places` of the type's row in `thumbup_type`.
 pub(crate) fn describe(refused: &[(&Change, Error)]) -> String {
     let line = |(change, error): &(_, Error)| format!("{change} {error}").replace('\n', " ");
     refused.iter().map(line).join("\n")

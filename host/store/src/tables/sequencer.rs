@@ -18,7 +18,7 @@ use crate::connection::Session;
 use crate::error::{Error, Result};
 use crate::names::Target;
 use crate::row::Value;
-use crate::shards::{Shards, Slot};
+use crate::shards::Slot;
 use crate::store::MAX_LIST;
 
 const ROWS_PER_STEP: usize = 2 * MAX_LIST;
@@ -38,7 +38,9 @@ pub(crate) enum Reach {
 /// Makes the transaction the sequencer, and publishes the first rows. Returns whether there may be more. The
 /// transaction must not have begun with a shard, since a vtgate commits in the order of first use.
 pub(crate) async fn step(tx: &mut Session, reach: Reach) -> Result<bool> {
-    tx.shards().filter(|_| reach == Reach::All).map_or(Ok(()), Shards::reach_all)?;
+    if reach == Reach::All {
+        tx.reach_all()?;
+    }
     counters::lock(tx, Counter::Events).await?;
     let slots = tx.shards().map(|shards| {
         Slot::all().filter(|&slot| reach == Reach::All || !shards.is_down(slot)).collect_vec()

@@ -32,15 +32,14 @@ pub(crate) struct TrendKey<'a> {
 pub(crate) async fn record(tx: &mut Session, deltas: &[(TrendKey<'_>, i64)]) -> Result<()> {
     let now = now_unix_ms() / 1_000;
     let mut sums = HashMap::<TrendKey, i64>::new();
-    for &(made, delta) in deltas {
-        *sums.entry(made).or_default() += delta;
+    for &(key, delta) in deltas {
+        *sums.entry(key).or_default() += delta;
     }
-    let sums =
-        sums.into_iter().filter(|(made, _)| Bucket::all_at(made.second, now).next().is_some());
+    let sums = sums.into_iter().filter(|(key, _)| Bucket::all_at(key.second, now).next().is_some());
     let is_sharded = tx.shards().is_some();
     let by_slot = sums
         .filter(|&(_, sum)| sum != 0)
-        .into_group_map_by(|(made, _)| is_sharded.then(|| Slot::of_number(made.target.0)));
+        .into_group_map_by(|(key, _)| is_sharded.then(|| Slot::of_number(key.target.0)));
     let parts =
         by_slot.iter().flat_map(|(slot, all)| all.chunks(LINES_PER_ROW).map(move |it| (slot, it)));
     let rows = (first_serial()..).zip(parts).map(|(serial, (slot, lines))| {
@@ -69,8 +68,8 @@ pub(crate) fn parse(text: &str) -> impl Iterator<Item = (TrendKey<'_>, i64)> {
         let (type_name, target, kind, second, delta) = line.split(' ').collect_tuple()?;
         crate::names::check_type_name(type_name).ok()?;
         let (target, kind) = (TargetId(target.parse().ok()?), Kind::at(kind.parse().ok()?)?);
-        let made = TrendKey { type_name, target, kind, second: second.parse::<u32>().ok()?.into() };
-        Some((made, delta.parse::<i32>().ok()?.into()))
+        let key = TrendKey { type_name, target, kind, second: second.parse::<u32>().ok()?.into() };
+        Some((key, delta.parse::<i32>().ok()?.into()))
     })
 }
 

@@ -1,3 +1,5 @@
+-- Format 3. The first comment of ../mod.rs says what each table holds.
+
 CREATE TABLE IF NOT EXISTS thumbup_setting (
   name VARCHAR(32) NOT NULL,
   value VARCHAR(128) NOT NULL,

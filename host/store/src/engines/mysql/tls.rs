@@ -1,4 +1,7 @@
 //! MySQL's five TLS modes, on a driver that knows only "off", "unchecked" and "fully checked".
+//!
+//! With `VERIFY_CA` and a certificate for another host, the handshake asks for a made-up name. So a proxy that
+//! routes by that name (SNI) needs a certificate for the real one. Client certificates are not supported.
 
 use std::io;
 use std::path::Path;
@@ -8,6 +11,7 @@ use anyhow::{Context, ensure};
 use mysql_async::{Conn, DriverError, Error, IoError, Opts, OptsBuilder, SslOpts};
 use rustls::CertificateError;
 
+use crate::engines::certificate::is_wrong_name;
 use crate::model::now_unix_ms;
 
 /// The values of `ssl-mode`, from the weakest.
@@ -121,11 +125,6 @@ fn certificate_fault(error: &Error) -> Option<&CertificateError> {
         rustls::Error::InvalidCertificate(fault) => Some(fault),
         _ => None,
     }
-}
-
-fn is_wrong_name(fault: &CertificateError) -> bool {
-    use CertificateError::{NotValidForName, NotValidForNameContext};
-    matches!(fault, NotValidForName | NotValidForNameContext { .. })
 }
 
 /// Says what to do about a refused certificate.

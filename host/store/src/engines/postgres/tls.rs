@@ -1,4 +1,6 @@
 //! The checks of a server's certificate that libpq's `sslmode` stands for.
+//!
+//! A certificate can be checked only if it is X.509 version 3, and its name only if it has a `subjectAltName`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +17,8 @@ use rustls::{
     SupportedProtocolVersion,
 };
 use x509_cert::der::{Decode, Encode};
+
+use crate::engines::certificate::is_wrong_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Encryption {
@@ -80,9 +84,7 @@ pub(super) fn configure(
 pub(super) fn advice(error: &rustls::Error) -> Option<&'static str> {
     let rustls::Error::InvalidCertificate(fault) = error else { return None };
     match fault {
-        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            Some("to check only who signed it, use sslmode=verify-ca")
-        }
+        _ if is_wrong_name(fault) => Some("to check only who signed it, use sslmode=verify-ca"),
         CertificateError::UnknownIssuer => Some("name the server's CA in sslrootcert"),
         _ => None,
     }

@@ -1,4 +1,6 @@
 //! PostgreSQL URLs as providers print them: libpq's, with some parameters of other clients.
+//!
+//! Unlike libpq, this reads no `PG*` variable and no `.pgpass`.
 
 use std::fmt;
 use std::net::IpAddr;

@@ -1,3 +1,5 @@
+-- Format 3. The first comment of ../mod.rs says what each table holds.
+
 CREATE TABLE thumbup_setting (
   name TEXT NOT NULL,
   value TEXT NOT NULL,

@@ -61,7 +61,6 @@ pub(super) static DIALECT: Dialect = Dialect {
         find_table: "SELECT 1 FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?",
         find_index: "SELECT 1 FROM sqlite_schema WHERE type = 'index' AND name = ?",
         list_columns: "SELECT name, LOWER(type) FROM pragma_table_info(?)",
-        // Every index ends with the row's id.
         identity: None,
         add_index: |name, table, columns| {
             // Every index ends with the row id.

@@ -1,4 +1,6 @@
 //! SQLite.
+//!
+//! Several hosts on one machine can share a file, and take turns to write.
 
 mod dialect;
 mod driver;

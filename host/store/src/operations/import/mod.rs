@@ -1,6 +1,7 @@
 //! Adds or withdraws rows from outside, in batches. Of two reactions that exclude each other, the later wins.
 
 mod fate;
+mod parts;
 mod posts;
 mod runs;
 mod sanctions;

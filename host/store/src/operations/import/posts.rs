@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::fate::{Fate, Parts};
+use super::fate::Fate;
+use super::parts::Parts;
 use crate::connection::Session;
 use crate::error::Result;
 use crate::ids::PostId;

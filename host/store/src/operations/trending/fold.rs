@@ -24,7 +24,7 @@ use crate::tables::counters::{self, Counter};
 use crate::tables::setup::{self, Mode};
 use crate::tables::trend_log::{self, TrendKey};
 
-const MAX_ROWS: usize = 4_000;
+const MAX_LOG_ROWS: usize = 4_000;
 const MAX_LINES: i64 = 50_000;
 const SHARDS_AT_ONCE: usize = 4;
 const EVERYWHERE: &str = "1 = 1";
@@ -109,7 +109,7 @@ impl Store {
 async fn read_batch(session: &mut Session, among: &str, backfill: i64) -> Result<Batch> {
     let (mut batch, mut lines) = (Batch::default(), 0);
     let sizes = format!(
-        "SELECT id, size FROM thumbup_trend_log WHERE {among} ORDER BY id LIMIT {MAX_ROWS}"
+        "SELECT id, size FROM thumbup_trend_log WHERE {among} ORDER BY id LIMIT {MAX_LOG_ROWS}"
     );
     for row in session.rows(&sizes).await? {
         if lines < MAX_LINES {
@@ -140,7 +140,7 @@ async fn read_batch(session: &mut Session, among: &str, backfill: i64) -> Result
         });
         batch.old_likes = likes.collect();
     }
-    batch.has_more = lines >= MAX_LINES || batch.rows.len() == MAX_ROWS || batch.backfill > 0;
+    batch.has_more = lines >= MAX_LINES || batch.rows.len() == MAX_LOG_ROWS || batch.backfill > 0;
     Ok(batch)
 }
 
@@ -155,11 +155,11 @@ async fn updated_summaries<'a>(
 ) -> Result<Vec<(Series<'a>, Place, String)>> {
     let (mut deltas, now) = (Deltas::new(), now_unix_ms() / 1_000);
     let logged = batch.texts.iter().flat_map(|text| trend_log::parse(text));
-    for (made, delta) in logged.chain(batch.old_likes.iter().map(|&made| (made, 1))) {
-        let slot = session.shards().map(|_| Slot::of_number(made.target.0));
-        for bucket in Bucket::all_at(made.second, now) {
-            let targets = deltas.entry(((made.type_name, made.kind), (bucket, slot))).or_default();
-            *targets.entry(made.target).or_default() += delta;
+    for (key, delta) in logged.chain(batch.old_likes.iter().map(|&key| (key, 1))) {
+        let slot = session.shards().map(|_| Slot::of_number(key.target.0));
+        for bucket in Bucket::all_at(key.second, now) {
+            let targets = deltas.entry(((key.type_name, key.kind), (bucket, slot))).or_default();
+            *targets.entry(key.target).or_default() += delta;
         }
     }
     let (mut changed, mut deltas) = (Vec::new(), deltas.into_iter().peekable());

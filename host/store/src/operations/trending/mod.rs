@@ -6,6 +6,15 @@
 //! summaries to find the finalists, and counts their rows wherever that is cheap. It then counts
 //! the [rivals] that the summaries cannot rule out, so that no target is missing that has twice the
 //! last count.
+//!
+//! A reaction counts if it was made in the window and still stands, an imported one at its own time. A count
+//! of up to 1,000 is exact to the second. A larger one is exact too, except that:
+//!
+//! - The window may start inside a bucket. If a target has over 1,000 reactions there, they are taken to be
+//!   spread evenly over it.
+//! - A full summary drops its least targets. A count can then be too low by up to the sum of the summaries'
+//!   slack, and among targets with under twice the last count the list may be only a sample.
+//! - Likes that another program writes to `thumb` after the first host has started are in no summary.
 
 mod fold;
 mod rank;

@@ -18,14 +18,15 @@ use crate::tables::jobs::{self, ERASE};
 
 /// For what raises no stamp, such as a restore.
 const MAX_AGE: Duration = Duration::from_secs(10);
-/// How much older than the present changes a later one may be.
-const LATE_MS: i64 = 60_000;
+/// Erasures are read from so much earlier than a batch needs, so that the terms also serve a later batch
+/// whose changes are older.
+const LOOKBACK_MS: i64 = 60_000;
 /// Shards differ in their stamps only after a failure.
 const MAX_STAMPS: usize = 4;
 
 /// The set-up must be locked exclusively.
 pub(crate) async fn raise(tx: &mut Session) -> Result<()> {
-    tx.shards().map_or(Ok(()), Shards::reach_all)?;
+    tx.reach_all()?;
     let mut other = tx.another().await?;
     other.begin().await?;
     // It gives up on a silent shard before the likes that wait for it on the others do.
@@ -61,14 +62,14 @@ pub(super) async fn read_terms(tx: &mut Session, lock: &Lock<'_>) -> Result<Vec<
         .push(Sql::plain(format!("SELECT {},name,0,0,0,definition FROM thumbup_type", tag::TYPE)));
     let mut terms = tx.run_all(script).await?;
     let lately =
-        format!("kind = {ERASE} AND startedMs >= {}", lock.since_ms.saturating_sub(LATE_MS));
+        format!("kind = {ERASE} AND startedMs >= {}", lock.since_ms.saturating_sub(LOOKBACK_MS));
     terms.extend(jobs::select(tx, &format!("{}, id, startedMs", tag::ERASURE), &lately).await?);
     Ok(terms)
 }
 
 /// The stamp must have been seen after [`read_terms`], in the same transaction.
 pub(super) fn remember(shards: &Shards, stamp: i64, lock: &Lock, rows: Vec<Row>) {
-    let since_ms = lock.since_ms.saturating_sub(LATE_MS);
+    let since_ms = lock.since_ms.saturating_sub(LOOKBACK_MS);
     let all = &mut *shards.stamped.lock();
     all.retain(|it| it.stamp != stamp);
     all.insert(0, Stamped { stamp, read_at: Instant::now(), since_ms, rows });
@@ -77,18 +78,21 @@ pub(super) fn remember(shards: &Shards, stamp: i64, lock: &Lock, rows: Vec<Row>)
 
 pub(super) fn recall(shards: &Shards, stamp: i64, lock: &Lock) -> Option<Vec<Row>> {
     let all = shards.stamped.lock();
-    let found = all.iter().find(|it| it.stamp == stamp && it.read_at.elapsed() < MAX_AGE)?;
-    (found.since_ms <= lock.since_ms).then(|| select(&found.rows, lock))
+    let found = all.iter().find(|it| it.stamp == stamp && serves(it, lock, MAX_AGE))?;
+    Some(select(&found.rows, lock))
 }
 
+/// Whether [`recall`] is likely to succeed, before the stamp is known.
+///
 /// If not, a batch would lock only to roll back. InnoDB then gives gap locks to all that waited for its new rows,
 /// and those deadlock. Half of the age is left for the wait for locks.
 pub(super) fn may_recall(shards: &Shards, lock: &Lock) -> bool {
-    shards
-        .stamped
-        .lock()
-        .iter()
-        .any(|it| it.read_at.elapsed() < MAX_AGE / 2 && it.since_ms <= lock.since_ms)
+    shards.stamped.lock().iter().any(|it| serves(it, lock, MAX_AGE / 2))
+}
+
+/// Whether the terms are young enough, and have every erasure that the lock asks for.
+fn serves(terms: &Stamped, lock: &Lock, max_age: Duration) -> bool {
+    terms.read_at.elapsed() < max_age && terms.since_ms <= lock.since_ms
 }
 
 /// Those of the terms that the lock asks for.

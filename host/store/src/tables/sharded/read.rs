@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 
 use super::barrier;
 use crate::batch::{Keys, Lock, distinct, tag};
-use crate::buckets::SKEW_SECONDS;
+use crate::buckets::SKEW_MS;
 use crate::connection::Session;
 use crate::engine::{Dialect, placeholders};
 use crate::error::Result;
@@ -25,7 +25,7 @@ const MAX_REREADS: usize = 20;
 pub(crate) async fn read(session: &mut Session, keys: &Keys<'_>) -> Result<Vec<Row>> {
     let (mut rows, mut seen) = (read_once(session, keys).await?, HashSet::default());
     for _ in 0..MAX_REREADS {
-        let since_ms = now_unix_ms() - SKEW_SECONDS * 1_000;
+        let since_ms = now_unix_ms() - SKEW_MS;
         let new = rows.iter().filter(|row| {
             row.integer(0).is_ok_and(|it| it == tag::PAIR)
                 && row.integer(7).is_ok_and(|unix_ms| unix_ms >= since_ms)
