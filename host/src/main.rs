@@ -1,8 +1,7 @@
 //! The `thumbup` binary: flags, configuration and start-up.
 //!
-//! The work is done by `thumbup-server`, `thumbup-proxy` and `thumbup-tools`, which are the only
-//! ThumbUp crates that it uses. Each declares the settings that it reads, and this crate makes one
-//! command line of them.
+//! The work is done by `thumbup-server`, `thumbup-admin`, `thumbup-proxy` and `thumbup-tools`. Each
+//! declares the settings that it reads, and this crate makes one command line of them.
 
 mod commands;
 mod logging;

@@ -14,7 +14,7 @@ function ink(canvas) {
 }
 
 pageTest("a typed key is explained, and found among 100,000 buckets", {}, async (page, t) => {
-  const host = await Host.serve(t, "--hot-width=100000", "--hot-depth=5", "--hot-min-count=50");
+  const host = await Host.serve(t, "--hot-width=100000", "--hot-min-count=50");
   await open(page, host);
   await page.getByText("Buckets 0 to 99,999, 4 to a tile").waitFor();
   await verdict(page, "size", /Measuring|Nothing to judge by/);

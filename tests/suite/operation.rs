@@ -31,9 +31,7 @@ async fn the_example_has_every_setting_and_each_loads() {
     let lines = EXAMPLE.lines().filter_map(|line| line.strip_prefix('#'));
     let lines = lines.filter(|line| line.starts_with(char::is_alphabetic)).collect_vec();
     let names = lines.iter().map(|line| line.split(' ').next().unwrap());
-    // It has no effect, but a file that has it must still load.
-    let names = names.chain(["text_users"]).sorted().join(", ");
-    succeeds(&mut with("text_users = true", &["completions", "bash"]));
+    let names = names.sorted().join(", ");
     let unknown = with("a = 1", &["serve"]).output().unwrap();
     assert!(String::from_utf8_lossy(&unknown.stderr).ends_with(&format!(" are {names}\n")));
     succeeds(&mut with(&lines.join("\n"), &["completions", "bash"]));

@@ -102,7 +102,7 @@ async fn a_bad_start_names_its_cause_in_one_line_and_leaves_nothing() {
         (format!("--redis=redis://:secret@127.0.0.1:{closed}"), "Connection refused"),
         (format!("--redis={}\n--ack=journal", evicting.url()), "allkeys-lru"),
         ("--ack=journal".into(), "needs --redis"),
-        ("--hot-depth=9".into(), "--hot-depth must be 1 to 8"),
+        ("--hot-k=0".into(), "--hot-k must be 1 to "),
         ("--api-key=a secret".into(), "without spaces"),
         ("--config=missing.toml".into(), "missing.toml"),
     ] {

@@ -69,7 +69,7 @@ impl App {
         render: Render,
         migrate: impl AsyncFnOnce(Migration) -> anyhow::Result<()>,
     ) -> anyhow::Result<(Arc<Self>, Option<Flusher>)> {
-        // Each message begins with its setting's name, as in "depth must be 1 to 8".
+        // Each message begins with its setting's name, as in "k must be 1 to ...".
         TopK::new(caching.detector()).map_err(|error| anyhow!("--hot-{error}"))?;
         let (webhook, brokers) = (Webhook::from_settings(events)?, brokers::from_settings(events)?);
         let deployment = Deployment::for_host(back_ends, migrate).await?;

@@ -77,7 +77,8 @@ enum Command {
     /// Print completions for a shell
     #[command(after_help = "Examples:
   thumbup completions bash > ~/.local/share/bash-completion/completions/thumbup
-  thumbup completions fish | source")]
+  thumbup completions fish > ~/.config/fish/completions/thumbup.fish
+  thumbup completions zsh > ~/.zfunc/_thumbup    # or another folder in $fpath")]
     Completions { shell: clap_complete::Shell },
 }
 

@@ -120,7 +120,7 @@ async fn ids_that_look_alike_are_different(stack: Stack) {
 }
 
 async fn text_users_like_posts_too(stack: Stack) {
-    let (first, second) = (stack.host_with(&["--text-users"]).await, stack.host().await);
+    let (first, second) = (stack.host().await, stack.host().await);
     first.create_posts([1]).await;
     assert_eq!(first.react("7", "post/1/like", true).await.ok()["changed"], true);
     assert!(!second.like(7, 1).await);
