@@ -1,5 +1,6 @@
 //! Guests: what their token is good for, and the quotas of their address.
 
+use futures_util::future::join_all;
 use serde_json::json;
 use thumbup_tests::{
     Client, JWT_FLAGS, JWT_SECRET, Kind, Nginx, Reply, Stack, claims, eventually, hs256,
@@ -218,6 +219,22 @@ async fn a_provisional_token_makes_a_guest_with_its_first_reaction_within_the_qu
     let taken_back = call(&other, "DELETE /v1/reactions/page/a/like").await.ok();
     assert_eq!((&taken_back["counts"]["like"], taken_back.get("guest_token")), (&json!(1), None));
     assert_refused(&call("guest_new_short", like).await, 401, "not from here");
+}
+
+#[tokio::test]
+async fn the_provisional_tokens_of_an_address_share_one_users_rate() {
+    let stack = Stack::start(Kind::Sqlite).await;
+    let host = stack.host_with(&["--user-rate=1", "--trusted-proxies=127.0.0.1"]).await;
+    host.declare("page", json!({"guests": true})).await;
+    let unlike = async |address: &str, number: u32| {
+        let token = format!("guest_new_{number:032}");
+        from(&host, address, Some(&token), "DELETE /v1/reactions/page/a/like").await
+    };
+
+    let replies = join_all((0..40).map(|number| unlike("10.0.0.1", number))).await;
+    let refusal = replies.iter().find(|it| it.status != 200).expect("a refusal");
+    assert_refused(refusal, 429, "--user-rate");
+    unlike("10.0.0.2", 40).await.ok();
 }
 
 #[tokio::test]

@@ -54,6 +54,8 @@ impl<K: Hash + Eq + Clone> Limit<K> {
 
 pub(super) struct Limits {
     users: Limit<User>,
+    /// Anyone can make up any number of provisional tokens, so those of an address count as one user.
+    provisional_guests: Limit<IpAddr>,
     addresses: Limit<IpAddr>,
     /// A proxy on this machine stands for all its clients, so only a given rate applies to it.
     spares_loopback: bool,
@@ -64,6 +66,7 @@ impl Limits {
     pub(super) fn new(settings: &Admission) -> Self {
         Self {
             users: Limit::new(settings.user_rate),
+            provisional_guests: Limit::new(settings.user_rate),
             addresses: Limit::new(settings.address_rate.unwrap_or(DEFAULT_ADDRESS_RATE)),
             spares_loopback: settings.address_rate.is_none(),
             proxies: settings.trusted_proxies.clone().unwrap_or_default().0,
@@ -72,6 +75,10 @@ impl Limits {
 
     pub(super) fn check_user(&self, user: &User) -> Result<()> {
         self.users.check(user, "this user is over the rate limit")
+    }
+
+    pub(super) fn check_provisional_guest(&self, client: IpAddr) -> Result<()> {
+        self.provisional_guests.check(&subscriber(client), over_limit!("--user-rate"))
     }
 
     pub(super) fn check_address(&self, client: IpAddr) -> Result<()> {
@@ -105,6 +112,7 @@ impl Limits {
         loop {
             tokio::time::sleep(TIDY_PERIOD).await;
             self.users.tidy();
+            self.provisional_guests.tidy();
             self.addresses.tidy();
         }
     }

@@ -19,7 +19,7 @@ use super::{
     status,
 };
 use crate::app::App;
-use crate::http::credentials::Trust;
+use crate::http::credentials::{Trust, is_provisional_token};
 use crate::settings::GuestLimits;
 
 /// A proxy would open to everyone what listens only on loopback.
@@ -78,6 +78,9 @@ impl Api {
             matches!(claim, Claim::Login(_) | Claim::Guest(_)) || request.path == "/v1/guests";
         if is_from_page && request.method != "GET" {
             self.origins.require_own_page(request.headers)?;
+        }
+        if matches!(claim, Claim::Guest(token) if is_provisional_token(token)) {
+            self.limits.check_provisional_guest(request.client)?;
         }
         let caller = claim.check(&self.trust, &self.app.logins).await?.resolve(self.app.user_ids);
         caller.identity().map_or(Ok(()), |user| self.limits.check_user(user))?;

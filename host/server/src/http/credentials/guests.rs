@@ -75,6 +75,10 @@ pub(crate) fn looks_like_guest_token(token: &str) -> bool {
     token.starts_with(TOKEN_PREFIX)
 }
 
+pub(crate) fn is_provisional_token(token: &str) -> bool {
+    token.starts_with(PROVISIONAL_PREFIX)
+}
+
 pub(crate) fn is_guest_id(user: &User) -> bool {
     let User::Text(text) = user else { return false };
     let digits = text.strip_prefix(ID_PREFIX).filter(|digits| digits.len() == DIGITS);

@@ -22,7 +22,9 @@ mod verifier;
 
 pub(crate) use self::claims::Standing;
 pub(crate) use self::cookie::Login;
-pub(crate) use self::guests::{GuestKey, is_guest_id, looks_like_guest_token};
+pub(crate) use self::guests::{
+    GuestKey, is_guest_id, is_provisional_token, looks_like_guest_token,
+};
 pub use self::keys::ApiKey;
 pub use self::loading::PendingTrust;
 pub(crate) use self::logins::Logins;
