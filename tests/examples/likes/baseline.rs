@@ -38,7 +38,7 @@ pub async fn serve(port: u16, url: &str, connections: usize) {
     let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap();
     let bounds = server::Bounds {
         connections: 10_000,
-        streams: || 0,
+        streams: None,
         files: usize::MAX,
         idle: std::time::Duration::from_secs(30),
         on_refusal: || {},

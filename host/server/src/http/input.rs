@@ -93,8 +93,8 @@ pub(super) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(40)]
 }
 
-/// Refuses any other parameter, and a repeat of any but `list`.
-pub(super) fn only_parameters(query: &str, allowed: &[&str], list: &str) -> Result<(), Problem> {
+/// Refuses any other parameter, and a repeat of any but `id`, which lists targets.
+pub(super) fn only_parameters(query: &str, allowed: &[&str]) -> Result<(), Problem> {
     if query.is_empty() {
         return Ok(());
     }
@@ -106,7 +106,7 @@ pub(super) fn only_parameters(query: &str, allowed: &[&str], list: &str) -> Resu
             format!("there is no parameter {:?}; this route takes {right}", excerpt(&name));
         return Err(Problem::bad_request(detail));
     }
-    let repeated = names().filter(|name| name != list).duplicates().next();
+    let repeated = names().filter(|name| name != "id").duplicates().next();
     repeated
         .map_or(Ok(()), |name| Err(Problem::bad_request(format!("{name} is given more than once"))))
 }

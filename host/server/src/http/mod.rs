@@ -32,6 +32,7 @@ mod unready;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use thumbup_backends::request_id;
@@ -69,8 +70,7 @@ pub(crate) async fn serve(
     let (limits, logs_requests) = (Limits::new(admission), admission.access_log);
     let origins = Origins(admission.browsers.cors_origins.clone().unwrap_or_default().0);
     let (guest_limits, java_api) = (admission.guests, admission.java_api);
-    let (bounds, streams) = bounds(admission);
-    let (trust, seats) = (trust.into(), live::Seats::new(streams));
+    let (trust, (bounds, seats)) = (trust.into(), bounds(admission));
     let api =
         Arc::new(Api { app, trust, seats, limits, origins, guest_limits, logs_requests, java_api });
     let routes = |peer: IpAddr| {
@@ -150,8 +150,8 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
 }
 
 /// Clients must not take the descriptors that a new connection to a back end needs, nor streams those of other
-/// requests. Also gives the most streams.
-fn bounds(admission: &Admission) -> (Bounds, usize) {
+/// requests. Also gives the seats for streams.
+fn bounds(admission: &Admission) -> (Bounds, Arc<live::Seats>) {
     let [connections, streams] =
         [admission.max_connections, admission.max_streams].map(|it| it as usize);
     let limit = rlimit::increase_nofile_limit((connections + streams) as u64 + SPARE_FILES);
@@ -159,12 +159,14 @@ fn bounds(admission: &Admission) -> (Bounds, usize) {
     if files < connections {
         tracing::warn!("the limit on open files leaves room for only {files} connections");
     }
+    let most_streams = streams.min(files - connections.min(files.div_ceil(4)));
+    let open_streams = Arc::new(AtomicUsize::new(0));
     let bounds = Bounds {
         connections,
-        streams: || METRICS.streams.get() as usize,
+        streams: Some(open_streams.clone()),
         files,
         idle: Duration::from_secs(admission.idle_timeout),
         on_refusal: || METRICS.refused.inc(),
     };
-    (bounds, streams.min(files - connections.min(files.div_ceil(4))))
+    (bounds, live::Seats::new(most_streams, open_streams))
 }

@@ -56,7 +56,7 @@ pub(super) async fn open(
     name: &str,
 ) -> Reply {
     let &Request { caller, query, headers, client, trust, .. } = request;
-    input::only_parameters(query, &["id"], "id")?;
+    input::only_parameters(query, &["id"])?;
     let of = names::type_named(app, &input::segment(name)?).await?;
     caller.on(&of).require(of.definition.read)?;
     let ids = input::parameter(query, "id").collect_vec();
@@ -67,7 +67,7 @@ pub(super) async fn open(
     }
     let mut targets: Vec<Target> = ids.iter().map(|id| Target::new(&of.name, id)).try_collect()?;
     targets = targets.into_iter().unique().collect();
-    let seat = seats.take(caller.require_key().is_err().then_some(client), targets.len())?;
+    let seat = seats.take(caller.require_key().is_err().then_some(client), &targets)?;
     leave_out_missing_posts(app, &mut targets).await?;
     // The targets are followed until the next round, so a client that leaves keeps its seat for as long.
     let live = app.live.clone();

@@ -51,7 +51,7 @@ pub(super) async fn route(
         (["trending", _], _) => &["window", "kind", "limit"],
         _ => &[],
     };
-    input::only_parameters(query, parameters, "id")?;
+    input::only_parameters(query, parameters)?;
     match (segments, method) {
         (["reactions" | "targets", _, _, last], _) if last.contains('/') => Err(Problem::new(
             StatusCode::NOT_FOUND,

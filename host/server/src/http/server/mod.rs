@@ -8,7 +8,7 @@ mod date;
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use futures_util::{FutureExt, TryFutureExt};
@@ -38,11 +38,10 @@ const MAKE_ROOM_FOR: usize = 64;
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\n\
                       retry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
-#[derive(Clone, Copy)]
 pub(super) struct Bounds {
     pub(super) connections: usize,
     /// How many more are open just now, for streams that have a limit of their own.
-    pub(super) streams: fn() -> usize,
+    pub(super) streams: Option<Arc<AtomicUsize>>,
     /// The most of both together.
     pub(super) files: usize,
     /// How long a client may take to read more of a reply, or to send the next request's head.
@@ -55,14 +54,15 @@ impl Bounds {
     /// For a server that only operators and their probes use.
     pub(super) const SMALL: Self = Self {
         connections: 256,
-        streams: || 0,
+        streams: None,
         files: 256,
         idle: Duration::from_secs(30),
         on_refusal: || {},
     };
 
     fn most_open(&self) -> usize {
-        self.files.min(self.connections + (self.streams)())
+        let streams = self.streams.as_ref().map_or(0, |open| open.load(Relaxed));
+        self.files.min(self.connections + streams)
     }
 }
 
@@ -102,7 +102,7 @@ pub(super) async fn run<F>(
         }
     }
     server.shared.is_stopping.store(true, Relaxed);
-    for (stream, peer) in close_listener(listener, bounds.connections) {
+    for (stream, peer) in close_listener(listener, server.bounds.connections) {
         server.admit(stream, || routes(peer.ip()));
     }
     server.finish().await;
