@@ -105,7 +105,8 @@ impl<'a> Claim<'a> {
         values.map(|value| (name.clone(), value)).collect()
     }
 
-    /// What a token says of its end, in Unix seconds. It is not checked here.
+    /// What a token says of its end, in Unix seconds. It is not checked here. Only a stream asks, once, so
+    /// [`Caller`] does not carry it through every request.
     pub(super) fn expiry(&self) -> Option<i64> {
         let Self::Token(token) = self else { return None };
         let claims: serde_json::Value =

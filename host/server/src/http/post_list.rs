@@ -9,14 +9,12 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-
 use serde::Serialize;
 use thumbup_backends::error::{Error, Result};
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{Post, PostId, Target};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-
 use warp::http::HeaderName;
 use warp::reply::Response;
 

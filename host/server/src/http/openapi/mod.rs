@@ -1,8 +1,10 @@
 //! `/openapi.json`. The operations are here, and name the types that their handlers send and receive.
-//! The parameters and the security schemes are in `base.json`. Tests hold all this against the routes.
+//! The parameters and the security schemes are in `base.json`, and the longer texts in `descriptions.md`.
+//! Tests hold all this against the routes.
 
 mod content;
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -83,10 +85,10 @@ const OPERATIONS: &[Operation] = operations! {
     "DELETE /v1/types/{type}" deleteType Key ["type"] [204, 409]
         None, None,
         "Deletes a type, unless it has reactions; safe to repeat";
-    "PUT /v1/reactions/{type}/{id}/{kind}" react Reactor ["type", "target", "kind"] [200, 404, 409, 410, 412, 422]
+    "PUT /v1/reactions/{type}/{id}/{kind}" react Reactor ["type", "target", "kind", "round"] [200, 404, 409, 410, 412, 422]
         None, Some(json_of::<Reacted>()),
         "Gives a reaction, in place of the user's other one if the type is exclusive; safe to repeat";
-    "DELETE /v1/reactions/{type}/{id}/{kind}" unreact Reactor ["type", "target", "kind"] [200, 404, 409, 410, 412, 422]
+    "DELETE /v1/reactions/{type}/{id}/{kind}" unreact Reactor ["type", "target", "kind", "round"] [200, 404, 409, 410, 412, 422]
         None, Some(json_of::<Reacted>()),
         "Takes a reaction back; safe to repeat";
     "GET /v1/reactions/{type}/{id}/{kind}" listReactors Key ["type", "target", "kind", "bookmark", "limit"] [200, 404, 409, 410]
@@ -257,15 +259,33 @@ pub(super) fn document() -> Response {
     static DOCUMENT: LazyLock<Bytes> = LazyLock::new(|| {
         let mut document: Value = serde_json::from_str(include_str!("base.json")).expect("JSON");
         document["info"]["version"] = env!("CARGO_PKG_VERSION").into();
+        let (introduction, mut descriptions) = descriptions();
+        document["info"]["description"] = introduction.into();
         let mut schemas = Schemas::new();
         for operation in OPERATIONS {
             let (method, path) = operation.route.split_once(' ').expect("a method and a path");
-            document["paths"][path][method.to_lowercase()] = operation.describe(path, &mut schemas);
+            let mut described = operation.describe(path, &mut schemas);
+            if let Some(description) = descriptions.remove(operation.id) {
+                described["description"] = description.into();
+            }
+            document["paths"][path][method.to_lowercase()] = described;
         }
+        assert!(descriptions.is_empty(), "no such operations: {:?}", descriptions.keys());
         document["components"]["schemas"] = schemas.finish();
         document.to_string().into()
     });
     reply::bytes(JSON, DOCUMENT.clone())
+}
+
+/// The introduction, and each operation's text by its id. A heading `## a b` begins the text of `a` and `b`.
+fn descriptions() -> (&'static str, HashMap<&'static str, &'static str>) {
+    let mut sections = include_str!("descriptions.md").split("\n## ");
+    let introduction = sections.next().unwrap_or_default().trim();
+    let by_id = sections.flat_map(|section| {
+        let (ids, text) = section.split_once('\n').expect("a heading and a text");
+        ids.split_whitespace().map(move |id| (id, text.trim()))
+    });
+    (introduction, by_id.collect())
 }
 
 impl Operation {

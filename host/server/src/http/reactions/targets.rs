@@ -19,7 +19,8 @@ const MAX_DELETED: usize = 1_000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(in crate::http) struct TargetMerge {
-    /// The target that gets the reactions. It has the same type.
+    /// The target that gets the reactions. It has the same type. Write an id that starts with a type's
+    /// name and a colon as an object.
     into: Destination,
 }
 

@@ -21,14 +21,18 @@ pub(in crate::http) struct Declaration {
     r#type: Option<String>,
     /// 1 to 32 kinds of up to 128 bytes. The default is `like` alone.
     kinds: Option<Vec<String>>,
-    /// Whether a user's new kind replaces the old one.
+    /// Whether a user's new kind replaces the old one. It can be turned on only while no user has two.
     exclusive: Option<bool>,
+    /// Who may read the counts, and for `post` the text too. The default is `anyone`. A user who may not
+    /// read can still react.
     #[schemars(with = "Option<Who>")]
     read: Option<Readers>,
     /// With `key`, only a back end may react for a user. The default is `user`.
     #[schemars(with = "Option<WhoWrites>")]
     write: Option<Writers>,
+    /// Whether guests may react. Turning it off keeps their reactions.
     guests: Option<bool>,
+    /// Whether each change makes an event.
     events: Option<bool>,
     /// Whether callers without the API key may list its ids. The default is true only for `post`.
     listed: Option<bool>,
