@@ -66,7 +66,8 @@ impl Config {
     }
 
     /// Sets how fast a cell becomes safe as its count grows: the chance that a rival wears it down
-    /// is proportional to `decay` to the power of the count.
+    /// is proportional to `decay` to the power of the count, but does not fall below 1/8 of its full
+    /// value. It is between 0 and 1. A lower one protects new cells sooner, which suits a crowded table.
     pub fn decay(self, decay: f64) -> Self {
         Self { decay, ..self }
     }

@@ -1,4 +1,22 @@
-//! A detector as bytes. `docs/detector.md` has the format.
+//! A detector as bytes. `n` is an unsigned LEB128 number, and all other numbers are little-endian.
+//!
+//! | Part | Holds |
+//! |---|---|
+//! | Header | `TUPK`, version `u8`, `k` n, width n, depth n, decay `f64`, minimum count n, seed `u64`, total n, adds until the next sampled one `u8` |
+//! | `k` list slots | count n; unless that is 0, the key's length n and its bytes |
+//! | `max(k, 16)` runner-up slots | count n; unless that is 0, the hash `u64` |
+//! | Each bucket | a `u8` with a bit for each cell in use; for each of those, fingerprint `u16` and level n |
+//! | Checksum | XXH3-64 of all the above, with seed 0 |
+//!
+//! A *level* is a cell's encoded count. A level below 16,384 is the count. Above, with
+//! `a = level - 16384`, the count is `(256 + a % 256) << (6 + a / 256)`.
+//!
+//! With `h` the key's [hash](crate::hash), its bucket is `(h >> 32) * width >> 32`, and its
+//! fingerprint is `min((h >> 16 & 0xffff) + 1, 0xffff)`.
+//!
+//! The version is 1, or 2 if any cell is [wide](crate::bucket). In version 2, the level `32512 + c`
+//! marks the second half of cell `c`. That half has a number `s` in place of a fingerprint, and the
+//! count is `8192 * s + level - 8192`, with the level of cell `c`.
 
 use alloc::vec::Vec;
 

@@ -5,9 +5,16 @@
 //! own cell, or may wear down the weakest, and takes that cell over at zero. A cell that outgrows
 //! the ledger's lowest entry changes places with it.
 //!
-//! The paper has one cell in each of several rows, decays them all, and keeps its top keys in the
-//! cells too. `docs/detector.md` has the reasons for departing from that, and the weak cases, such as
-//! keys whose hits are spread thinly over a crowded bucket.
+//! | The paper | Here | Why |
+//! |---|---|---|
+//! | One cell in each of several rows | One bucket | One hash and one cache line; the bucket is two 128-bit vectors |
+//! | Every cell that a key meets decays | Only the weakest | The other seven count exactly |
+//! | Top keys stay in cells | They move to the ledger | Their counts never decay, overflow or mix with a key of the same fingerprint |
+//! | The chance of decay tends to 0 | It stops at 1/8 | Old keys cannot hold a bucket for good |
+//! | Every add may decay a cell | One in three may | A newcomer stays long enough to be seen again, and two adds in three do less work |
+//! | Every add weighs 1 | A weight `w` decays a cell by `w`, with the chance for a count of `count / w`. A weight above the count always wins | An add takes the same time whatever its weight, and the unit does not matter |
+//!
+//! The weak cases are listed on [`TopK`], where its users see them.
 
 use alloc::vec::Vec;
 use core::fmt;
@@ -36,6 +43,24 @@ use crate::{Config, Error, bounds, config, decay};
 /// assert_eq!((top.estimate(b"a"), top.total()), (5, 500_000_005));
 /// # Ok::<(), thumbup_core::Error>(())
 /// ```
+///
+/// # Accuracy
+///
+/// The top `k` keys and as many runners-up, at least 16, are in a *ledger*. A key is counted exactly
+/// from the moment that it enters. Any other key needs a *cell* in its bucket. A cell counts exactly
+/// up to 16,384, and up to 2^29 if its weights are at most 64 and it can take a second cell. Other
+/// large counts are rounded at random, in steps of up to 0.4%.
+///
+/// - **Flat streams in a small table.** A bucket has room for four keys with counts past 16,384. With
+///   more, some lose their counts or have them rounded. A rounded count can drift by several percent.
+/// - **Near ties.** If the keys around rank `k` differ by a hit or two, the wrong ones can be listed.
+/// - **Rare keys in a crowded table.** Hits from before a key wins a cell are lost. In a bucket full of
+///   established keys, a new key keeps a cell only if it gets about a seventh as many hits as the other
+///   keys without one. [`fade`](Self::fade) or more buckets make room.
+/// - **Shared fingerprints.** In a full table, one key in 8,000 shares its cell with another. In a flat
+///   stream, it can then be listed with the other's count.
+/// - **Equal hashes.** Two keys with the same 63-bit hash are one key. Whoever knows the
+///   [seed](Config::seed) can make such pairs.
 #[derive(Clone)]
 pub struct TopK {
     pub(crate) config: Config,
@@ -188,6 +213,9 @@ impl TopK {
     }
 
     /// Halves every count and the total, rounding down. Call it on a timer to favour recent keys.
+    ///
+    /// Also call it before the [total](Self::total) reaches `u64::MAX`. The total drives the random
+    /// draws, so cells count poorly once it stops rising.
     pub fn fade(&mut self) {
         self.table.halve();
         self.ledger.halve();
