@@ -27,6 +27,13 @@ impl<K> Books<K> {
         })
     }
 
+    /// Counts the reads of a load that gave no value.
+    pub(crate) fn count_without_value(&mut self, hash: u64, key: K, reads: u32, at_ms: u64) {
+        if self.count_misses(hash, reads, at_ms) {
+            self.remember(hash, key);
+        }
+    }
+
     /// For a hot key that gets no entry.
     pub(crate) fn remember(&mut self, hash: u64, key: K) {
         if let Some(hot) = &mut self.hot {

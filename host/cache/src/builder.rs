@@ -10,7 +10,7 @@ use thumbup_core::{CachePolicy, Replacement};
 use crate::cache::HotCache;
 use crate::hot_list::{FadingTopK, HotList};
 use crate::lifetimes::{Expiry, Lifetimes, millis};
-use crate::loading::Shared;
+use crate::miss::Shared;
 use crate::table::{Table, Weigher};
 
 const DEFAULT_ENTRIES: u64 = 1_000;
@@ -100,13 +100,15 @@ where
 
     /// Stores a value only if its key is hot, by [`top_k`](Self::top_k) and [`min_count`](Self::min_count).
     /// That gives fewer hits, but a key that is seldom read is then always fresh from the source and takes no
-    /// memory.
+    /// memory. A key that cools keeps its entry until that is evicted or expires.
     pub fn hot_only(self) -> Self {
         Self { is_hot_only: true, ..self }
     }
 
     /// How long a value is served from memory, counted from the start of its load. This is how late
     /// a change in the source can show while loads succeed in time. The default is 1.5 s.
+    ///
+    /// Keep it above the time that a load takes, or no read ever hits.
     pub fn time_to_live(self, age: Duration) -> Self {
         Self { time_to_live: age, ..self }
     }
@@ -125,7 +127,8 @@ where
     }
 
     /// For how long after its time to live, at most, a value may stand in for a load that fails or
-    /// is slow. The default is 5 minutes. With zero, an old value is never served.
+    /// is slow. The default is 5 minutes. With zero, an old value is never served. It is
+    /// shortened at random by up to 20%.
     pub fn stale_if_error(self, extra: Duration) -> Self {
         Self { stale_if_error: extra, ..self }
     }

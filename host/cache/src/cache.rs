@@ -10,15 +10,14 @@ use tokio::time::Instant;
 
 use crate::error::Error;
 use crate::load::Need;
-use crate::loading::{Miss, Shared, Step};
+use crate::miss::{Miss, Shared, Step};
 use crate::report::{Source, Stats};
 use crate::table::Found;
 
 /// A cache that counts every read, and keeps the values of the hot keys and of recent ones.
 ///
-/// Clones share one cache. Each hit clones the value under a lock, so put a large one in an [`Arc`], and let no `clone` use the cache.
-/// To remember
-/// that a key has no value, make `V` an [`Option`].
+/// Clones share one cache. Each hit clones the value under a lock, so put a large one in an [`Arc`],
+/// and let no `clone` use the cache. To remember that a key has no value, make `V` an [`Option`].
 pub struct HotCache<K, V>(pub(crate) Arc<Shared<K, V>>);
 
 impl<K, V> HotCache<K, V>
@@ -109,6 +108,8 @@ where
     /// A read that begins after this returns gets a value whose load began after this was called.
     /// A load that is under way still answers those who wait for it, but is not stored, and no
     /// further reader joins it. The old value is not served as stale either.
+    ///
+    /// This holds within one process. Another sees the change when its own copy is refreshed.
     pub fn invalidate<Q>(&self, key: &Q)
     where
         K: Borrow<Q>,
@@ -124,7 +125,7 @@ where
 
     /// The hot keys with their estimated counts of reads, hottest first. Counts halve every
     /// [`half_life`](crate::Builder::half_life). It walks the whole cache, so it is for a status
-    /// page and not for every request.
+    /// page and not for every request. Counts in the thousands may be off by a few percent.
     #[must_use]
     pub fn hot_keys(&self) -> Vec<(K, u64)> {
         self.0.table.hot_keys()

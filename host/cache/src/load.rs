@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::books::Gone;
 use crate::error::Failure;
-use crate::shard::{Load, LoadId, Outcome};
+use crate::shard::{Load, LoadId, Outcome, Waiters};
 use crate::sync::{lock, try_lock, write};
 use crate::table::Table;
 
@@ -88,7 +88,11 @@ impl<K: Hash + Eq + Clone, V: Clone> Table<K, V> {
                 return Joined::Refreshing;
             }
             load.reads = load.reads.saturating_add(reads);
-            return Joined::Shared(Turn { fill: None, id: load.id, outcome: load.subscribe() });
+            return Joined::Shared(Turn {
+                fill: None,
+                id: load.id,
+                outcome: load.waiters.subscribe(),
+            });
         }
         if let Some(entry) = shard.entry(hash, key)
             && need != Need::Always
@@ -98,7 +102,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Table<K, V> {
             return Joined::Fresh(entry.stored.value.clone());
         }
         let (id, own) = (LoadId { hash, serial: shard.loads_begun }, key.clone());
-        let load = Load { key: key.clone(), id, reads, outcome: None, amendment: None };
+        let load = Load { key: key.clone(), id, reads, waiters: Waiters::NONE, amendment: None };
         shard.loads.insert_unique(hash, load, |load| load.id.hash);
         shard.loads_begun += 1;
         Joined::Begun(Fill {
@@ -135,7 +139,7 @@ impl<K, V> Fill<K, V> {
     }
 
     pub(crate) fn into_turn(self) -> Turn<K, V> {
-        let outcome = write(self.table.shard(self.id.hash)).load(self.id).subscribe();
+        let outcome = write(self.table.shard(self.id.hash)).load(self.id).waiters.subscribe();
         Turn { id: self.id, outcome, fill: Some(self) }
     }
 
@@ -146,15 +150,11 @@ impl<K, V> Fill<K, V> {
         table.failed_loads.fetch_add(1, Relaxed);
         // In an outage every read ends here, and need not queue up to be counted.
         if let Some(mut books) = try_lock(&table.books.0) {
-            if books.count_misses(hash, load.reads, self.started_ms) {
-                books.remember(hash, load.key);
-            }
+            books.count_without_value(hash, load.key, load.reads, self.started_ms);
         } else {
             table.dropped_samples.fetch_add(load.reads.into(), Relaxed);
         }
-        if let Some(outcome) = load.outcome {
-            outcome.send_replace(Some(Err(failure)));
-        }
+        load.waiters.answer(|| Err(failure));
     }
 }
 
@@ -195,9 +195,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Fill<K, V> {
         table.trim(&mut books, &mut gone);
         drop(books);
 
-        if let Some(outcome) = load.outcome {
-            outcome.send_replace(Some(Ok(value.clone())));
-        }
+        load.waiters.answer(|| Ok(value.clone()));
         value
     }
 
@@ -209,13 +207,9 @@ impl<K: Hash + Eq + Clone, V: Clone> Fill<K, V> {
         self.key = None;
         let entry = shard.take_entry(hash, |entry| is_current && entry.key == load.key);
         let _gone = entry.map(|entry| books.remove(entry, shard.period));
-        if books.count_misses(hash, load.reads, self.started_ms) {
-            books.remember(hash, load.key);
-        }
+        books.count_without_value(hash, load.key, load.reads, self.started_ms);
         drop((books, shard));
-        if let Some(outcome) = load.outcome {
-            outcome.send_replace(Some(Err(Failure::absent())));
-        }
+        load.waiters.answer(|| Err(Failure::absent()));
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::cache::HotCache;
 use crate::error::Error;
 use crate::load::{Fill, Joined, Need};
-use crate::loading::Miss;
+use crate::miss::Miss;
 use crate::report::Source;
 use crate::table::Found;
 

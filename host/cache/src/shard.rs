@@ -36,10 +36,12 @@ pub(crate) struct Load<K, V> {
     pub(crate) id: LoadId,
     /// The reads that have missed and wait for it.
     pub(crate) reads: u32,
-    /// Made when someone first has to wait.
-    pub(crate) outcome: Option<watch::Sender<Outcome<V>>>,
+    pub(crate) waiters: Waiters<V>,
     pub(crate) amendment: Option<Amendment<V>>,
 }
+
+/// The readers who wait for a load. Their channel is made when the first one has to wait.
+pub(crate) struct Waiters<V>(Option<watch::Sender<Outcome<V>>>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LoadId {
@@ -66,9 +68,18 @@ impl<K, V> Entry<K, V> {
     }
 }
 
-impl<K, V> Load<K, V> {
+impl<V> Waiters<V> {
+    pub(crate) const NONE: Self = Self(None);
+
     pub(crate) fn subscribe(&mut self) -> watch::Receiver<Outcome<V>> {
-        self.outcome.get_or_insert_default().subscribe()
+        self.0.get_or_insert_default().subscribe()
+    }
+
+    /// Calls `result` only if someone has waited, since it may clone a value.
+    pub(crate) fn answer(self, result: impl FnOnce() -> Result<V, Failure>) {
+        if let Some(channel) = self.0 {
+            channel.send_replace(Some(result()));
+        }
     }
 }
 
