@@ -5,6 +5,10 @@
 
 mod labels;
 mod output;
+mod screen;
+mod table;
 
 pub use self::labels::{MetricLabels, label, node_label};
 pub use self::output::*;
+pub use self::screen::Screen;
+pub use self::table::{Align, Table};

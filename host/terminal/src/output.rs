@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-pub use console::Alignment as Align;
-use console::Term;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -89,45 +87,6 @@ pub fn bar(length: Option<u64>, template: &str) -> ProgressBar {
     length.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
 }
 
-/// A very wide cell is not cut, and pushes only its own row out.
-pub struct Table<'a, T> {
-    items: &'a [T],
-    /// The heading first.
-    lines: Vec<String>,
-}
-
-impl<'a, T> Table<'a, T> {
-    pub fn of(items: &'a [T]) -> Self {
-        Self { items, lines: vec![String::new(); items.len() + 1] }
-    }
-
-    /// A column without any cell is left out.
-    pub fn column(
-        mut self,
-        heading: &str,
-        align: Align,
-        cell: impl Fn(&T) -> Option<String>,
-    ) -> Self {
-        const MAX_WIDTH: usize = 60;
-        let cells: Vec<_> = self.items.iter().map(cell).collect();
-        if cells.iter().all(Option::is_none) {
-            return self;
-        }
-        let cells =
-            [heading].into_iter().chain(cells.iter().map(|it| it.as_deref().unwrap_or_default()));
-        let widths = cells.clone().map(console::measure_text_width);
-        let width = widths.filter(|&width| width <= MAX_WIDTH).max().unwrap_or(0);
-        for (line, cell) in self.lines.iter_mut().zip(cells) {
-            line.extend([&*console::pad_str(cell, width, align, None), "  "]);
-        }
-        self
-    }
-
-    pub fn text(self) -> String {
-        self.lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
-    }
-}
-
 /// Leaves out the middle of a long label, since keys differ most often at their end.
 pub fn shortened(label: &str, most: usize) -> String {
     let letters: Vec<char> = label.chars().collect();
@@ -136,38 +95,6 @@ pub fn shortened(label: &str, most: usize) -> String {
     }
     let (start, end) = (&letters[..most / 2], &letters[letters.len() - (most - 1) / 2..]);
     start.iter().chain(&['…']).chain(end).collect()
-}
-
-/// Lines of the terminal that are drawn over and over.
-pub struct Screen {
-    term: Term,
-    lines: usize,
-}
-
-impl Screen {
-    /// `None` unless standard output is a terminal.
-    pub fn open() -> Option<Self> {
-        Some(Self { term: Term::buffered_stdout(), lines: 0 }).filter(|it| it.term.is_term())
-    }
-
-    /// Leaves room for a row's figures beside it.
-    pub fn label(label: &str) -> String {
-        shortened(label, usize::from(Term::stdout().size().1 * 2 / 5).clamp(16, 60))
-    }
-
-    /// Replaces the last text. It is cut to fit, since a line that wrapped or scrolled out could not
-    /// be cleared.
-    pub fn show(&mut self, text: &str) {
-        let (height, width) = self.term.size();
-        if self.lines > 0 {
-            let _ = self.term.clear_last_lines(std::mem::take(&mut self.lines));
-        }
-        for line in text.lines().take(height.saturating_sub(1).into()) {
-            let _ = self.term.write_line(&console::truncate_str(line, width.into(), "…"));
-            self.lines += 1;
-        }
-        let _ = self.term.flush();
-    }
 }
 
 /// For a flag: `500ms`, `5s`, `2m`, or a number of seconds.
