@@ -1,4 +1,4 @@
-# Alert rules for `thumbup watch --metrics`. docs/reference/tools.md lists the metrics.
+# Alert rules for `thumbup watch --metrics`. The HELP lines of /metrics describe each metric.
 groups:
   - name: thumbup-watch
     rules:

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 use thumbup_terminal::{self as terminal, Align, Table, exit_code, grouped};
 
+use super::help;
 use crate::formats::{Format, Needs, Outcome, Requests, Source, Step};
 use crate::simulation::{Score, Trace};
 
@@ -17,11 +18,13 @@ const MAX_CAPACITIES: usize = 20;
 const CONFIRMATIONS: &str = "thumbup is the proxy. Its hits spare Redis the reply, and also the command \
                              if many clients read at once; thumbup proxy --observe measures that\n";
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+const EXAMPLES: &str = "Examples:
   thumbup replay keys.txt.gz
   thumbup replay --format monitor --invalidate --capacity 100,1000,10000 monitor.log
-  thumbup replay --format access --ttl 10s access.log")]
+  thumbup replay --format access --ttl 10s access.log";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, after_long_help = [help::REPLAY, help::LOGS, EXAMPLES].join("\n\n"))]
 pub struct Args {
     #[command(flatten)]
     source: Source,

@@ -7,20 +7,23 @@ use anyhow::ensure;
 use serde::Serialize;
 use thumbup_terminal::{self as terminal, Screen, grouped};
 
+use super::help;
 use crate::formats::{Batch, Format, Needs, Requests, Source, Step};
 use crate::ranking::{Counter, Grouping, Report, Row, Unit, Window};
 
 const DEFAULT_WINDOW: Duration = Duration::from_secs(60);
 const MAX_PERIODS: usize = 600;
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+const EXAMPLES: &str = "Examples:
   thumbup top keys.txt
   thumbup top --format access --weight bytes /var/log/nginx/access.log*
   thumbup top --format access --where 'status>=500' --since 5m --field method,path --pattern access.log
   tail -F access.log | thumbup top --format access --field ip --every 2s
   redis-cli monitor | thumbup top --format monitor --prefix
-  thumbup top --format jsonl --field user.id --json events.jsonl.gz")]
+  thumbup top --format jsonl --field user.id --json events.jsonl.gz";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, after_long_help = [help::TOP, help::LOGS, EXAMPLES].join("\n\n"))]
 pub struct Args {
     #[command(flatten)]
     source: Source,

@@ -122,14 +122,14 @@ impl Hotkeys {
     }
 
     /// On a new connection, since the last may be what failed.
-    pub(super) async fn close(&self, endpoint: &Endpoint, node: &Address, patience: Duration) {
+    pub(super) async fn close(&self, endpoint: &Endpoint, node: &Address, time_limit: Duration) {
         let closed = async {
             let mut connection = endpoint.open_node(node).await?;
             let is_ours = get(&mut connection).await?.is_some_and(|session| self.owns(&session));
             if is_ours { clear(&mut connection).await } else { Ok(()) }
         };
         let has_session = self.ours.is_some() || self.is_starting;
-        if has_session && !matches!(tokio::time::timeout(patience, closed).await, Ok(Ok(()))) {
+        if has_session && !matches!(tokio::time::timeout(time_limit, closed).await, Ok(Ok(()))) {
             let advice = "may still hold our session; HOTKEYS STOP and HOTKEYS RESET remove it";
             terminal::note(format!("{} {advice}", node_label(node)));
         }

@@ -1,6 +1,7 @@
 //! Watches a running Redis: about once a second, each primary tells what it has done.
 
 mod calls;
+mod history;
 mod hotkeys;
 mod info;
 mod monitor;
@@ -10,7 +11,6 @@ mod refusal;
 mod sample;
 mod shapes;
 mod summary;
-mod tally;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,18 +21,18 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::node::{News, Node};
+pub(crate) use self::history::{History, Span};
+use self::node::{Node, NodeUpdate};
 pub(crate) use self::outages::whole_seconds;
 use self::refusal::explain;
 pub(crate) use self::sample::{By, Method, Plan, Shape};
 pub(crate) use self::summary::{NodeSummary, Row, Summary};
-pub(crate) use self::tally::{Span, Tally};
 
 /// How soon a failover or a new shard is noticed.
 const LOOK_AGAIN: Duration = Duration::from_secs(3);
 
 enum Event {
-    Node(Address, News),
+    Node(Address, NodeUpdate),
     Primaries(Primaries),
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Watch {
     stop: CancellationToken,
     /// Each stops one node's task.
     nodes: BTreeMap<Address, CancellationToken>,
-    pub(crate) tally: Tally,
+    pub(crate) history: History,
 }
 
 impl Watch {
@@ -53,8 +53,8 @@ impl Watch {
         let primaries =
             primaries.map_err(|error| explain(&endpoint, "cluster|slots", error).error)?;
         let (tasks, stop, nodes) = Default::default();
-        let (events, tally) = (mpsc::unbounded_channel(), Tally::new(plan));
-        let mut watch = Self { endpoint, events, tasks, stop, nodes, tally };
+        let (events, history) = (mpsc::unbounded_channel(), History::new(plan));
+        let mut watch = Self { endpoint, events, tasks, stop, nodes, history };
         if watch.endpoint.has_sentinels() || primaries.values().any(|slots| !slots.is_empty()) {
             let looking = look_for_changes(watch.endpoint.clone(), watch.events.0.clone());
             let looking = watch.stop.clone().run_until_cancelled_owned(looking);
@@ -64,16 +64,16 @@ impl Watch {
         Ok(watch)
     }
 
-    /// Adds the next news to the tally; it is safe to cancel. A node that cannot be reached is noted there
+    /// Adds the next update to the history; it is safe to cancel. A node that cannot be reached is noted there
     /// and tried again, unless no node has ever answered.
     pub(crate) async fn advance(&mut self) -> anyhow::Result<()> {
         match self.events.1.recv().await.expect("this holds a sender") {
             Event::Primaries(primaries) => self.follow(primaries),
-            Event::Node(address, news) => {
-                self.tally.record(&address, &news);
-                if let News::Failed(failure) = news
+            Event::Node(address, update) => {
+                self.history.record(&address, &update);
+                if let NodeUpdate::Failed(failure) = update
                     && self.nodes.contains_key(&address)
-                    && (failure.is_permanent || self.tally.has_only_failed())
+                    && (failure.is_permanent || self.history.has_only_failed())
                 {
                     return Err(failure.error.context(node_label(&address)));
                 }
@@ -84,12 +84,12 @@ impl Watch {
 
     /// Takes the last samples, and leaves every server as it was found.
     pub(crate) async fn close(&mut self) {
-        self.tally.end();
+        self.history.end();
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
         while let Ok(event) = self.events.1.try_recv() {
-            if let Event::Node(address, news) = event {
-                self.tally.record(&address, &news);
+            if let Event::Node(address, update) = event {
+                self.history.record(&address, &update);
             }
         }
     }
@@ -100,15 +100,15 @@ impl Watch {
         while self.tasks.try_join_next().is_some() {}
         for address in primaries.keys() {
             self.nodes.entry(address.clone()).or_insert_with(|| {
-                let node = Node::new(self.tally.plan, self.endpoint.clone(), address.clone());
+                let node = Node::new(self.history.plan, self.endpoint.clone(), address.clone());
                 let (stop, events, address) =
                     (self.stop.child_token(), self.events.0.clone(), address.clone());
-                let tell = move |news| _ = events.send(Event::Node(address.clone(), news));
+                let tell = move |update| _ = events.send(Event::Node(address.clone(), update));
                 self.tasks.spawn(node.run(stop.clone(), tell));
                 stop
             });
         }
-        self.tally.follow(primaries);
+        self.history.follow(primaries);
     }
 }
 

@@ -114,7 +114,7 @@ impl Monitored {
         &mut self,
         endpoint: &Endpoint,
         node: &Address,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<(), Failure> {
         let failed = |error| explain(endpoint, "monitor", error);
         if !self.may_monitor {
@@ -122,7 +122,7 @@ impl Monitored {
             self.may_monitor = true;
         }
         if self.reading.is_none() {
-            let monitor = timeout(2 * patience, endpoint.monitor(node)).await;
+            let monitor = timeout(2 * time_limit, endpoint.monitor(node)).await;
             let monitor = monitor.map_err(|_| Failure::transient(NO_ANSWER))?.map_err(failed)?;
             self.shared.state.lock().heard_from =
                 (self.since.elapsed() > QUICK_START).then(Instant::now);

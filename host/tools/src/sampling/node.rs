@@ -18,13 +18,13 @@ use super::sample::{By, Method, Plan, Sample, Shape};
 use super::shapes::Shapes;
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// How many rows of each sample go into the tally, and how many are measured.
+/// How many rows of each sample go into the history, and how many are measured.
 const ROWS: usize = 300;
 const LEADERS: usize = 10;
 /// A server that answers so much later than it should, and was not computing, was frozen.
 const STALL_SECONDS: f64 = 2.0;
 
-pub(super) enum News {
+pub(super) enum NodeUpdate {
     /// The first sample begins, or the first after a failure.
     Started,
     Sampled {
@@ -58,39 +58,39 @@ impl Node {
     }
 
     /// Takes a last sample after `stop`, and leaves the server as it was found.
-    pub(super) async fn run(mut self, stop: CancellationToken, tell: impl Fn(News)) {
+    pub(super) async fn run(mut self, stop: CancellationToken, tell: impl Fn(NodeUpdate)) {
         let (mut link, mut is_failing) = (None, false);
         loop {
             let (is_last, next) = (stop.is_cancelled(), Instant::now() + PERIOD);
             let has_link = link.is_some();
-            let news = tokio::select! {
-                news = self.step(&mut link, is_last, &tell) => news.unwrap_or_else(News::Failed),
+            let update = tokio::select! {
+                update = self.step(&mut link, is_last, &tell) => update.unwrap_or_else(NodeUpdate::Failed),
                 // Without a link there is no sample to wait for.
                 () = stop.cancelled(), if !has_link => break,
             };
-            is_failing = matches!(news, News::Failed(_));
+            is_failing = matches!(update, NodeUpdate::Failed(_));
             // A slow server is not asked once more.
             let is_late = stop.is_cancelled() && Instant::now() > next;
             let is_over = is_last
                 || is_late
-                || matches!(&news, News::Failed(failure) if failure.is_permanent);
-            tell(news);
+                || matches!(&update, NodeUpdate::Failed(failure) if failure.is_permanent);
+            tell(update);
             if is_over {
                 break;
             }
             stop.run_until_cancelled(tokio::time::sleep_until(next)).await;
         }
         drop(link);
-        let patience = if is_failing { PERIOD } else { 2 * self.plan.timeout };
-        self.hotkeys.close(&self.endpoint, &self.address, patience).await;
+        let time_limit = if is_failing { PERIOD } else { 2 * self.plan.timeout };
+        self.hotkeys.close(&self.endpoint, &self.address, time_limit).await;
     }
 
     async fn step(
         &mut self,
         kept: &mut Option<Link>,
         is_last: bool,
-        tell: &impl Fn(News),
-    ) -> Result<News, Failure> {
+        tell: &impl Fn(NodeUpdate),
+    ) -> Result<NodeUpdate, Failure> {
         let mut link = match kept.take() {
             Some(link) => link,
             None => {
@@ -99,30 +99,30 @@ impl Node {
                 Link { control, monitor: Monitored::new(), last: None }
             }
         };
-        let news = self.sample(&mut link).await;
-        let news = news.inspect_err(|_| self.salvage(&link).into_iter().for_each(tell))?;
+        let update = self.sample(&mut link).await;
+        let update = update.inspect_err(|_| self.salvage(&link).into_iter().for_each(tell))?;
         if self.plan.method == Method::Monitor && !is_last {
             link.monitor.listen(&self.endpoint, &self.address, self.plan.timeout).await?;
         }
         *kept = Some(link);
-        Ok(news)
+        Ok(update)
     }
 
     /// The commands of the last moment before a failure may be what caused it.
-    fn salvage(&self, Link { monitor, last, .. }: &Link) -> Option<News> {
+    fn salvage(&self, Link { monitor, last, .. }: &Link) -> Option<NodeUpdate> {
         let elapsed = last.as_ref()?.0.elapsed();
         let mut sample = monitor.salvage().sample(&self.plan, None, &self.shapes, None);
         sample.condense(ROWS, &self.plan);
         sample.seconds = elapsed.min(PERIOD).as_secs_f64();
         let stalled_seconds = elapsed.saturating_sub(PERIOD).as_secs_f64();
-        (!sample.rows.is_empty()).then(|| News::Sampled {
+        (!sample.rows.is_empty()).then(|| NodeUpdate::Sampled {
             sample: sample.into(),
             shapes: Vec::new(),
             stalled_seconds,
         })
     }
 
-    async fn sample(&mut self, link: &mut Link) -> Result<News, Failure> {
+    async fn sample(&mut self, link: &mut Link) -> Result<NodeUpdate, Failure> {
         let (Self { plan, endpoint, hotkeys, shapes, .. }, Link { control, monitor, last }) =
             (self, link);
         let marker = (plan.method == Method::Monitor).then(|| monitor.marker().to_owned());
@@ -140,7 +140,7 @@ impl Node {
         };
         let Some((began, before)) = last.take() else {
             *last = Some((Instant::now(), info));
-            return Ok(News::Started);
+            return Ok(NodeUpdate::Started);
         };
         let (ended, info) = last.insert((Instant::now(), info));
         let work =
@@ -168,7 +168,7 @@ impl Node {
         shapes.look_up(control, databases, leaders.clone()).await;
         let shapes =
             leaders.into_iter().filter_map(|key| Some((key.into(), shapes.get(key)?.clone())));
-        Ok(News::Sampled { shapes: shapes.collect(), sample: sample.into(), stalled_seconds })
+        Ok(NodeUpdate::Sampled { shapes: shapes.collect(), sample: sample.into(), stalled_seconds })
     }
 }
 

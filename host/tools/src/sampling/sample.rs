@@ -153,7 +153,7 @@ impl Sample {
         self.is_partial |= other.is_partial;
     }
 
-    /// Makes a new sample ready for the tally: sums its keys by pattern, and keeps the leaders.
+    /// Makes a new sample ready for the history: sums its keys by pattern, and keeps the leaders.
     pub(super) fn condense(&mut self, most: usize, plan: &Plan) {
         for (key, usage) in self.rows.iter().filter(|_| plan.by.has_keys()) {
             self.patterns.entry(pattern(key)).or_default().add(*usage, 1.0);

@@ -13,6 +13,9 @@ const MIN_BYTES: f64 = 1e6;
 /// Where times are not known.
 const MIN_USES: f64 = 1_000.0;
 const MAX_ROWS: usize = 10;
+const SHARE_HELP: &str = "A hot key's, client's or command's share of all commands in the last 5 s. Up to 10 \
+    are listed, from a share of 5% and 1% of a core; where times are not known, from 1 MB or 1,000 uses a \
+    second. A label has at most 120 characters. After 1,000 different labels, new ones are all (other)";
 
 #[derive(Default)]
 pub(super) struct Metrics {
@@ -32,8 +35,11 @@ impl Metrics {
         let busy = gauge("busy_ratio", "The share of one core that a primary uses", &["node"]);
         let keyed =
             gauge("keyed_ratio", "The share of one core that commands with keys take", &["node"]);
-        let keyless =
-            gauge("keyless_ratio", "The same for a command without keys", &["node", "command"]);
+        let keyless = gauge(
+            "keyless_ratio",
+            "The share of one core that a command without keys takes, from 1%",
+            &["node", "command"],
+        );
         for node in &summary.nodes {
             let name = [&*node.name];
             up.with_label_values(&name).set(u8::from(node.trouble.is_none()).into());
@@ -47,8 +53,12 @@ impl Metrics {
                 keyless.with_label_values(&[&node.name, command]).set(*cores);
             }
         }
-        let share = gauge("hot_share_ratio", "A leader's share of all commands", &[&what]);
-        let cost = gauge("hot_busy_ratio", "The share of one core that a leader takes", &[&what]);
+        let share = gauge("hot_share_ratio", SHARE_HELP, &[&what]);
+        let cost = gauge(
+            "hot_busy_ratio",
+            "The share of one core that each of hot_share_ratio takes",
+            &[&what],
+        );
         for row in summary.rows.iter().take(MAX_ROWS).filter(|it| summary.share(it) >= MIN_SHARE) {
             let cores = summary.cores(row);
             if cores.map_or(row.rate.bytes >= MIN_BYTES || row.rate.uses >= MIN_USES, |it| {

@@ -15,8 +15,9 @@ use tokio::sync::watch::Sender;
 use tokio::time::{Instant, Interval, MissedTickBehavior, sleep_until};
 
 use self::metrics::Metrics;
+use super::help;
 use crate::ranking::Grouping;
-use crate::sampling::{By, Method, Plan, Span, Tally, Watch};
+use crate::sampling::{By, History, Method, Plan, Span, Watch};
 
 const REDRAW: Duration = Duration::from_millis(500);
 /// A line waits so much longer than its interval, so that it has the sample that ends with it.
@@ -24,12 +25,14 @@ const LINE_DELAY: Duration = Duration::from_millis(300);
 const DEFAULT_SECONDS: u32 = 10;
 const DASHBOARD_KEYS: usize = 100;
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+const EXAMPLES: &str = "Examples:
   thumbup watch cache:6379
   thumbup watch redis://cache --monitor --by client
   thumbup watch redis+cluster://a:6379,b:6379 --dashboard
-  thumbup watch redis://cache --metrics 127.0.0.1:9198 --jsonl=1m")]
+  thumbup watch redis://cache --metrics 127.0.0.1:9198 --jsonl=1m";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, after_long_help = [help::WATCH, EXAMPLES].join("\n\n"))]
 pub struct Args {
     /// host:port, redis://, redis+cluster:// or redis+sentinel://, the same with rediss, or unix://.
     /// Other users can see a password here, but not in the variable
@@ -116,19 +119,19 @@ pub async fn run(
         watch = Watch::open(endpoint.with_timeout(args.timeout), plan) => watch?,
         () = stop.clone() => bail!("stopped before Redis answered"),
     };
-    let mut shown = Shown::new(&args, outlets);
+    let mut presenter = Presenter::new(&args, outlets);
     let watched = tokio::select! {
-        watched = shown.follow(&mut watch) => watched,
+        watched = presenter.follow(&mut watch) => watched,
         () = stop => Ok(()),
     };
     watch.close().await;
-    if watch.tally.began.is_some() {
-        shown.finish(&mut watch.tally)?;
+    if watch.history.began.is_some() {
+        presenter.finish(&mut watch.history)?;
     }
     watched
 }
 
-struct Shown<'a> {
+struct Presenter<'a> {
     args: &'a Args,
     outlets: &'a Outlets,
     screen: Option<Screen>,
@@ -136,7 +139,7 @@ struct Shown<'a> {
     length: Option<Duration>,
 }
 
-impl<'a> Shown<'a> {
+impl<'a> Presenter<'a> {
     fn new(args: &'a Args, outlets: &'a Outlets) -> Self {
         let screen = Screen::open().filter(|_| !args.json && args.jsonl.is_none());
         let is_seen = screen.is_some() || args.dashboard.is_some();
@@ -148,7 +151,7 @@ impl<'a> Shown<'a> {
 
     /// Returns when the time is up, or nobody reads the lines. It is safe to cancel.
     async fn follow(&mut self, watch: &mut Watch) -> anyhow::Result<()> {
-        while watch.tally.began.is_none() {
+        while watch.history.began.is_none() {
             watch.advance().await?;
         }
         let (began, k) = (Instant::now(), self.args.k.into());
@@ -157,9 +160,9 @@ impl<'a> Shown<'a> {
         loop {
             tokio::select! {
                 advanced = watch.advance() => advanced?,
-                _ = redraws.tick() => self.draw(&watch.tally, end.map(|it| it - Instant::now())),
+                _ = redraws.tick() => self.draw(&watch.history, end.map(|it| it - Instant::now())),
                 Some(_) = async { Some(lines.as_mut()?.tick().await) } => {
-                    if !print_line(&mut watch.tally, k)? {
+                    if !print_line(&mut watch.history, k)? {
                         return Ok(());
                     }
                 }
@@ -168,8 +171,8 @@ impl<'a> Shown<'a> {
         }
     }
 
-    fn draw(&mut self, tally: &Tally, left: Option<Duration>) {
-        let mut summary = tally.summary(Span::Recent, DASHBOARD_KEYS);
+    fn draw(&mut self, history: &History, left: Option<Duration>) {
+        let mut summary = history.summary(Span::Recent, DASHBOARD_KEYS);
         let left = left.map(|left| left.as_secs_f64().ceil() as u64);
         if self.args.metrics.is_some() {
             self.outlets.metrics.send_replace(self.metrics.text(&summary));
@@ -181,13 +184,13 @@ impl<'a> Shown<'a> {
         self.screen.iter_mut().for_each(|screen| screen.show(&text::live(&summary, left)));
     }
 
-    fn finish(&mut self, tally: &mut Tally) -> anyhow::Result<()> {
-        let (mut summary, k) = (tally.summary(Span::Whole, DASHBOARD_KEYS), self.args.k.into());
+    fn finish(&mut self, history: &mut History) -> anyhow::Result<()> {
+        let (mut summary, k) = (history.summary(Span::Whole, DASHBOARD_KEYS), self.args.k.into());
         self.outlets.page.send_replace(json::page(&summary, None, true));
         self.screen.iter_mut().for_each(|screen| screen.show(""));
         summary.rows.truncate(k);
         if self.args.jsonl.is_some() {
-            print_line(tally, k)?;
+            print_line(history, k)?;
         } else if self.args.json {
             terminal::print_json(&json::result(&summary))?;
         } else {
@@ -205,9 +208,9 @@ fn ticks(first: Instant, period: Duration) -> Interval {
 }
 
 /// Returns false once nobody reads them.
-fn print_line(tally: &mut Tally, k: usize) -> anyhow::Result<bool> {
-    let mut line = json::result(&tally.summary(Span::Interval, k));
+fn print_line(history: &mut History, k: usize) -> anyhow::Result<bool> {
+    let mut line = json::result(&history.summary(Span::Interval, k));
     line["time"] = format!("{:.3}", jiff::Timestamp::now()).into();
-    tally.begin_interval();
+    history.begin_interval();
     Ok(terminal::print_more(&(terminal::json(&line)? + "\n"))?)
 }

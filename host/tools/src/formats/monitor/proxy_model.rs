@@ -1,4 +1,4 @@
-//! What `thumbup proxy` would do with each command of a capture, by the rules in `docs/reference/proxy.md`.
+//! What `thumbup proxy` would do with each command of a capture, by the rules in `host/proxy/src/cache`.
 //!
 //! A capture does not show the size of replies, so no large value is hot sooner.
 

@@ -11,7 +11,7 @@ use lru::LruCache;
 use thumbup_redis::{Address, Primaries};
 use thumbup_terminal::node_label;
 
-use super::node::News;
+use super::node::NodeUpdate;
 use super::outages::{Outage, Outages, whole_seconds};
 use super::refusal::Failure;
 use super::sample::{Plan, Sample, Shape, Usage};
@@ -28,12 +28,12 @@ const SHAPES: NonZeroUsize = NonZeroUsize::new(2_000).expect("not 0");
 pub(crate) enum Span {
     /// About 5 seconds.
     Recent,
-    /// Since [`Tally::begin_interval`].
+    /// Since [`History::begin_interval`].
     Interval,
     Whole,
 }
 
-pub(crate) struct Tally {
+pub(crate) struct History {
     pub(crate) plan: Plan,
     primaries: Primaries,
     nodes: BTreeMap<Address, Record>,
@@ -58,7 +58,7 @@ struct Record {
     whole: Sample,
 }
 
-impl Tally {
+impl History {
     pub(super) fn new(plan: Plan) -> Self {
         let (primaries, nodes, began, ended) = Default::default();
         Self {
@@ -100,15 +100,15 @@ impl Tally {
         self.primaries = primaries;
     }
 
-    pub(super) fn record(&mut self, address: &Address, news: &News) {
+    pub(super) fn record(&mut self, address: &Address, update: &NodeUpdate) {
         let (now, by) = (Instant::now(), self.plan.by);
         let Some(node) = self.nodes.get_mut(address) else { return };
-        match news {
-            News::Started => {
+        match update {
+            NodeUpdate::Started => {
                 self.began.get_or_insert(now);
                 node.hear(now);
             }
-            News::Sampled { sample, shapes, stalled_seconds } => {
+            NodeUpdate::Sampled { sample, shapes, stalled_seconds } => {
                 node.hear(now);
                 if *stalled_seconds > 0.0 {
                     let length = Duration::from_secs_f64(*stalled_seconds);
@@ -124,8 +124,8 @@ impl Tally {
                 }
                 shapes.iter().cloned().for_each(|(key, shape)| _ = self.shapes.put(key, shape));
             }
-            News::Failed(_) if node.joined.is_none() => {}
-            News::Failed(failure) => {
+            NodeUpdate::Failed(_) if node.joined.is_none() => {}
+            NodeUpdate::Failed(failure) => {
                 node.failure = Some(failure.error.to_string());
                 node.recent.clear();
             }
