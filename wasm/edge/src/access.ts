@@ -3,6 +3,7 @@
  *
  * A refusal drops only the copy that was being refreshed. The type's other copies would still stand
  * in for slow or failing hosts, so none is used until the hosts let an anonymous reader in again.
+ * An isolate that has not heard can still serve such a copy, at most 5 minutes old.
  */
 
 const MAX_TYPES = 10_000;

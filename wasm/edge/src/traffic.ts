@@ -1,4 +1,9 @@
-/** What is hot, by this isolate's own count and by the fleet's; and the reports that tell the fleet. */
+/**
+ * What is hot, by this isolate's own count and by the fleet's; and the reports that tell the fleet.
+ *
+ * The hosts cannot see the reads that the worker answers, so without reports a target would seem to
+ * cool just when it is hottest. The reply to a report has the hosts' top 100, pins and bars.
+ */
 
 import { TopK } from "thumbup";
 import type { Access } from "./access";
@@ -12,7 +17,9 @@ const FADE_MS = 20_000;
 const REPORT = { reads: 200, seconds: 10 };
 /** A report's whole task fits into the 30 s that a request may leave running. */
 const TASK_MS = 30_000;
+/** The reads of a report that fails so often go uncounted. */
 const ATTEMPTS = 3;
+/** How long the hosts' lists are used, and so how long a bar can take to arrive. */
 const ADVICE_SECONDS = 15;
 
 export class Traffic {

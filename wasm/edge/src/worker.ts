@@ -1,4 +1,9 @@
-/** A Cloudflare Worker that answers hot anonymous reads of one target, and passes on all else. */
+/**
+ * A Cloudflare Worker that answers hot anonymous reads of one target, and passes on all else.
+ *
+ * It caches `GET /v1/posts/{id}`, and `GET /v1/reactions/{type}/{id}` without a query. Cloudflare runs
+ * it as many isolates, each with its own memory.
+ */
 
 import { Access } from "./access";
 import { type Copy, type Env, load, pass } from "./origin";

@@ -7,7 +7,7 @@ import * as format from "../ui/format";
 export interface Row {
   /** The key, already escaped. */
   label: string;
-  /** Some of its uses may not have been seen. */
+  /** Some of its uses may not have been seen: in some second it was not wholly among the top keys. */
   isLowerBound: boolean;
   rate: number;
   writes: number | null;
