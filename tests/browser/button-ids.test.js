@@ -65,6 +65,33 @@ blogTest("pages that differ in their query have their own counts", [], async (bl
   await until(blog.shown, ["like 2"]);
 });
 
+blogTest("a click counts after the page has added a parameter in place", [], async (blog) => {
+  await blog.react("page", "/post?p=1", "like", "ann");
+  await blog.open(HEART, { path: "/post?p=1" });
+  await until(blog.shown, ["like 1"]);
+  await blog.page.evaluate(() => history.replaceState(null, "", "?lang=de&p=1&tab=2"));
+  await blog.click(0);
+  await until(() => blog.counts("page", "/post?p=1"), { like: 2 });
+  await until(blog.shown, ["like 2*"]);
+});
+
+blogTest("a click does not go to the page that an app has left", [], async (blog) => {
+  await blog.keepStatus();
+  for (const [method, path, next] of [
+    ["pushState", "/", "/?p=2"],
+    ["replaceState", "/?p=1", "/?p=12"],
+    ["replaceState", "/post", "/post/2"],
+  ]) {
+    await blog.react("page", next, "like", "ann");
+    await blog.open(HEART, { path });
+    await until(blog.shown, ["like 0"]);
+    await blog.page.evaluate((method, next) => history[method](null, "", next), method, next);
+    await blog.click(0);
+    await until(blog.shown, ["like 1, Not saved"]);
+    assert.deepEqual(await blog.counts("page", path), { like: 0 });
+  }
+});
+
 blogTest("what is stored under a released spelling stays on its page", [], async (blog) => {
   for (const [, ...ids] of RELEASED)
     for (const id of ids) await blog.react("page", id, "like", "ann");

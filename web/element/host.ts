@@ -34,7 +34,10 @@ export function backOff(attempt: number): Promise<void> {
 
 let round = 0;
 
-/** From now on, the host refuses an earlier write to a target if a later one has overtaken it. */
+/**
+ * From now on, the host refuses an earlier write to a target if a later one has overtaken it. Each host
+ * orders only the writes that reach it, so behind several hosts a closing page's first click can win.
+ */
 export function beginRound(): void {
   round++;
 }
@@ -50,7 +53,7 @@ export async function send(
       ...(token && { Authorization: `Bearer ${token}` }),
       ...(init.method && { "X-Write-Round": `${SPREAD} ${round}` }),
     },
-    // A click counts though the reader leaves at once.
+    // A click counts though the reader leaves at once. Firefox has this from version 133.
     keepalive: !!init.method,
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...init,

@@ -1,11 +1,18 @@
 /**
- * A page's id, however its address is spelled. Earlier scripts stored counts under the spelling that they met, and a
- * browser cannot merge targets, so those spellings are read too.
+ * A page's id, however its address is spelled. These ids are stored, so the rules must never change:
+ *
+ * - A final `/` or `/index.html` is dropped.
+ * - Escapes are decoded, in Unicode's NFC. Those of `%`, `/`, `?`, `#` and control characters stay.
+ * - The query counts, sorted by name and without the parameters in `TRACKING`.
+ * - A fragment counts only in `for`.
+ * - An id of over 255 bytes becomes its first 50 characters, `~` and a hash.
+ *
+ * Earlier scripts stored counts under the spelling that they met, and a browser cannot merge targets,
+ * so those spellings are read too. A reader can take a reaction back from them.
  */
 
 import { MAX_ID_BYTES } from "./limits";
 
-const CANONICAL = "link[rel~=canonical][href]";
 const TRACKING = /^(utm|mtm|pk|mc)_|^_(g[al]|hs)|clid$|^(ref|igshid|[gw]braid|srsltid|mkt_tok)$/;
 
 export function isTooLong(id: string): boolean {
@@ -37,9 +44,15 @@ export function idsOf(given: string | null): { id: string; ids: string[] } {
   return { id, ids: [id, ...spellings, given ?? id] };
 }
 
+/** Whether `later` is the page `id`, with all its parameters and perhaps more. */
+export function isExtension(later: string, id: string): boolean {
+  return id.split(/[?&]/).every((it) => later.split(/[?&]/).includes(it));
+}
+
 function pageUrl(): URL {
   try {
-    return new URL((document.querySelector<HTMLLinkElement>(CANONICAL) ?? location).href);
+    const canonical = document.querySelector<HTMLLinkElement>("link[rel~=canonical][href]");
+    return new URL((canonical ?? location).href);
   } catch {
     return new URL(location.href);
   }

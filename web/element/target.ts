@@ -175,8 +175,10 @@ export class Target {
   #confirmed(): { counts: Counts; mine: string[] } {
     const kinds = this.outline?.kinds ?? [];
     const mine = kinds.filter((kind) => this.#holders(kind)[0]);
-    const counts = kinds.map((kind) => [kind, this.count(kind, mine.includes(kind))]);
-    return { counts: Object.fromEntries(counts), mine };
+    const counts = Object.fromEntries(
+      kinds.map((kind) => [kind, this.count(kind, mine.includes(kind))]),
+    );
+    return { counts, mine };
   }
 
   #holdStream(request: Promise<void>): void {
