@@ -65,16 +65,6 @@ blogTest("pages that differ in their query have their own counts", [], async (bl
   await until(blog.shown, ["like 2"]);
 });
 
-blogTest("a click counts after the page has added a parameter in place", [], async (blog) => {
-  await blog.react("page", "/post?p=1", "like", "ann");
-  await blog.open(HEART, { path: "/post?p=1" });
-  await until(blog.shown, ["like 1"]);
-  await blog.page.evaluate(() => history.replaceState(null, "", "?lang=de&p=1&tab=2"));
-  await blog.click(0);
-  await until(() => blog.counts("page", "/post?p=1"), { like: 2 });
-  await until(blog.shown, ["like 2*"]);
-});
-
 blogTest("a click does not go to the page that an app has left", [], async (blog) => {
   await blog.keepStatus();
   for (const [method, path, next] of [

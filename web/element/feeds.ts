@@ -77,10 +77,7 @@ export async function read(
     if (item) return { ...item };
     throw new Refusal(feed.unchecked?.includes(asked) ? 503 : 404, `${type} ${id} cannot be read`);
   });
-  return [
-    feed.type,
-    tallies.filter(
-      (it) => it.id === id || it.locked || Object.values(it.counts).some((count) => count),
-    ),
-  ];
+  const matters = (it: Tally) =>
+    it.id === id || it.locked || Object.values(it.counts).some(Boolean);
+  return [feed.type, tallies.filter(matters)];
 }

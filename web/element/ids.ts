@@ -13,6 +13,7 @@
 
 import { MAX_ID_BYTES } from "./limits";
 
+const CANONICAL = "link[rel~=canonical][href]";
 const TRACKING = /^(utm|mtm|pk|mc)_|^_(g[al]|hs)|clid$|^(ref|igshid|[gw]braid|srsltid|mkt_tok)$/;
 
 export function isTooLong(id: string): boolean {
@@ -44,15 +45,9 @@ export function idsOf(given: string | null): { id: string; ids: string[] } {
   return { id, ids: [id, ...spellings, given ?? id] };
 }
 
-/** Whether `later` is the page `id`, with all its parameters and perhaps more. */
-export function isExtension(later: string, id: string): boolean {
-  return id.split(/[?&]/).every((it) => later.split(/[?&]/).includes(it));
-}
-
 function pageUrl(): URL {
   try {
-    const canonical = document.querySelector<HTMLLinkElement>("link[rel~=canonical][href]");
-    return new URL((canonical ?? location).href);
+    return new URL((document.querySelector<HTMLLinkElement>(CANONICAL) ?? location).href);
   } catch {
     return new URL(location.href);
   }

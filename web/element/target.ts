@@ -175,10 +175,8 @@ export class Target {
   #confirmed(): { counts: Counts; mine: string[] } {
     const kinds = this.outline?.kinds ?? [];
     const mine = kinds.filter((kind) => this.#holders(kind)[0]);
-    const counts = Object.fromEntries(
-      kinds.map((kind) => [kind, this.count(kind, mine.includes(kind))]),
-    );
-    return { counts, mine };
+    const counts = kinds.map((kind) => [kind, this.count(kind, mine.includes(kind))]);
+    return { counts: Object.fromEntries(counts), mine };
   }
 
   #holdStream(request: Promise<void>): void {

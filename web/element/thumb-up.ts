@@ -3,7 +3,7 @@
 import type { Name } from "./feeds";
 import { Refusal, refusalOf } from "./host";
 import { icon } from "./icons";
-import { idsOf, isExtension } from "./ids";
+import { idsOf } from "./ids";
 import { COMPACT_FROM, STATUS_MS } from "./limits";
 import type { ChangeDetail, ErrorDetail, ThumbUpElement } from "./public";
 import { STYLE } from "./style";
@@ -13,13 +13,15 @@ import { resolve, type Token, userOf } from "./user";
 
 type Detail<T> = Omit<T, "type" | "id">;
 
+const POP = { scale: [1, 1.35, 1] };
+const SHAKE = { translate: ["0", "-4px", "4px", "-4px", "0"] };
+
 /** A server that renders pages can import this too, and gets no element. */
 const page = globalThis.document as Document | undefined;
 const Base = (page ? HTMLElement : Object) as typeof HTMLElement;
 /** The host is where this script came from, unless a bundler has put it in another. */
-const ownHost = /^(.*)\/thumbup\.js(\?|$)/.exec(
-  (page?.currentScript as HTMLScriptElement | null)?.src ?? "",
-)?.[1];
+const script = page?.currentScript as HTMLScriptElement | null | undefined;
+const ownHost = /^(.*)\/thumbup\.js(\?|$)/.exec(script?.src ?? "")?.[1];
 let sheet: CSSStyleSheet;
 
 class ThumbUp extends Base implements ThumbUpElement {
@@ -32,8 +34,6 @@ class ThumbUp extends Base implements ThumbUpElement {
   #token: Token;
   #statusTimer = 0;
   #joins = 0;
-  /** As of the last join. `pushState` raises it, and `replaceState` does not. */
-  #historyLength = 0;
 
   readonly #view: View = {
     token: async (target) => {
@@ -52,7 +52,7 @@ class ThumbUp extends Base implements ThumbUpElement {
       console.warn(`thumb-up: ${message}`);
       if (wasClick) {
         this.#say(this.getAttribute("error-text") ?? "Not saved");
-        move(this.#row, { translate: ["0", "-4px", "4px", "-4px", "0"] });
+        move(this.#row, SHAKE);
       }
       this.#emit("error", name, { status, message });
     },
@@ -103,7 +103,6 @@ class ThumbUp extends Base implements ThumbUpElement {
       const user = isCurrent() ? userOf(await resolve(this.#token)) : "";
       if (!isCurrent()) return;
       this.#target = join(this.#name(), user, this.#view, this.#target);
-      this.#historyLength = history.length;
       this.#draw();
     } catch (error) {
       this.#view.failed(this.#name(), refusalOf(error), false);
@@ -133,7 +132,7 @@ class ThumbUp extends Base implements ThumbUpElement {
       button.setAttribute("aria-disabled", `${target.isLocked}`);
       button.setAttribute("aria-label", `${this.getAttribute(`label-${kind}`) ?? kind} ${count}`);
       button.part.toggle("pressed", isOn);
-      (button.lastChild as Element).replaceChildren(count);
+      button.lastElementChild?.replaceChildren(count);
     }
   }
 
@@ -142,31 +141,26 @@ class ThumbUp extends Base implements ThumbUpElement {
     const symbol = part("span", "icon");
     symbol.append(icon(kind));
     // A text font may have its own emoji, without colour.
-    symbol.classList.toggle("emoji", /^\p{ExtPict}/u.test(kind));
+    symbol.classList.toggle("emoji", /^\p{Extended_Pictographic}/u.test(kind));
     button.append(symbol, part("span", "count"));
-    button.onclick = (event) => {
+    button.addEventListener("click", (event) => {
       // The element may be in a link, or in a card that a script makes one.
       event.preventDefault();
       event.stopPropagation();
-      const target = this.#target as Target;
-      const shown = target.name.id;
-      const current = this.#name().id;
-      // A single-page app may have gone to another page and kept the element. A page that has only
-      // added parameters in place, as for its open tab, is still the one whose count is shown.
-      const isInPlace = this.#historyLength === history.length;
-      if (isInPlace ? !isExtension(current, shown) : current !== shown) {
+      // A single-page app may have gone to another path and kept the element.
+      if (this.#target?.name.id !== this.#name().id) {
         this.#join();
         return this.#view.failed(this.#name(), new Refusal(409, "the page has changed"), true);
       }
-      if (target.isLocked) return;
-      target.toggle(kind, this.#view);
-      if (target.has(kind)) move(symbol, { scale: [1, 1.35, 1] });
-    };
+      if (this.#target.isLocked) return;
+      this.#target.toggle(kind, this.#view);
+      if (this.#target.has(kind)) move(symbol, POP);
+    });
     return button;
   }
 
   #format(count: number): string {
-    const options = { notation: count < COMPACT_FROM ? undefined : "compact" } as const;
+    const options = { notation: count < COMPACT_FROM ? "standard" : "compact" } as const;
     const language = (this.closest("[lang]") ?? document.documentElement).getAttribute("lang");
     try {
       return count.toLocaleString(language || undefined, options);
