@@ -165,7 +165,7 @@ async fn a_slow_viewer_skips_counts_and_gets_the_last() {
 #[tokio::test]
 async fn streams_have_limits_of_their_own_and_leave_room_for_other_requests() {
     let stack = Stack::start(Kind::Sqlite).await;
-    let flags = ["--max-streams=55", "--max-connections=5", "--trusted-proxies=127.0.0.1"];
+    let flags = ["--max-streams=110", "--max-connections=5", "--trusted-proxies=127.0.0.1"];
     let host = stack.host_with(&flags).await;
     host.declare("page", json!({})).await;
     let from = |address: &str| {
@@ -173,9 +173,12 @@ async fn streams_have_limits_of_their_own_and_leave_room_for_other_requests() {
             .header("x-forwarded-for", address)
     };
     let mut viewers = Vec::new();
-    for (address, streams, status, cause) in
-        [("10.0.0.1", 50, 429, "this address"), ("10.0.0.2", 5, 503, "--max-streams")]
-    {
+    for (address, streams, status, cause) in [
+        ("10.0.0.1", 50, 429, "this address"),
+        // Half of the host's streams are taken after these.
+        ("10.0.0.2", 5, 429, "this address"),
+        ("127.0.0.1", 55, 503, "--max-streams"),
+    ] {
         for _ in 0..streams / 5 {
             viewers.extend(join_all((0..5).map(|_| Viewer::open(from(address)))).await);
         }
@@ -185,8 +188,9 @@ async fn streams_have_limits_of_their_own_and_leave_room_for_other_requests() {
     }
     host.react("ann", "page/0/like", true).await.ok();
     viewers.remove(0).until(1).await;
-    eventually("its place is free", async || host.metric("thumbup_live_streams").await == 54).await;
-    Viewer::open(from("10.0.0.1")).await;
+    eventually("its place is free", async || host.metric("thumbup_live_streams").await == 109)
+        .await;
+    Viewer::open(from("10.0.0.3")).await;
 }
 
 #[tokio::test]

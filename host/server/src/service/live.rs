@@ -100,6 +100,10 @@ impl Live {
         is_read.then_some(receivers).ok_or(Error::Busy("the counts cannot be read just now"))
     }
 
+    pub(crate) fn is_half_full(&self) -> bool {
+        self.state.lock().targets.len() >= MAX_TARGETS / 2
+    }
+
     /// Every stream gets the counts once more, and ends.
     pub(crate) fn close(&self) {
         self.closing.cancel();

@@ -67,7 +67,8 @@ pub(super) async fn open(
     }
     let mut targets: Vec<Target> = ids.iter().map(|id| Target::new(&of.name, id)).try_collect()?;
     targets = targets.into_iter().unique().collect();
-    let seat = seats.take(caller.require_key().is_err().then_some(client), &targets)?;
+    let client = caller.require_key().is_err().then_some(client);
+    let seat = seats.take(client, targets.len(), app.live.is_half_full())?;
     leave_out_missing_posts(app, &mut targets).await?;
     // The targets are followed until the next round, so a client that leaves keeps its seat for as long.
     let live = app.live.clone();
