@@ -99,6 +99,7 @@ fn faults(args: &[&str]) -> Result<()> {
         system::PGBOUNCER,
         system::RABBITMQ,
     ])?;
+    system::install_vitess()?;
     system::install_rocketmq()?;
     command("cargo run --locked --release -p thumbup-tests --example faults --").args(args).run()
 }

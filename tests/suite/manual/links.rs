@@ -22,15 +22,19 @@ fn anchors(page: &Path) -> Vec<String> {
     prose(page).lines().filter(|line| line.starts_with('#')).map(anchor).collect()
 }
 
+/// The pages in a folder and those below it.
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] });
+    files.filter(|file| file.extension().is_some_and(|it| it == "md")).collect()
+}
+
 #[test]
 fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
     let (root, link) = (repository(), Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap());
-    let files = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let docs: Vec<PathBuf> =
-        files.filter(|it| it.extension().is_some_and(|it| it == "md")).collect();
-    let readme = root.join("README.md");
+    let (docs, readme) = (pages(&root.join("docs")), root.join("README.md"));
     let mut faults = Vec::new();
-    for page in docs.iter().chain([&readme]) {
+    for page in docs.iter().chain([&readme, &root.join("CHANGELOG.md")]) {
         for found in link.captures_iter(&prose(page)) {
             let file =
                 if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
@@ -41,7 +45,7 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
         }
     }
     let index = prose(&readme);
-    let names = docs.iter().map(|page| format!("(docs/{})", page.file_name().unwrap().display()));
+    let names = docs.iter().map(|it| format!("({})", it.strip_prefix(&root).unwrap().display()));
     faults.extend(names.filter(|name| !index.contains(name)));
     assert!(faults.is_empty(), "{faults:#?}");
 }
