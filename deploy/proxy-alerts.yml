@@ -1,4 +1,4 @@
-# Alert rules for `thumbup proxy --metrics`. docs/reference/proxy.md lists the metrics.
+# Alert rules for `thumbup proxy --metrics`. /metrics describes each metric.
 groups:
   - name: thumbup-proxy
     rules:

@@ -194,6 +194,12 @@ pub(crate) fn is_script(request: &Request<'_>) -> bool {
     request.args.first().and_then(|name| Command::named(name)).is_some_and(Command::is_script)
 }
 
+/// Whether it could be `AUTH`, `HELLO` or `SELECT` under a name from `rename-command`. A name with a dot is taken
+/// for a module's command.
+pub(crate) fn may_be_renamed(request: &Request<'_>) -> bool {
+    request.args.first().is_some_and(|name| !name.contains(&b'.') && Command::named(name).is_none())
+}
+
 /// A name's kind, and where its keys are if that is known.
 type Named = (Kind, Option<Command>);
 

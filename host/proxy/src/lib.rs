@@ -1,5 +1,5 @@
 //! `thumbup proxy`: a Redis proxy that answers hot reads from memory. Internal: its API changes with
-//! any release. `docs/reference/proxy.md` has its promises, and the reasons for its design.
+//! any release. `docs/reference/proxy.md` has its promises, and each module the reasons for its design.
 //!
 //! It may use `thumbup-cache`, `thumbup-core`, `thumbup-redis` and the labels of `thumbup-tools`, and
 //! nothing of the like service. Imports point one way: `server` -> `session` -> `shared` -> `report`,

@@ -1,13 +1,14 @@
 //! Why a read went to Redis.
 
-/// `web/app/proxy/view.ts` puts each into words, by its name.
+/// `web/app/proxy/view.ts` puts each into words, by its name, and so does the help of `uncached_reads_total`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reason {
     /// By `--only` or `--never`.
     Excluded,
     /// Its reply depends on more than its keys' values, or it is too long.
     Command,
-    /// Its connection is new, or has a transaction, a subscription or tracking of its own.
+    /// Its connection is new, has a transaction, a subscription or tracking of its own, or has sent a command that
+    /// the proxy cannot follow.
     Connection,
     /// Its pipeline also has commands for Redis.
     Pipeline,

@@ -24,15 +24,25 @@ pub struct Settings {
     /// host:port, redis://, redis+cluster:// or redis+sentinel://, the same with rediss, or unix://.
     /// Its login serves only tracking and topology. Other users can see a password here, but not in
     /// the variable
+    ///
+    /// Each client logs in with its own password, though --redis-cert serves every connection. A login
+    /// that Redis refuses ends the start with exit code 2. The login should be allowed INFO, which tells
+    /// two primaries apart when a name moves, and shows whether fields of hashes expire
     #[arg(id = "proxy_url", value_name = "URL")]
     url: Option<String>,
     /// Answer hits without asking Redis whether they are current, and let them be this old at most
+    ///
+    /// A change normally shows in milliseconds, and a write through the same proxy at once. The limit
+    /// holds whatever fails
     #[arg(long, value_name = "TIME", value_parser = terminal::duration)]
     max_stale: Option<Duration>,
     /// Do that only for keys that match one of these patterns; alone, it allows 1s
     #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
     stale_ok: Vec<Patterns>,
     /// The most memory for cached replies
+    ///
+    /// The cache takes three quarters, and replies that are being filled or sent take the rest. A reply
+    /// of over an eighth is not cached, nor is a command of over 16 KiB or 128 keys
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = memory)]
     pub(crate) memory: usize,
     /// The reads a second from which a command or a key is hot; each 4 KiB of a reply counts as one more.
@@ -40,15 +50,19 @@ pub struct Settings {
     #[arg(long, value_name = "N", default_value_t = 50)]
     pub(crate) min_rate: u32,
     /// Cache only keys that match one of these patterns, with * and ?, separated by commas
+    ///
+    /// A * is any text, and a ? is one byte. Put \ before a *, ?, comma or \ that stands for itself
     #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
     only: Vec<Patterns>,
-    /// Never cache keys that match one of these
+    /// Never cache keys that match one of these, whatever --only says
     #[arg(long, value_name = "PATTERNS", value_parser = patterns)]
     never: Vec<Patterns>,
     /// Send every command to Redis, and report what caching would save
+    ///
+    /// It adds only the commands that find the nodes, and one HELLO for each connection that blocks
     #[arg(long)]
     pub(crate) observe: bool,
-    /// The most clients at once
+    /// The most clients at once; further ones get Redis's own error for this
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) max_clients: u32,

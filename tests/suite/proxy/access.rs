@@ -58,6 +58,33 @@ async fn a_reply_is_kept_from_other_users_however_they_log_in() {
 }
 
 #[tokio::test]
+async fn a_reply_is_kept_from_a_client_that_uses_a_renamed_auth_hello_or_select() {
+    let config = "user ann on >a ~mine &* +@all\nrename-command AUTH login\n\
+                  rename-command HELLO greet\nrename-command SELECT choose";
+    let (redis, proxy, mut admin) = start(config, &FOR_GOOD).await;
+    admin.ask("SET a 1").await;
+    let deep = format!("{}CHOOSE 1", "PING; ".repeat(5_000));
+    for change in [
+        "CHOOSE 1",
+        "LOGIN ann a",
+        "GREET 2 AUTH ann a",
+        "GREET 2 AUTH ann a NONSENSE",
+        "MULTI; CHOOSE 1; EXEC",
+        &format!("BLPOP none 0.3; {deep}"),
+    ] {
+        cached(&redis, &mut admin, "GET a").await;
+        let (mut direct, mut client) = (Resp::connect(redis.port).await, proxy.client().await);
+        tokio::join!(direct.ask(change), client.ask(change));
+        for _ in 0..9 {
+            assert_eq!(client.ask("GET a").await, direct.ask("GET a").await, "{change:.40}");
+        }
+    }
+    // A command that Redis does not know either has changed nothing.
+    admin.ask("NOSUCH").await;
+    assert_eq!(cached(&redis, &mut admin, "GET a").await, "$1 1");
+}
+
+#[tokio::test]
 async fn a_revoked_right_applies_within_the_limit_and_at_once_through_the_proxy() {
     let (redis, proxy, mut admin) = start("", &["--min-rate=0", "--max-stale=500ms"]).await;
     for is_outside in [true, false] {

@@ -77,12 +77,12 @@ async fn a_restart_fails_no_command_of_a_client_that_connects_again_and_runs_non
     assert!(String::from_utf8_lossy(&refused.stderr).contains("already in use"), "{refused:?}");
 }
 
-#[tokio::test]
-async fn a_stop_loses_no_element_that_is_popped_at_that_moment() {
-    let (mut redis, mut proxy, mut worker) = start("", &[]).await;
+/// Gives all that a worker hears whose `commands` block, if an element comes while the proxy stops.
+async fn push_during_a_stop(flags: &[&str], commands: &str) -> Vec<u8> {
+    let (mut redis, mut proxy, mut worker) = start("", flags).await;
     let mut producer = Resp::connect(redis.port).await;
     producer.ask("PING").await;
-    worker.send("BLPOP jobs 0").await;
+    worker.send(commands).await;
     eventually("it blocks", async || redis.info("blocked_clients").await == "1").await;
     // Redis then finds the push, and whatever the proxy has done, all at once.
     redis.process.freeze();
@@ -92,7 +92,29 @@ async fn a_stop_loses_no_element_that_is_popped_at_that_moment() {
         redis.process.thaw();
     };
     tokio::join!(proxy.process.terminate(), thaw);
-    assert_eq!(worker.rest().await, b"*2\r\n$4\r\njobs\r\n$1\r\na\r\n");
+    worker.rest().await
+}
+
+#[tokio::test]
+async fn a_stop_loses_no_element_that_is_popped_at_that_moment() {
+    let popped = "*2\r\n$4\r\njobs\r\n$1\r\na\r\n";
+    let (plain, observed, pipelined) = tokio::join!(
+        push_during_a_stop(&[], "BLPOP jobs 0"),
+        push_during_a_stop(&["--observe"], "BLPOP jobs 0"),
+        push_during_a_stop(&[], "BLPOP jobs 0; LLEN jobs"),
+    );
+    assert_eq!(plain, popped.as_bytes());
+    assert_eq!(observed, popped.as_bytes());
+    assert_eq!(pipelined, format!("{popped}:0\r\n").as_bytes());
+}
+
+#[tokio::test]
+async fn a_stop_runs_no_write_that_waits_behind_a_command_that_blocks() {
+    let (redis, mut proxy, mut worker) = start("", &[]).await;
+    worker.send("BLPOP lock 0; GET n; INCR n").await;
+    eventually("it blocks", async || redis.info("blocked_clients").await == "1").await;
+    assert!(proxy.process.terminate().await.success() && worker.rest().await.is_empty());
+    assert_eq!(redis.run::<u8>("EXISTS n").await, 0);
 }
 
 #[tokio::test]

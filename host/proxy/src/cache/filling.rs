@@ -24,7 +24,7 @@ pub(crate) struct Filling {
     pub(super) expiry: Option<Expiry>,
     pub(super) wasted: u8,
     /// With `--observe` only the reply's length is kept.
-    pub(super) is_imagined: bool,
+    pub(super) is_simulated: bool,
 }
 
 impl Filling {
@@ -46,7 +46,7 @@ impl Filling {
         }
         let left = self.expiry.map_or(left, |known| known.left_at(self.start.at));
         let (length, lifetime) = (reply.len(), self.lifetime.min(left));
-        let kept = if self.is_imagined { Bytes::new() } else { reply };
+        let kept = if self.is_simulated { Bytes::new() } else { reply };
         self.finish(Ok(kept), length, lifetime);
     }
 

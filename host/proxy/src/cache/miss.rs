@@ -107,7 +107,7 @@ impl Miss {
             watch: Watch::Untracked,
             expiry: known.as_ref().and_then(|known| known.expiry),
             wasted,
-            is_imagined: self.settings.observe,
+            is_simulated: self.settings.observe,
         };
         let watch = if wasted >= MAX_WASTED_FILLS && self.settings.min_rate > 0 {
             Err(Reason::Changing)

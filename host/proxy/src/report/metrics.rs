@@ -20,12 +20,20 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
         ("commands_total", "Commands from clients", totals.commands),
         (
             "spared_commands_total",
-            "Those answered from memory, or that would be",
+            "Commands answered from memory, or that would be without --observe",
             totals.spared_commands,
         ),
-        ("own_commands_total", "Commands that the proxy added, or would", totals.own_commands),
+        (
+            "own_commands_total",
+            "Commands that the proxy added, or would without --observe",
+            totals.own_commands,
+        ),
         ("reply_bytes_total", "Bytes of replies to clients", totals.bytes),
-        ("spared_bytes_total", "Those that came from memory, or that would", totals.spared_bytes),
+        (
+            "spared_bytes_total",
+            "Bytes of replies that came from memory, or would without --observe",
+            totals.spared_bytes,
+        ),
         (
             "refused_clients_total",
             "Clients past --max-clients",
@@ -58,7 +66,19 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
     }
     let uncached = options(
         "uncached_reads_total",
-        "Reads of a kind that can be cached, by why they went to Redis",
+        "Reads of a kind that can be cached, by why they went to Redis. \
+         changing: it fills the cache, or its key changes about as often as it is read. \
+         cold: below --min-rate. \
+         command: too long, or with too many keys. \
+         connection: it is new, has a transaction, a subscription or tracking, or has sent a command \
+         that the proxy cannot follow. \
+         cost: caching would take more commands than it has saved. \
+         excluded: by --only or --never. \
+         field_expiry: Redis has hashes whose fields expire. \
+         other_server: the connection leads to another server than the tracked one. \
+         pipeline: it also has commands for Redis, or is too large. \
+         reply: an error or too large, or the client may not run PTTL. \
+         untracked: Redis does not tell the proxy when the key changes",
     );
     let uncached = IntCounterVec::new(uncached, &["reason"]).expect("valid names");
     for (reason, reads) in Reason::LABELS.iter().zip(&traffic.uncached_reads) {
@@ -92,11 +112,19 @@ pub(super) fn text(view: &View<'_>, labels: &mut MetricLabels) -> String {
         up.with_label_values(&[node.name()]).set(u8::from(!node.is_down()).into());
         tracking.with_label_values(&[node.name()]).set(u8::from(node.tracker().is_some()).into());
     }
-    let uses = gauge("hot_key_uses_per_second", "Commands that name a hot key", &["key"]);
-    let spared = gauge("hot_key_spared_per_second", "Those answered from memory", &["key"]);
+    let uses = gauge(
+        "hot_key_uses_per_second",
+        "Commands that name a hot key, over 5 s, for up to ten keys with at least 1% of the traffic each",
+        &["key"],
+    );
+    let spared = gauge(
+        "hot_key_spared_per_second",
+        "Reads of a hot key that are answered from memory",
+        &["key"],
+    );
     let uncached = gauge(
         "hot_key_uncached_per_second",
-        "Reads of a hot key that mostly go to Redis, with why",
+        "Reads of a hot key that mostly go to Redis, with the commonest reason of uncached_reads_total",
         &["key", "reason"],
     );
     let hot = view.keys.iter().take(MAX_KEYS).filter(|(_, row)| {

@@ -5,9 +5,11 @@
 
 mod inline;
 mod line;
+mod reply;
 mod request;
 mod scanner;
 
 pub(crate) use self::line::{first_word, integer, number};
+pub(crate) use self::reply::{bulk, map};
 pub(crate) use self::request::{Args, Parsed, Request, encode, parse};
 pub(crate) use self::scanner::Scanner;

@@ -1,4 +1,8 @@
 //! Chooses a node of a cluster for each command, and keeps a transaction on one.
+//!
+//! A command without keys goes to the client's home, the first primary that was up when it connected, unless
+//! [`policy`] names more nodes. So `PUBLISH` counts only that node's subscribers, and a client's name is lost with it.
+//! A connection's shard channels must all be on one node.
 
 use bytes::Bytes;
 

@@ -110,7 +110,7 @@ impl Session {
                 }
             };
             let checks =
-                Checks { role, fields: false, may_wait, is_imagined: self.settings.observe };
+                Checks { role, fields: false, may_wait, is_simulated: self.settings.observe };
             receipts.push(tracker.ask(keys.iter().map(|(_, key)| &key[..]), checks).outcome());
         }
         let versions = self.shared.versions.clone();

@@ -15,7 +15,7 @@ use crate::cache::{Capture, Filling};
 use crate::command::{Channels, Effect};
 use crate::reason::Reason;
 use crate::resp::{Scanner, first_word, integer};
-use crate::upstream::{Match, Question};
+use crate::upstream::Match;
 
 /// For a reply that the proxy reads itself. They are all a line or two.
 const MAX_SCRATCH_BYTES: usize = 64 << 10;
@@ -263,10 +263,7 @@ impl Session {
         self.links[link].awaited -= 1;
         match pending.sink {
             Sink::Expiry => self.note_expiry(),
-            Sink::Identity(question) => {
-                self.links[link].identity.learn(question, &self.scratch);
-                self.links[link].is_asking &= question == Question::Id;
-            }
+            Sink::Identity(question) => self.links[link].learn(question, &self.scratch),
             // On a lost link, the client's own commands get the error.
             Sink::Setup if self.scratch[0] == b'-' && !self.links[link].is_lost() => {
                 self.client.outbound.extend_from_slice(&self.scratch);

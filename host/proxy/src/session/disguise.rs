@@ -6,7 +6,7 @@ use super::fold::Fold;
 use super::pending::Sink;
 use super::state::{Frame, Session};
 use crate::report::Usage;
-use crate::resp::{Request, first_word, number};
+use crate::resp::{Request, bulk, first_word, map, number};
 
 /// A node's id has 40 hexadecimal digits.
 const ID: &str = "7468756d6275702070726f787920202020202020";
@@ -52,7 +52,7 @@ impl Session {
             Some(Sink::Page(cursor)) => {
                 let Some((word, length @ 1..)) = first_word(inbound) else { return };
                 let cursor = cursor.next(number(word).map_or(0, i64::unsigned_abs)).to_string();
-                let head = format!("*2\r\n${}\r\n{cursor}\r\n", cursor.len());
+                let head = format!("*2\r\n{}", bulk(&cursor));
                 self.client.outbound.extend_from_slice(head.as_bytes());
                 inbound.advance(length);
             }
@@ -75,15 +75,4 @@ impl Session {
         }
         self.account(usage, self.spool.len());
     }
-}
-
-pub(super) fn bulk(text: &str) -> String {
-    format!("${}\r\n{text}\r\n", text.len())
-}
-
-/// The values are in RESP already.
-pub(super) fn map(is_resp3: bool, fields: &[(&str, String)]) -> String {
-    let (mark, each) = if is_resp3 { ('%', 1) } else { ('*', 2) };
-    let body: String = fields.iter().map(|(name, value)| bulk(name) + value).collect();
-    format!("{mark}{}\r\n{body}", each * fields.len())
 }

@@ -10,7 +10,7 @@ use super::pending::{Pending, Sink};
 use super::state::{Draining, HOME, Input, Session};
 use crate::buffers::FULL;
 use crate::cache::Decision;
-use crate::command::{Effect, Kind, Meaning, Sharing, is_script};
+use crate::command::{Effect, Kind, Meaning, Sharing, is_script, may_be_renamed};
 use crate::reason::Reason;
 use crate::resp::{Parsed, Request, Scanner, parse};
 
@@ -18,7 +18,7 @@ use crate::resp::{Parsed, Request, Scanner, parse};
 const MAX_HELD_IN_CLUSTER: usize = 1 << 20;
 /// Past so many unanswered commands, plain ones are only counted. A client may send any number
 /// before it reads a reply, so refusing more would leave both sides waiting.
-const DEEP: usize = 2_048;
+const DEEP_PIPELINE: usize = 2_048;
 
 impl Session {
     /// A larger command passes piece by piece.
@@ -202,7 +202,7 @@ impl Session {
             self.queue.extend(Sink::Rest, &meaning.effect);
             self.links[HOME].send(request.raw);
             Some(HOME)
-        } else if self.queue.len() >= DEEP && is_plain(meaning.kind) {
+        } else if self.queue.len() >= DEEP_PIPELINE && is_plain(request, meaning.kind) {
             let Meaning { kind, mut effect, .. } = meaning;
             self.mode.send(request, kind, &mut effect);
             self.queue.extend(Sink::Run(1), &effect);
@@ -235,7 +235,11 @@ impl Session {
             Kind::Auth | Kind::Hello | Kind::Select | Kind::Tracking if !request.is_whole() => true,
             Kind::Auth | Kind::Hello | Kind::Select if is_queued => true,
             Kind::Subscribe(_) | Kind::Unsubscribe(_) if is_queued => true,
-            _ => !is_plain(kind) && self.queue.len() >= 2 * DEEP && !self.routes.is_cluster(),
+            _ => {
+                self.queue.len() >= 2 * DEEP_PIPELINE
+                    && !is_plain(request, kind)
+                    && !self.routes.is_cluster()
+            }
         }
     }
 
@@ -252,7 +256,7 @@ impl Session {
         (usage.is_read, usage.since) =
             (kind == Kind::Cacheable, usage.since.filter(|_| kind != Kind::Blocking));
         let mut pending = Pending { usage, ..Pending::new(link, Sink::Client) };
-        if kind == Kind::Cacheable && self.queue.len() < DEEP {
+        if kind == Kind::Cacheable && self.queue.len() < DEEP_PIPELINE {
             match self.read(request, &keys, pending) {
                 Poll::Pending => return false,
                 Poll::Ready(None) => return true,
@@ -284,19 +288,11 @@ impl Session {
 }
 
 /// It has one reply, which changes nothing about the connection.
-fn is_plain(kind: Kind) -> bool {
+fn is_plain(request: &Request<'_>, kind: Kind) -> bool {
     use Kind::*;
-    matches!(
-        kind,
-        Cacheable
-            | Plain
-            | Mutating
-            | Blocking
-            | Unknown
-            | Sweeping
-            | Multi
-            | Exec
-            | Watch
-            | Unwatch
-    )
+    match kind {
+        Cacheable | Plain | Mutating | Blocking | Sweeping | Multi | Exec | Watch | Unwatch => true,
+        Unknown => !may_be_renamed(request),
+        _ => false,
+    }
 }

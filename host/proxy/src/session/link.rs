@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, MaybeDone};
+use smallvec::SmallVec;
 use thumbup_redis::{Dialer, Stream};
 use tokio::io::AsyncWrite;
 use tokio::sync::oneshot;
@@ -14,8 +15,7 @@ use tokio::time::Instant;
 
 use super::subscriptions::Subscriptions;
 use crate::buffers::{Buffers, FULL};
-
-use crate::upstream::{Identity, Lane, Node, Returned, connect};
+use crate::upstream::{Identity, Lane, Node, Question, Returned, connect};
 
 enum Socket {
     Unopened,
@@ -50,12 +50,11 @@ pub(super) struct Link {
     is_shut: bool,
     pub(super) opened: Instant,
     pub(super) identity: Identity,
-    /// A question about its server is unanswered.
-    pub(super) is_asking: bool,
-    pub(super) has_asked_id: bool,
+    /// Those that have been sent, and are unanswered.
+    questions: SmallVec<[Question; 2]>,
     /// Whether `CLIENT UNBLOCK` has worked.
     pub(super) unblocking: Option<MaybeDone<BoxFuture<'static, bool>>>,
-    /// How many reads have gone to Redis because that question was not worth asking.
+    /// How many reads have gone to Redis because a question about its server was not worth asking.
     pub(super) missed_hits: u8,
     /// Seconds in which it has awaited replies, and nothing has come.
     pub(super) silent_ticks: u32,
@@ -84,8 +83,7 @@ impl Link {
             is_shut: false,
             opened: Instant::now(),
             identity: Identity::default(),
-            is_asking: false,
-            has_asked_id: false,
+            questions: SmallVec::new(),
             unblocking: None,
             missed_hits: 0,
             silent_ticks: 0,
@@ -138,7 +136,23 @@ impl Link {
     /// Closes only its own connection.
     pub(super) fn close(&mut self) {
         (self.socket, self.has_written, self.is_unsuited) = (Socket::Unopened, false, false);
-        self.has_asked_id = false;
+        self.identity.id = None;
+    }
+
+    /// Notes a question that is about to be sent. False if it is under way already.
+    pub(super) fn add_question(&mut self, question: Question) -> bool {
+        let is_new = !self.questions.contains(&question);
+        self.questions.extend(is_new.then_some(question));
+        is_new
+    }
+
+    pub(super) fn learn(&mut self, question: Question, reply: &[u8]) {
+        self.questions.retain(|it| *it != question);
+        self.identity.learn(question, reply);
+    }
+
+    pub(super) fn awaits_only_a_question(&self) -> bool {
+        self.awaited == 1 && !self.questions.is_empty()
     }
 
     pub(super) fn is_lost(&self) -> bool {

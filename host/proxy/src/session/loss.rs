@@ -2,7 +2,8 @@
 //!
 //! With one server, the client's connection ends with its link. On a cluster, the other nodes have run
 //! commands whose replies wait behind the lost node's. A client that was closed would send those again.
-//! So the lost node's commands get errors, the other replies follow, and the client stays.
+//! So the lost node's commands get errors, the other replies follow, and the client stays, unless it had a
+//! transaction, a subscription or tracking there. A frozen node that is never replaced is waited for.
 
 use super::link::Link;
 use super::state::{Draining, HOME, Session};

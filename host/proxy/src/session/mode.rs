@@ -3,7 +3,7 @@
 //! Whatever keeps a client from the cache begins when its command is sent. Whatever admits it waits
 //! for Redis's yes.
 
-use crate::command::{Effect, Kind, is_script};
+use crate::command::{Effect, Kind, is_script, may_be_renamed};
 use crate::resp::{Request, encode, number};
 
 /// A client sets two: its library's name and version.
@@ -26,6 +26,11 @@ pub(super) enum Change {
     /// It leaves a transaction, or stays in it if it is refused.
     Discard,
     MayClose,
+    /// It may be a renamed `AUTH`, `HELLO` or `SELECT`.
+    Unknown {
+        /// It has the word `AUTH`, as a `HELLO` that logs in does.
+        has_login: bool,
+    },
 }
 
 pub(super) struct Login {
@@ -49,7 +54,7 @@ pub(super) struct Mode {
     /// Redis has accepted a command, so the connection needs no password or has given it.
     is_admitted: bool,
     pub(super) has_had_reply: bool,
-    /// A failed command may have done a part of its work.
+    /// Its user, database or protocol may have changed, by an unknown command or one that failed halfway.
     is_uncertain: bool,
     /// What the open transaction will change.
     pub(super) transaction: Option<Effect>,
@@ -146,8 +151,12 @@ impl Mode {
                 return Some(Change::Label(request.raw.into()));
             }
             Kind::Plain => self.is_pinned |= request.has(0, "client") || request.has(0, "readonly"),
-            // A module's command may keep anything on its connection.
-            Kind::Unknown => self.is_pinned |= !is_script(request),
+            Kind::Unknown if !is_script(request) => {
+                // A module's command may keep anything on its connection.
+                self.is_pinned = true;
+                let has_login = args.iter().any(|it| it.eq_ignore_ascii_case(b"auth"));
+                return may_be_renamed(request).then_some(Change::Unknown { has_login });
+            }
             _ => {}
         }
         None
@@ -164,11 +173,11 @@ impl Mode {
         match (change, is_error) {
             // HELLO logs in before it has checked its other arguments.
             (
-                Some(Change::Hello { login: Some(_), .. } | Change::Discard | Change::Reset),
+                Some(Change::Hello { login: Some(_), .. } | Change::Unknown { has_login: true }),
                 true,
-            ) => {
-                self.is_uncertain = true;
-            }
+            )
+            | (Some(Change::Discard | Change::Reset), true)
+            | (Some(Change::Unknown { .. }), false) => self.is_uncertain = true,
             (None | Some(Change::Discard), _) | (_, true) => {}
             (Some(Change::Hello { login, is_resp3 }), _) => {
                 self.login = login.or(self.login.take());

@@ -189,6 +189,12 @@ impl Queue {
         self.fences > 0 && self.items.iter().any(|it| it.may_block && it.link == link)
     }
 
+    /// Whether the link's first command may block, and all its others are reads.
+    pub(super) fn has_only_reads_behind_block(&self, link: usize) -> bool {
+        let mut items = self.items.iter().filter(|it| it.link == link);
+        items.next().is_some_and(|it| it.may_block) && items.all(|it| it.usage.is_read)
+    }
+
     /// Whether the first command could run after those behind it, and nobody could tell.
     pub(super) fn front_may_run_last(&self) -> bool {
         let only_reads = self.fences == 0 && self.writes.is_empty();

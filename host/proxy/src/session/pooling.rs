@@ -1,7 +1,12 @@
 //! When a client's command takes a shared [`Lane`], and when the client gives up its own connection.
 //!
 //! Every client begins on a connection of its own, so Redis itself admits it. A command is shared only if the
-//! client awaits nothing else, so none can overtake another.
+//! client awaits nothing else, so none can overtake another. Pipelines, scripts, transactions and commands that
+//! block use the client's own connection. Nothing is shared on a cluster, with `--observe`, or without `INFO` and
+//! tracking.
+//!
+//! A client without a connection of its own connects again unnoticed, also after a restart or a failover, and with
+//! another id than `HELLO` gave it. Only then does it learn of a changed password, or of Redis's `maxclients`.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

@@ -96,7 +96,7 @@ impl Session {
         }
         // A reply that waits for its client keeps its memory, which other clients' fills need.
         let is_behind = self.queue.ready_bytes + self.spool.len() > self.max_ready_bytes();
-        if is_behind || self.links[link].is_asking && self.links[link].awaited == 1 {
+        if is_behind || self.links[link].awaits_only_a_question() {
             // One that sends all before it reads any cannot be made to wait.
             return if self.stalled_ticks == 0 {
                 Poll::Pending
@@ -204,7 +204,7 @@ impl Session {
                 role: self.server(link) == Some(Match::Primary),
                 fields: name[0].eq_ignore_ascii_case(&b'h') && staleness.is_none(),
                 may_wait: false,
-                is_imagined: settings.observe,
+                is_simulated: settings.observe,
             },
             staleness,
             may_fill: self.stalled_ticks < 2 && self.client.room() > 0,
@@ -243,7 +243,7 @@ impl Session {
     }
 
     pub(super) fn ask_about_server(&mut self, link: usize, question: Question) {
-        if !std::mem::replace(&mut self.links[link].is_asking, true) {
+        if self.links[link].add_question(question) {
             self.shared.budget.spend(1);
             let command = question.command(self.mode.is_resp3);
             self.send(&command, Pending::new(link, Sink::Identity(question)));

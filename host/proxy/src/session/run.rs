@@ -24,7 +24,7 @@ const KEEPALIVE_TICKS: u32 = 5;
 /// For a client that takes nothing, while it keeps cached replies in memory.
 const MAX_STALLED_TICKS: u32 = 60;
 /// A stop spares a connection for so long, since one that is made for a single request may have no retry.
-const YOUTH: Duration = Duration::from_secs(1);
+const MIN_CONNECTION_AGE: Duration = Duration::from_secs(1);
 /// From one step of a stop to the next.
 const GRACE: Duration = Duration::from_millis(250);
 
@@ -35,7 +35,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, Client { mut socket, peer, local 
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let stopping = async || {
         shared.draining.cancelled().await;
-        sleep_until(start + YOUTH).await;
+        sleep_until(start + MIN_CONNECTION_AGE).await;
     };
     let mut soon = pin!(stopping().fuse());
     let mut now = pin!(async { sleep(GRACE).await }.fuse());

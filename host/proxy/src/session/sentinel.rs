@@ -1,8 +1,7 @@
 //! Answers as a Sentinel would whose one primary is the proxy, for clients that ask a Sentinel where to connect.
 
-use super::disguise::{bulk, map};
 use super::state::Session;
-use crate::resp::Request;
+use crate::resp::{Request, bulk, map};
 
 impl Session {
     /// `None` if the command is for Redis.

@@ -2,7 +2,8 @@
 //!
 //! Behind a DNS name or a balancer, one address leads to another server after a failover, while open
 //! connections stay where they are. A server's `run_id` tells the two apart. Where a login may not run
-//! `INFO`, both ends must be a primary instead, which `HELLO` tells to anyone.
+//! `INFO`, both ends must be a primary instead, which `HELLO` tells to anyone. That cannot tell two primaries apart,
+//! so the logins need `INFO` if the name can move while the old server stays a primary.
 
 use memchr::memmem;
 
@@ -17,8 +18,8 @@ pub(crate) struct Identity {
     run_id: Option<Option<RunId>>,
     /// Whether it was a primary, while the tracker of this number ran.
     role: Option<(u64, bool)>,
-    /// The connection's own, as `CLIENT` commands name it.
-    pub(crate) id: Option<i64>,
+    /// The connection's own, as `CLIENT` commands name it, once it has been asked for.
+    pub(crate) id: Option<Option<i64>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,7 +71,8 @@ impl Identity {
             Question::RunId => self.run_id = Some(run_id(reply)),
             Question::Id => {
                 let mut lines = reply.split_inclusive(|&byte| byte == b'\n');
-                self.id = lines.find(|&line| line == b"id\r\n").and(lines.next()).and_then(integer);
+                let line = lines.find(|&line| line == b"id\r\n").and(lines.next());
+                self.id = Some(line.and_then(integer));
             }
             Question::Role { tracker } => {
                 self.role = Some((tracker, memmem::find(reply, b"role\r\n$6\r\nmaster").is_some()));

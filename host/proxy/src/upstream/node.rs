@@ -16,12 +16,12 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::tracker::{Manner, Tracker};
+use super::tracker::{Tracker, TrackerConfig};
 use crate::budget::Budget;
 use crate::versions::Versions;
 
 /// How long a script's reply waits for the tracker, before the cache is emptied instead.
-const PATIENCE: Duration = Duration::from_millis(250);
+const BARRIER_TIMEOUT: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 
@@ -50,7 +50,7 @@ pub(crate) struct Trouble {
 pub(super) struct Tracking {
     pub(super) endpoint: Endpoint,
     pub(super) budget: Arc<Budget>,
-    pub(super) manner: Manner,
+    pub(super) config: TrackerConfig,
 }
 
 impl Node {
@@ -111,7 +111,7 @@ impl Node {
             return None;
         };
         Some(async move {
-            if !matches!(timeout(PATIENCE, tracker.ping()).await, Ok(Ok(()))) {
+            if !matches!(timeout(BARRIER_TIMEOUT, tracker.ping()).await, Ok(Ok(()))) {
                 versions.invalidate_all();
             }
         })
@@ -142,7 +142,7 @@ impl Node {
 
     async fn connect(
         &self,
-        Tracking { endpoint, budget, manner }: &Tracking,
+        Tracking { endpoint, budget, config }: &Tracking,
         is_news: bool,
     ) -> RedisResult<(Arc<Tracker>, Arc<Notify>)> {
         let (versions, is_disconnected) = (self.versions.clone(), Arc::new(Notify::new()));
@@ -156,7 +156,7 @@ impl Node {
             Invalidation::Disconnected => notifier.notify_one(),
         };
         let open = async {
-            Tracker::new(endpoint.track(&self.address, hear).await?, manner.clone(), budget.clone())
+            Tracker::new(endpoint.track(&self.address, hear).await?, config.clone(), budget.clone())
                 .await
         };
         let tracker = Arc::new(open.await.inspect_err(|error| _ = self.report(error))?);

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use super::lane::Lanes;
 use super::node::{Node, Tracking, is_down};
 use super::routes::Routes;
-use super::tracker::Manner;
+use super::tracker::TrackerConfig;
 use crate::budget::Budget;
 use crate::settings::Live;
 use crate::versions::Versions;
@@ -96,9 +96,10 @@ impl Upstream {
             })?,
         };
         let routes = Routes::new(primaries, |it| Node::new(it.clone(), self.versions.clone()));
-        let manner = Manner { is_cluster: routes.is_cluster(), settings: self.settings.clone() };
+        let config =
+            TrackerConfig { is_cluster: routes.is_cluster(), settings: self.settings.clone() };
         let (endpoint, budget) = (self.endpoint.clone(), self.budget.clone());
-        let tracking = Arc::new(Tracking { endpoint, budget, manner });
+        let tracking = Arc::new(Tracking { endpoint, budget, config });
         join_all(routes.nodes.iter().map(|it| it.clone().start_tracking(tracking.clone()))).await;
         self.routes.store(routes.into());
         self.adopt_replicas();

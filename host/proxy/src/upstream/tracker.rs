@@ -27,7 +27,7 @@ use crate::settings::Live;
 /// A connection that dies in silence would look like a Redis where nothing changes.
 const PING_PERIOD: Duration = Duration::from_secs(1);
 /// The longest that a round waits for the one before. A Redis that is further away has several under way.
-const OVERLAP: Duration = Duration::from_millis(1);
+const MAX_ROUND_WAIT: Duration = Duration::from_millis(1);
 /// A tracker is not replaced sooner for being on the wrong server.
 const MIN_LIFE: Duration = Duration::from_secs(1);
 /// The first release in which a hash's fields can expire.
@@ -40,10 +40,10 @@ pub(crate) struct Checks {
     pub(crate) role: bool,
     /// Whether any hash has fields that expire.
     pub(crate) fields: bool,
-    /// The round may wait for others to join, for up to [`OVERLAP`] after the last.
+    /// The round may wait for others to join, for up to [`MAX_ROUND_WAIT`] after the last.
     pub(crate) may_wait: bool,
     /// For `--observe`: no round is sent, and one is only counted.
-    pub(crate) is_imagined: bool,
+    pub(crate) is_simulated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,12 +66,12 @@ struct Round {
 struct Rounds {
     /// The one that has yet to be sent.
     next: Option<Round>,
-    /// When the last imagined one would begin and end, and how long one takes.
-    imagined: (Instant, Instant, Duration),
+    /// When the last simulated one would begin and end, and how long one takes.
+    simulated: (Instant, Instant, Duration),
 }
 
 #[derive(Clone)]
-pub(super) struct Manner {
+pub(super) struct TrackerConfig {
     pub(super) is_cluster: bool,
     pub(super) settings: Live,
 }
@@ -82,7 +82,7 @@ pub(crate) struct Tracker {
     has_field_expiry: bool,
     connection: MultiplexedConnection,
     opened: Instant,
-    manner: Manner,
+    config: TrackerConfig,
     budget: Arc<Budget>,
     /// `None` once it has closed.
     rounds: Mutex<Option<Rounds>>,
@@ -105,7 +105,7 @@ impl Receipt {
 impl Tracker {
     pub(super) async fn new(
         mut connection: MultiplexedConnection,
-        manner: Manner,
+        config: TrackerConfig,
         budget: Arc<Budget>,
     ) -> RedisResult<Self> {
         let mut pipeline = redis::pipe();
@@ -122,13 +122,13 @@ impl Tracker {
             has_field_expiry: version >= Some(FIELD_EXPIRY),
             rounds: Mutex::new(Some(Rounds {
                 next: None,
-                imagined: (opened, opened, Duration::ZERO),
+                simulated: (opened, opened, Duration::ZERO),
             })),
             has_round: Notify::new(),
             is_misplaced: CancellationToken::new(),
             connection,
             opened,
-            manner,
+            config,
             budget,
         })
     }
@@ -140,7 +140,7 @@ impl Tracker {
     /// Joins the next round.
     pub(crate) fn ask<'a>(&self, keys: impl Iterator<Item = &'a [u8]>, checks: Checks) -> Receipt {
         match &mut *self.rounds.lock() {
-            Some(Rounds { next, .. }) if !checks.is_imagined => {
+            Some(Rounds { next, .. }) if !checks.is_simulated => {
                 let round = next.get_or_insert_with(|| {
                     self.has_round.notify_one();
                     Round { checks: Checks { fields: false, ..checks }, ..Round::default() }
@@ -157,11 +157,11 @@ impl Tracker {
                 round.checks.fields |= checks.fields && self.has_field_expiry;
                 Receipt(round.outcome.subscribe())
             }
-            Some(Rounds { imagined: (start, end, round_trip), .. }) => {
+            Some(Rounds { simulated: (start, end, round_trip), .. }) => {
                 let now = Instant::now();
                 if now >= *start {
-                    let due = if checks.may_wait { *start + OVERLAP } else { now };
-                    *start = now.max(*end).max(due).min(now + OVERLAP);
+                    let due = if checks.may_wait { *start + MAX_ROUND_WAIT } else { now };
+                    *start = now.max(*end).max(due).min(now + MAX_ROUND_WAIT);
                     *end = *start + *round_trip;
                     self.budget.spend(1);
                 }
@@ -173,7 +173,7 @@ impl Tracker {
 
     /// Tells `--observe` how long a round would take.
     pub(crate) fn note_round_trip(&self, took: Duration) {
-        if let Some(Rounds { imagined: (.., round_trip), .. }) = &mut *self.rounds.lock() {
+        if let Some(Rounds { simulated: (.., round_trip), .. }) = &mut *self.rounds.lock() {
             *round_trip = (*round_trip * 7 + took) / 8;
         }
     }
@@ -209,10 +209,10 @@ impl Tracker {
         let (mut sent, mut due) = (FuturesUnordered::new(), Instant::now());
         loop {
             let step = if !sent.is_empty() {
-                timeout(OVERLAP, sent.next()).await.ok().flatten().unwrap_or(Ok(()))
+                timeout(MAX_ROUND_WAIT, sent.next()).await.ok().flatten().unwrap_or(Ok(()))
             } else if timeout(PING_PERIOD, self.has_round.notified()).await.is_ok() {
                 Ok(())
-            } else if self.manner.settings.load().observe {
+            } else if self.config.settings.load().observe {
                 continue;
             } else {
                 self.ping().await
@@ -229,7 +229,7 @@ impl Tracker {
                 && let Some(round) = next.take()
             {
                 sent.push(self.send(round));
-                due = Instant::now() + OVERLAP;
+                due = Instant::now() + MAX_ROUND_WAIT;
             }
         }
     }
@@ -240,7 +240,7 @@ impl Tracker {
 
     async fn send(&self, Round { keys, checks, outcome }: Round) -> RedisResult<()> {
         let mut pipeline = Pipeline::new();
-        let slot = |key: &&[u8]| self.manner.is_cluster.then(|| thumbup_redis::slot(key));
+        let slot = |key: &&[u8]| self.config.is_cluster.then(|| thumbup_redis::slot(key));
         for keys in keys.iter().map(|key| &**key).into_group_map_by(slot).into_values() {
             pipeline.cmd("EXISTS").arg(keys);
         }
