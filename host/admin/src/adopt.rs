@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use thumbup_backends::deployment::{Deployment, connect_redis};
-use thumbup_backends::settings::{Ack, BackEnds};
+use thumbup_backends::settings::BackEnds;
 use thumbup_redis::Redis;
 use thumbup_store::{Adoption, Store};
 
@@ -13,14 +13,33 @@ use crate::counts;
 use crate::java::{self, Comparison};
 use crate::report::{Findings, say};
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "Stop the Java system first, and give the back ends as `serve` will get them.
+const DETAILS: &str = "\
+It reconciles the likes in the Java system's Redis with those in its database, and never changes
+that system's keys. It shows its plan and asks first; without a terminal it needs --yes.
+
+What it finds, and what it does:
+  A like only in a thumb:<user> hash    Adds a row, dated now
+  A like only in the database           Keeps and reports it
+  A missing post, or an unknown value   Skips and reports it
+  thumb:temp:* keys                     Ignores them, as they may be applied already
+  Counts                                Recomputes them from the rows
+
+An interrupted run must be repeated before `serve` can start. After a finished run it does
+nothing, since the old hashes would bring back likes that users have removed.
+
+Exit status:
+  0  The database is adopted
+  1  The plan was only shown
+  2  It was refused, or is unfinished";
+
+const HELP: &str = "Stop the Java system first, and give the back ends as `serve` will get them.
 
 Examples:
   thumbup adopt --database mysql://thumbup@db/thumb_db --redis redis://cache
-  thumbup adopt --config thumbup.toml --yes"
-)]
+  thumbup adopt --config thumbup.toml --yes";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// The Java system's Redis, if it is not --redis; it is only read
     #[arg(long, value_name = "URL", env = "THUMBUP_FROM_REDIS", hide_env_values = true)]
@@ -85,11 +104,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn java_redis(args: &Args) -> anyhow::Result<Redis> {
-    let mut settings = BackEnds { ack: Ack::Database, ..args.back_ends.clone() };
-    if let Some(url) = &args.from_redis {
-        settings.redis = Some(url.clone());
-        settings.redis_tls = settings.redis_tls.only_if(url.starts_with("rediss"));
-    }
+    let settings = args.back_ends.with_source_redis(args.from_redis.as_deref());
     let redis = connect_redis(&settings).await?;
     let redis = redis.context("give the Java system's Redis with --redis or --from-redis")?;
     ensure!(!redis.is_cluster(), "the Java system does not run on a cluster; use --from-redis");

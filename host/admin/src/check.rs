@@ -8,10 +8,26 @@ use thumbup_backends::settings::BackEnds;
 use crate::report::{Findings, say};
 use crate::{counts, journal, users};
 
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
+const DETAILS: &str = "\
+It looks for drift, which comes from other programs that write to the tables. For every type, it
+compares each count with its reaction rows, each count in Redis with the database, and each user's
+reactions in Redis with that user's rows. It reads a page at a time, and skips whatever changes
+while it looks.
+
+With --ack journal, it also reports a journal that holds likes and makes no progress for 8 s. It
+counts the dead letters: journal entries that could not be decoded, or that the database refused.
+
+Exit status:
+  0  All is well, or --repair has mended the drift
+  1  There is drift, or the journal is not draining
+  2  It could not check";
+
+const HELP: &str = "Examples:
   thumbup check
-  thumbup check --config /etc/thumbup/thumbup.toml --repair")]
+  thumbup check --config /etc/thumbup/thumbup.toml --repair";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// Mend the drift, taking the rows as the truth; then exit 0
     #[arg(long)]

@@ -12,7 +12,7 @@ use crate::report::{Findings, progress};
 /// Longer than a commit takes to reach the cache, even if its host dies on the way.
 const SETTLE: Duration = Duration::from_secs(2);
 /// A cluster refuses a read of several keys while their slot moves.
-const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_LIMIT: Duration = Duration::from_secs(10);
 const PAGE: usize = 500;
 
 pub(crate) struct Summary {
@@ -81,7 +81,7 @@ async fn cached_wrongly(l2: &L2, counts: &[(Target, Counts)]) -> Result<Vec<Susp
     let slots = counts.iter().map(|(target, _)| Slot::Count(target.clone())).collect_vec();
     let (start, mut cached) = (Instant::now(), l2.peek_lasting(&slots).await);
     while cached.contains(&Lookup::Unavailable) {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > RETRY_LIMIT {
             return Err(Error::redis("the cached counts cannot be read"));
         }
         tokio::time::sleep(Duration::from_millis(250)).await;

@@ -17,15 +17,28 @@ use thumbup_terminal as terminal;
 use crate::export_format::{ReactionLine, Tagged};
 use crate::report::{counted, progress};
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "It writes one moment of the database to standard output, while hosts go on.
+const DETAILS: &str = "\
+The lines are the types, the bans and locks, and then each type's posts and reactions. With
+--type, all bans are still written. An erased user's ban has a digest in place of user_id. A
+database that reads the user 007 as 7 says so in a first line, and an import gives that rule to a
+database with no reactions and no running host.
+
+With --ack journal it first flushes the journal, so it has every reaction that was acknowledged
+before it began. On Vitess, the file is not one moment of all shards.
+
+Exit status:
+  0  Everything was written, or the reader closed the pipe
+  2  It failed, and the file is incomplete";
+
+const HELP: &str = "It writes one moment of the database to standard output, while hosts go on.
 
 Examples:
   thumbup export --config thumbup.toml | gzip > likes.jsonl.gz
   thumbup export --type comment > comments.jsonl
-  thumbup export --with-guest-keys | thumbup import --database mysql://thumbup@db/thumbup"
-)]
+  thumbup export --with-guest-keys | thumbup import --database mysql://thumbup@db/thumbup";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// Only this type; may be repeated. Posts belong to the type post
     #[arg(long = "type", value_name = "TYPE")]

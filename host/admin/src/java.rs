@@ -99,7 +99,6 @@ async fn insert(store: &Store, mode: &Mode, pairs: &[Like]) -> Result<Vec<(Like,
     let likes = pairs.iter().map(|&(user, post)| Change {
         user: user.into(),
         target: post.into(),
-
         kind: Kind::LIKE,
         action: Action::On,
         unix_ms,

@@ -12,17 +12,30 @@ use crate::report::say;
 
 const EVENT_ID_DIGITS: usize = 16;
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "Hosts keep running, and follow a move within seconds. Moving back sends events \
+const DETAILS: &str = "\
+Without a sink's name, it shows each sink's position and lag. With an event's id, the sink goes on
+after that event, which skips one that the receiver keeps refusing. Run --to now before a sink's
+first start to send it only new events.
+
+Hosts forget a sink by themselves once none has served it for --event-retention, and for at least
+an hour.
+
+Exit status:
+  0  Done
+  2  It failed, the events have expired, or a host serves the sink to forget";
+
+const HELP: &str =
+    "Hosts keep running, and follow a move within seconds. Moving back sends events \
 again, under the same ids. Moving forward skips them.
 
 Examples:
   thumbup sinks
   thumbup sinks webhook --to now
   thumbup sinks amqp --to 2h
-  thumbup sinks webhook --forget"
-)]
+  thumbup sinks webhook --forget";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// The sink to move or to forget
     #[arg(value_parser = ["webhook", "amqp", "rocketmq"], requires = "action")]

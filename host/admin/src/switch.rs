@@ -2,23 +2,40 @@
 
 use anyhow::{Context, ensure};
 use thumbup_backends::deployment::{Deployment, connect_redis, recorded_setup};
+use thumbup_backends::invalidation::clear_cache;
 use thumbup_backends::journal::Flusher;
 use thumbup_backends::key_names::KeyNames;
 use thumbup_backends::migration::Migration;
-use thumbup_backends::pulse::{self, OTHER_REDIS, Pulse, WATCH};
-use thumbup_backends::settings::{Ack, BackEnds};
+use thumbup_backends::pulse::{OTHER_REDIS, Pulse, WATCH};
+use thumbup_backends::settings::BackEnds;
 use thumbup_store::{Earlier, Mode, Setup, Stage, Store};
 
 use crate::report::say;
 
-#[derive(clap::Args)]
-#[command(after_help = "Give the back ends as `serve` will get them. Running hosts refuse writes \
-from the switch until they are restarted with the new settings.
+const DETAILS: &str = "\
+All hosts on a database must use the same ack mode and Redis, and this command changes them. It
+stops the old journal from taking likes, drains it into the database, and records the new settings
+there. It refuses to drain a Redis that lacks the current journal. Logins are kept. If it is
+interrupted, run it again.
+
+After --fork, the copy keeps its types, posts and reactions. It sends none of the original's
+undelivered events, and neither honours the other's logins or guests' tokens. Give it another
+Redis, another --redis-prefix, or no Redis. Before --restored, stop the original's hosts.
+
+Exit status:
+  0  The database records these settings
+  2  It was refused, or is unfinished";
+
+const HELP: &str = "Give the back ends as `serve` will get them. Running hosts refuse writes \
+and fail /readyz from the switch until they are restarted with the new settings.
 
 Examples:
   thumbup switch --config thumbup.toml --ack journal
   thumbup switch --config thumbup.toml --redis redis://new --from-redis redis://old
-  thumbup switch --config staging.toml --fork")]
+  thumbup switch --config staging.toml --fork";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// The Redis that holds the journal now, if it is not --redis
     #[arg(long, value_name = "URL", env = "THUMBUP_FROM_REDIS", hide_env_values = true)]
@@ -112,7 +129,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             journal.seal().await?;
             journal.drain().await?;
             // No later erasure would reach these users' hashes.
-            pulse::clear_cache(&redis, &KeyNames::new(&settings.redis_prefix, old.partitions)).await
+            clear_cache(&redis, &KeyNames::new(&settings.redis_prefix, old.partitions)).await
         };
         drained
             .await
@@ -147,12 +164,8 @@ async fn refuse_hosts(store: &Store) -> anyhow::Result<()> {
 /// The settings that lead to the journal which is being left.
 fn old_settings(args: &Args, old: &Setup) -> anyhow::Result<BackEnds> {
     let (name, prefix) = old.mode.redis().context("thumbup_setup names no Redis")?;
-    let mut settings =
-        BackEnds { redis_prefix: prefix.into(), ack: Ack::Database, ..args.back_ends.clone() };
-    if let Some(url) = &args.from_redis {
-        (settings.redis, settings.redis_name) = (Some(url.clone()), None);
-        settings.redis_tls = settings.redis_tls.only_if(url.starts_with("rediss"));
-    }
+    let mut settings = args.back_ends.with_source_redis(args.from_redis.as_deref());
+    settings.redis_prefix = prefix.into();
     let advice = format!("the journal is in the Redis {name:?}; give its URL with --from-redis");
     ensure!(args.from_redis.is_some() || settings.mode()?.redis == old.mode.redis, advice);
     Ok(settings)

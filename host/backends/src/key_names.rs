@@ -1,5 +1,24 @@
 //! The names of our keys. Those of one partition share a hash tag, so that a script can use them
 //! together on Redis Cluster.
+//!
+//! Each starts with `<prefix>:{<partition>}:`, and ids in it are escaped. All but the first three expire.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `journal` | The changes that wait for a flush, one on each line of an entry |
+//! | `meta` | The partition's epoch, its positions, and the version of the bans and locks |
+//! | `pending` | The users with unflushed changes |
+//! | `user:<id>`, `edited` | A user's kinds on each target; the targets that were edited last |
+//! | `post:<id>`, `count:<target>`, `recent:<target>` | L2 |
+//! | `generation`, `receipt:<id>` | What shows L2 that Redis has lost a write |
+//! | `host:<id>` | What keeps a host's repeated call from undoing a later one |
+//! | `edge:<hash>` | What keeps an edge's report from being counted twice |
+//! | `quota:<hash>` | What the guests at one address have used |
+//! | `reports:<deployment>`, `hosts:<deployment>` | Each host's hot keys |
+//! | `pulse:<deployment>` | The copy of the database's heartbeat |
+//! | `ready`, `binlog` | A test of whether Redis takes writes; the position in the binlog |
+//!
+//! Hosts publish on the channel `<prefix>:events:<deployment>`.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -39,9 +58,13 @@ impl KeyNames {
         format!("{}{name}", self.heads[partition])
     }
 
-    /// A pattern for `SCAN`.
-    pub fn in_any_partition(&self, pattern: &str) -> String {
-        self.name(0, pattern).replacen("{0}", "{*}", 1)
+    /// Patterns for `SCAN` that together cover every partition. A scan covers one node, and on a cluster
+    /// every partition may be on another.
+    pub(crate) fn scan_patterns(&self, pattern: &str, is_cluster: bool) -> Vec<String> {
+        match is_cluster {
+            true => (0..self.partitions()).map(|partition| self.name(partition, pattern)).collect(),
+            false => vec![self.name(0, pattern).replacen("{0}", "{*}", 1)],
+        }
     }
 
     pub fn partition_of_user(&self, user: &User) -> usize {
@@ -51,7 +74,7 @@ impl KeyNames {
         })
     }
 
-    pub fn partition_of_target(&self, target: &Target) -> usize {
+    pub(crate) fn partition_of_target(&self, target: &Target) -> usize {
         self.partition(target.post().map_or_else(|| target.digest() as i64, PostId::get))
     }
 

@@ -14,9 +14,10 @@ use itertools::Itertools;
 use thumbup_redis::Redis;
 use thumbup_store::{Change, Earlier, FORMAT, Mode, Stage, Store, User, UserId, login_owner};
 
+use crate::invalidation;
 use crate::journal::{Flusher, Streams};
 use crate::key_names::KeyNames;
-use crate::pulse::{self, COPY, LOOK_PERIOD, OTHER_REDIS, Pulse, WATCH};
+use crate::pulse::{COPY, LOOK_PERIOD, OTHER_REDIS, Pulse, WATCH};
 use crate::settings::{Ack, BackEnds};
 
 pub const WAITING: &str = "this host waits for the database to be migrated; stop every host \
@@ -162,7 +163,7 @@ impl Migration {
         }
         if let Some(redis) = &self.redis {
             self.move_logins(redis, fenced).await?;
-            pulse::clear_cache(redis, &self.keys(fenced)).await?;
+            invalidation::clear_cache(redis, &self.keys(fenced)).await?;
         }
         let keeps_journal = fenced.setup.mode.journal && self.settings.ack == Ack::Journal;
         self.store.finish_migration(fenced, keeps_journal).await?;
@@ -175,7 +176,7 @@ impl Migration {
 
     /// Each user had a sorted set `logins:<user>` of hashes, by their time of expiry.
     async fn move_logins(&self, redis: &Redis, fenced: &Earlier) -> anyhow::Result<()> {
-        let mut pages = pulse::scan(redis, &self.keys(fenced), "logins:*");
+        let mut pages = invalidation::scan(redis, &self.keys(fenced), "logins:*");
         while let Some(keys) = pages.try_next().await? {
             let sets = keys.iter().unique().filter_map(|key| {
                 let owner = login_owner(&User::unescape(key.rsplit(':').next()?)?);

@@ -16,8 +16,6 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
-use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use thumbup_redis::Redis;
 use thumbup_store::{Mode, Setup, Store};
@@ -25,6 +23,7 @@ use tokio::sync::OnceCell;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Result;
+use crate::invalidation::clear_cache;
 use crate::key_names::KeyNames;
 use crate::settings::BackEnds;
 use crate::tasks;
@@ -33,11 +32,8 @@ use crate::throttled_warning::ThrottledWarning;
 const PERIOD: Duration = Duration::from_millis(500);
 /// Longer than a running host goes without a sign.
 pub const WATCH: Duration = Duration::from_millis(1_500);
-pub const LOOK_PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const LOOK_PERIOD: Duration = Duration::from_millis(100);
 const LIFETIME_MS: u64 = 30 * 86_400_000;
-/// The keys that are no copy of anything in the database. All others can be deleted at any time.
-const KEPT: [&str; 8] =
-    ["meta", "journal", "pending", "host", "pulse", "quota", "hosts", "reports"];
 
 pub const OTHER_REDIS: &str = "running hosts use another Redis of the same name";
 pub const COPY: &str = "hosts on another copy of this database use this Redis; run `thumbup \
@@ -218,33 +214,4 @@ impl Pulse {
         let set = redis::cmd("SET").arg((&self.key, echo, "PX", LIFETIME_MS)).clone();
         Ok(self.redis.query(&self.key, set).await?)
     }
-}
-
-/// Deletes L2 and the users' hashes.
-pub async fn clear_cache(redis: &Redis, keys: &KeyNames) -> Result<()> {
-    let is_kept = |key: &String| {
-        let kind = key.split_once("}:").and_then(|(_, name)| name.split(':').next());
-        kind.is_none_or(|kind| KEPT.contains(&kind))
-    };
-    let mut pages = scan(redis, keys, "*");
-    while let Some(mut page) = pages.try_next().await? {
-        page.retain(|key| !is_kept(key));
-        if let Some(first) = page.first() {
-            redis.query::<()>(first, redis::cmd("DEL").arg(&page).clone()).await?;
-        }
-    }
-    Ok(())
-}
-
-/// Pages of the keys of every partition that match. On a cluster, each page is of one partition.
-pub fn scan<'a>(
-    redis: &'a Redis,
-    keys: &KeyNames,
-    pattern: &str,
-) -> BoxStream<'a, Result<Vec<String>>> {
-    let patterns = match redis.is_cluster() {
-        true => (0..keys.partitions()).map(|partition| keys.name(partition, pattern)).collect(),
-        false => vec![keys.in_any_partition(pattern)],
-    };
-    stream::iter(patterns).flat_map(|pattern| redis.scan(pattern, None)).err_into().boxed()
 }

@@ -82,7 +82,7 @@ impl BackEnds {
         let (ca, schema) = (self.database_ca.as_deref(), self.database_schema.as_deref());
         let location = Location { url: &self.database, ca, schema };
         let store = Store::open(location, may_create, self.max_loads.into()).await?;
-        anyhow::ensure!(
+        ensure!(
             !(store.is_sharded() && self.mode()?.journal),
             "--ack journal does not run on Vitess, since the journal's place must commit together \
              with its likes, and those are on several shards; use --ack database"
@@ -91,7 +91,7 @@ impl BackEnds {
     }
 
     /// Where the database is, without the login or other parameters.
-    pub fn database_address(&self) -> String {
+    pub(crate) fn database_address(&self) -> String {
         if let Some(file) = self.database.strip_prefix("sqlite://") {
             return std::fs::canonicalize(file).unwrap_or_default().display().to_string();
         }
@@ -103,8 +103,19 @@ impl BackEnds {
         self.redis.as_deref().filter(|url| !url.is_empty()).map(RedisUrl::parse).transpose()
     }
 
-    pub fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
+    pub(crate) fn redis_endpoint(&self, url: RedisUrl) -> anyhow::Result<Endpoint> {
         Endpoint::new(url, &self.redis_tls, self.sentinel_login.as_deref())
+    }
+
+    /// The settings with which a command reaches the Redis of `--from-redis`, or else this one. It need
+    /// not be fit for a journal.
+    pub fn with_source_redis(&self, url: Option<&str>) -> Self {
+        let mut settings = Self { ack: Ack::Database, ..self.clone() };
+        if let Some(url) = url {
+            (settings.redis, settings.redis_name) = (Some(url.into()), None);
+            settings.redis_tls = settings.redis_tls.only_if(url.starts_with("rediss"));
+        }
+        settings
     }
 
     pub fn limits(&self) -> Limits {

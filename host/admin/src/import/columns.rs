@@ -50,6 +50,7 @@ const NO_REFERENCES: &[&str] = &[
 ];
 const TIMES: &[&str] =
     &["reacted_at", "liked_at", "voted_at", "created_at", "create_time", "inserted_at", "created"];
+
 pub(super) struct Columns {
     pub(super) user: Field,
     pub(super) id: Field,

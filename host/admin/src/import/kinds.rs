@@ -6,23 +6,13 @@ use thumbup_store::{Declaration, Kind, MAX_KINDS, POST, Type};
 use super::cells;
 use super::items::KindName;
 use super::options::Options;
+use super::words::is_among_ignoring_case;
 
 /// They say that there is no reaction.
 const NO_KINDS: &str = "none nil nan null undefined unlike unliked unvote undo remove removed delete \
     deleted cancel cancelled canceled withdrawn retracted neutral";
 /// A kind with one of these in its name is a vote against.
-const AGAINST: [&str; 10] = [
-    "down",
-    "dislike",
-    "👎",
-    "-1",
-    "minus",
-    "negative",
-    "against",
-    "disagree",
-    "not_",
-    "unhelpful",
-];
+const AGAINST: &str = "down dislike 👎 -1 minus negative against disagree not_ unhelpful";
 
 /// What the files' rows ask of one type.
 #[derive(Default)]
@@ -136,12 +126,12 @@ fn could_be_a_kind(text: &str) -> bool {
 }
 
 pub(super) fn is_no_kind(text: &str) -> bool {
-    NO_KINDS.split(' ').any(|it| it.eq_ignore_ascii_case(text))
+    is_among_ignoring_case(NO_KINDS, text)
 }
 
 fn is_against(kind: &str) -> bool {
     let kind = kind.to_lowercase();
-    AGAINST.iter().any(|it| kind.contains(it)) || cells::truth(&kind) == Some(false)
+    AGAINST.split(' ').any(|it| kind.contains(it)) || cells::truth(&kind) == Some(false)
 }
 
 /// Why [`find`] found none, in words that follow "line 3".

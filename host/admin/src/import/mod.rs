@@ -1,11 +1,12 @@
 //! `thumbup import`
 //!
-//! The files are read twice, and each time their rows become items (`columns`, `cells`, `items`). `survey`
-//! looks at them all, and stops the import if they could mean two things. Then one thread reads them again
-//! (`reading`), and `loader` takes them to the store in batches whose size `pace` chooses.
+//! The files are read twice, and each time their rows become items (`columns`, `cells`, `interpreter`).
+//! `survey` looks at them all, and stops the import if they could mean two things. Then one thread reads them
+//! again (`reading`), and `loader` takes them to the store in batches whose size `pace` chooses.
 
 mod cells;
 mod columns;
+mod interpreter;
 mod items;
 mod kinds;
 mod loader;
@@ -16,6 +17,7 @@ mod summary;
 mod survey;
 mod unused;
 mod user_map;
+mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -27,20 +29,41 @@ use thumbup_backends::deployment::{
     Deployment, connect_redis, refuse_unfinished_adoption, refuse_unfinished_switch,
 };
 use thumbup_backends::settings::BackEnds;
-use thumbup_store::{Adoption, Location, Manner, Mode, Setup, Store};
+use thumbup_store::{Adoption, Importer, Location, Manner, Mode, Setup, Store};
 use thumbup_terminal as terminal;
 use thumbup_tools::records::File;
 
-use self::items::Interpreter;
+use self::interpreter::Interpreter;
 use self::loader::{Loader, Types};
 use self::options::Options;
 use self::reading::Message;
 use self::summary::Summary;
 use self::survey::{Purpose, Survey};
 
-#[derive(clap::Args)]
-#[command(
-    after_help = "Give the back ends that `serve` has, or will get. It writes nothing if the rows could mean \
+const DETAILS: &str = "\
+If no host has started on the database, the import makes its tables, and records the ack mode and
+Redis given here. Beside hosts it works in batches of about 100 ms, and rests as long after each.
+With no host, other programs may find a SQLite database locked for 10 s at a time.
+
+Rows are recognised in runs of up to 256, by their targets, kinds and users, in a file of any name
+or format. Rows may be added at the start or the end, and refused rows may be corrected. But if
+taken rows are edited or cut off, up to 256 around each change are applied again, and in a file
+that is sorted anew all are. That brings back what users have taken back since, and erased users'
+rows. So import a new dump of the same table only with --previous. The record is the table
+thumbup_import; empty it when you will not run those files again.
+
+In a table, NULL and \\N are no value, and spaces around a cell do not count. A row may have 1 MiB
+in a table, and 4 MiB in JSONL. A time before 1970, or over a day ahead, is refused. Memory does
+not grow with the files, except that --user-map is held whole, --previous takes up to 50 bytes for
+each row, and a dry run keeps each new post's id.
+
+Exit status:
+  0    Every row was taken
+  1    Some rows were refused, or were imported before and are gone
+  2    It stopped; run it again with what the message asks for
+  130  Ctrl-C; run it again to go on";
+
+const HELP: &str = "Give the back ends that `serve` has, or will get. It writes nothing if the rows could mean \
 two things, and names the flag that settles it. Running it again applies only the rows that it has not \
 taken before.
 
@@ -48,16 +71,24 @@ Examples:
   thumbup import --config thumbup.toml likes.csv
   thumbup import --type comment --declare --dry-run likes.csv.gz
   thumbup import --declare --rename-type Post=article votes.csv
-  thumbup export --with-guest-keys | thumbup import --database mysql://thumbup@db/thumbup"
-)]
+  thumbup export --with-guest-keys | thumbup import --database mysql://thumbup@db/thumbup";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP, after_long_help = format!("{DETAILS}\n\n{HELP}"))]
 pub struct Args {
     /// CSV or JSONL, plain or gzipped; none, or -, is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Say what would be added and refused, and change nothing
+    ///
+    /// It does not see what a constraint or trigger of yours would refuse, and may count a reaction twice
+    /// that is twice in the files.
     #[arg(long)]
     dry_run: bool,
     /// Declare the types and kinds that are missing
+    ///
+    /// They get the default rules: anyone may read the counts, and a user may give several kinds. A new
+    /// type with just a vote up and a vote down is exclusive. For other rules, declare the type first.
     #[arg(long)]
     declare: bool,
     /// Whether a user has only one kind on a target, for the types that --declare adds or extends
@@ -77,6 +108,16 @@ pub struct Args {
     options: Options,
     #[command(flatten)]
     back_ends: BackEnds,
+}
+
+/// Takes files to the store. With `--previous`, one pass withdraws and a second adds.
+struct Pass {
+    files: Vec<File>,
+    /// Digests of the reactions to pass over, since the other dump has them too.
+    except: HashSet<u64>,
+    importer: Importer,
+    manner: Manner,
+    types: Types,
 }
 
 /// Exits with 1 if any row was refused, or was skipped and is not there.
@@ -100,7 +141,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     survey.ask_questions()?;
 
-    let (mut except, mut has_failed) = (HashSet::new(), false);
+    let (mut passes, mut except) = (Vec::new(), HashSet::new());
     if let Some(previous) = previous {
         if let Some(fault) = &survey.first_fault {
             bail!("{fault}; its reaction would seem withdrawn, so correct it or use --where");
@@ -115,17 +156,22 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         let types =
             Types { stored: stored.clone(), declarations: HashMap::new(), usage: earlier.types };
-        let summary = Summary::new(&previous, dry_run, true);
-        let loader = Loader::new(&deployment, (importer, manner), types, summary).await?;
-        let rows = (interpreter.clone(), survey.digests.take().unwrap_or_default());
-        let Some(failed) = load(loader, previous, rows).await? else { return Ok(interrupted()) };
-        (except, has_failed) = (earlier.digests.unwrap_or_default(), failed);
+        let kept = survey.digests.take().unwrap_or_default();
+        passes.push(Pass { files: previous, except: kept, importer, manner, types });
+        except = earlier.digests.unwrap_or_default();
     }
     let types = Types { stored, declarations, usage: survey.types };
-    let summary = Summary::new(&files, dry_run, withdraw);
-    let loader = Loader::new(&deployment, (importer, manner), types, summary).await?;
-    let failed = load(loader, files, (interpreter, except)).await?;
-    Ok(failed.map_or_else(interrupted, |failed| ExitCode::from(u8::from(failed || has_failed))))
+    passes.push(Pass { files, except, importer, manner, types });
+
+    let mut has_failed = false;
+    for pass in passes {
+        let Some(failed) = load(&deployment, interpreter.clone(), pass).await? else {
+            terminal::note("interrupted; run it again to go on from here");
+            return Ok(terminal::exit_code(true));
+        };
+        has_failed |= failed;
+    }
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
 fn surveyed(
@@ -140,18 +186,15 @@ fn surveyed(
     Ok((files, survey?))
 }
 
-fn interrupted() -> ExitCode {
-    terminal::note("interrupted; run it again to go on from here");
-    terminal::exit_code(true)
-}
-
 /// Returns whether any row has failed, or `None` after Ctrl-C.
 async fn load(
-    mut loader: Loader<'_>,
-    files: Vec<File>,
-    rows: (Interpreter, HashSet<u64>),
+    deployment: &Deployment,
+    interpreter: Interpreter,
+    Pass { files, except, importer, manner, types }: Pass,
 ) -> anyhow::Result<Option<bool>> {
-    let mut messages = reading::start(files, rows, loader.summary.bar());
+    let summary = Summary::new(&files, manner.dry_run, manner.withdraw);
+    let mut loader = Loader::new(deployment, importer, manner, types, summary).await?;
+    let mut messages = reading::start(files, interpreter, except, loader.summary.bar());
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
     // A first Ctrl-C waits for the batch, and for a database that is away. A second ends at once, which
     // is safe too.

@@ -9,7 +9,8 @@ use thumbup_tools::records::{Consumer, Fault, File, Record};
 use tokio::sync::mpsc;
 
 use super::columns::USERS;
-use super::items::{self, Interpreter, Item, ItemError};
+use super::interpreter::Interpreter;
+use super::items::{self, Item, ItemError};
 use super::options::Options;
 
 const PACKET_ITEMS: usize = 500;
@@ -30,15 +31,15 @@ pub(super) enum Message {
 /// It passes over the reactions whose digests are in `except`.
 pub(super) fn start(
     files: Vec<File>,
-    (interpreter, except): (Interpreter, HashSet<u64>),
+    interpreter: Interpreter,
+    except: HashSet<u64>,
     progress: ProgressBar,
 ) -> mpsc::Receiver<Message> {
     let (sender, messages) = mpsc::channel(PACKETS_AHEAD);
     std::thread::spawn(move || {
         // To the other side, a panic would look like the end of the last file.
-        let work = std::panic::AssertUnwindSafe(|| {
-            read(&files, (interpreter, except), &progress, &sender)
-        });
+        let work =
+            std::panic::AssertUnwindSafe(|| read(&files, interpreter, except, &progress, &sender));
         let outcome = std::panic::catch_unwind(work);
         if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("the reader failed"))) {
             let _ = sender.blocking_send(Message::Failed(error));
@@ -60,7 +61,8 @@ pub(super) fn each_row(
 
 fn read(
     files: &[File],
-    (interpreter, except): (Interpreter, HashSet<u64>),
+    interpreter: Interpreter,
+    except: HashSet<u64>,
     progress: &ProgressBar,
     sender: &mpsc::Sender<Message>,
 ) -> anyhow::Result<()> {
@@ -106,7 +108,7 @@ impl Packer<'_> {
 
 impl Consumer for Packer<'_> {
     fn take(&mut self, line: u64, record: &Record) -> anyhow::Result<Result<(), Fault>> {
-        match self.interpreter.item(record) {
+        match self.interpreter.item(record).map(|(item, _)| item) {
             Ok(Item::Reaction { user, target, kind, .. })
                 if !self.except.is_empty()
                     && self.except.contains(&items::digest(&user, &target, &kind)) =>

@@ -12,10 +12,12 @@ use thumbup_tools::records::{Consumer, Fault, Field, File, Record};
 
 use super::cells;
 use super::columns::Columns;
-use super::items::{self, Interpreter, Item, ItemError, KindName};
+use super::interpreter::Interpreter;
+use super::items::{self, Item, ItemError, KindName};
 use super::kinds::{self, Usage};
 use super::reading;
 use super::unused::UnusedColumn;
+use super::words::is_among;
 
 /// What applications store for a user who is not signed in, and what a swapped column would put there.
 const NO_USERS: &str = "0 -1 guest anonymous anon unknown [deleted] like dislike up down";
@@ -204,6 +206,30 @@ impl Survey {
         (visitor, first)
     }
 
+    fn take_time(&mut self, line: u64, columns: &Columns, unix_ms: i64, has_time: bool) {
+        self.file.has_times |= has_time;
+        if let Some(Field { name, .. }) = &columns.time
+            && columns.is_time_a_guess
+            && !has_time
+            && !columns.conditions.iter().flatten().any(|it| it.name == *name)
+        {
+            self.ask("time", || {
+                format!(
+                    "line {line} has no {name}. If that is the reaction's time, give --time-column; if it \
+                     says which rows count, --where '{name}='; and otherwise --ignore"
+                )
+            });
+        }
+        if self.needs_times && unix_ms == self.interpreter.now_ms {
+            self.ask("time", || {
+                format!(
+                    "line {line} has no time, and only reactions up to a row's time are withdrawn; give \
+                     one with --default-time, such as that of the switch"
+                )
+            });
+        }
+    }
+
     fn take_ids(&mut self, line: u64, record: &Record, columns: &Columns, has_time: bool) {
         for (index, field) in [&columns.id, &columns.user].into_iter().enumerate() {
             let Ok(Some(id)) = cells::text(record, Some(field)) else { continue };
@@ -223,15 +249,11 @@ impl Survey {
                 )
             };
             let word = lower.trim_end_matches(':').trim_start_matches("grand ");
-            if record.is_row() && !has_time && SUMS.split(' ').contains(&word) {
+            if record.is_row() && !has_time && is_among(SUMS, word) {
                 self.ask("sum", || {
                     format!("line {line} looks like a sum of other rows. {}", advice())
                 });
-            } else if NO_IDS
-                .split(' ')
-                .chain(NO_USERS.split(' ').filter(|_| index == 1))
-                .contains(&&*lower)
-            {
+            } else if is_among(NO_IDS, &lower) || index == 1 && is_among(NO_USERS, &lower) {
                 self.ask(["target", "user"][index], || {
                     format!(
                         "line {line} has {id} in {name}, which may be a stand-in and no id. {}",
@@ -324,52 +346,24 @@ impl Consumer for Survey {
         self.file.is_empty = false;
         match self.interpreter.item(record) {
             Err(ItemError::File(error)) => return Err(error.context(format!("line {line}"))),
-            Ok(Item::Type(declared)) => {
+            Ok((Item::Type(declared), _)) => {
                 let (name, declaration) = *declared;
                 self.usage(&name)
                     .into_iter()
                     .for_each(|it| it.exported = Some(declaration.clone()));
             }
-            Ok(Item::Reaction { user, target, kind, unix_ms, has_time }) => {
-                let Ok(columns) = self.interpreter.columns(record) else { return Ok(Ok(())) };
+            Ok((Item::Reaction { user, target, kind, unix_ms, has_time }, Some(columns))) => {
                 self.file.rows += 1;
-                self.file.has_times |= has_time;
-                if let Some(Field { name, .. }) =
-                    columns.time.as_ref().filter(|_| columns.is_time_a_guess)
-                {
-                    let is_filtered =
-                        columns.conditions.iter().flatten().any(|it| it.name == *name);
-                    if !has_time && !is_filtered {
-                        self.ask("time", || {
-                            format!(
-                                "line {line} has no {name}. If that is the reaction's time, give \
-                                 --time-column; if it says which rows count, --where '{name}='; and \
-                                 otherwise --ignore"
-                            )
-                        });
-                    }
-                }
+                self.take_time(line, &columns, unix_ms, has_time);
                 if let Some(digests) = &mut self.digests {
                     digests.insert(items::digest(&user, &target, &kind));
-                }
-                if self.needs_times && unix_ms == self.interpreter.now_ms {
-                    self.ask("time", || {
-                        format!(
-                            "line {line} has no time, and only reactions up to a row's time are \
-                             withdrawn; give one with --default-time, such as that of the switch"
-                        )
-                    });
                 }
                 if !self.interpreter.options.verbatim && !self.interpreter.is_export {
                     self.take_ids(line, record, &columns, has_time);
                 }
                 self.take_reaction(line, (record, &columns), (&user, &target, &kind));
             }
-            Ok(Item::LeftOut) => {
-                if let Ok(columns) = self.interpreter.columns(record) {
-                    self.take_left_out(line, record, &columns);
-                }
-            }
+            Ok((Item::LeftOut, Some(columns))) => self.take_left_out(line, record, &columns),
             Err(ItemError::Row(fault)) => self.refuse(line, &fault),
             Ok(_) => {}
         }

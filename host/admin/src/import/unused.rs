@@ -12,6 +12,7 @@ use thumbup_tools::records::{Field, is_alike};
 use thumbup_tools::times::is_digits;
 
 use super::options::Options;
+use super::words::{is_among, is_among_ignoring_case};
 
 /// A name has one of these, if it is that of a row's own time.
 const TIME_WORDS: &str = "at on time timestamp ts date datetime when";
@@ -68,10 +69,6 @@ pub(super) struct UnusedColumn {
     times: u64,
     addresses: u64,
     like_keys: u64,
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|it| it == word)
 }
 
 /// Takes a name in snake case.
@@ -157,10 +154,7 @@ impl UnusedColumn {
                 let is_address = self.addresses == self.filled && value.parse::<IpAddr>().is_ok();
                 self.addresses += u64::from(is_address);
             }
-            Role::Description => {
-                self.unfit +=
-                    u64::from(VOTE_WORDS.split(' ').any(|it| it.eq_ignore_ascii_case(value)));
-            }
+            Role::Description => self.unfit += u64::from(is_among_ignoring_case(VOTE_WORDS, value)),
             Role::Weight => self.unfit += u64::from(!value.parse::<f64>().is_ok_and(|it| it > 0.0)),
             Role::Reference => {}
         }

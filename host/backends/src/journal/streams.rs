@@ -31,7 +31,7 @@ pub struct Limits {
 }
 
 /// Gives `None` for a line that cannot be read, and no change for one that is void.
-pub type LineParser = Box<dyn Fn(&str) -> Option<Option<Change>> + Send + Sync>;
+type LineParser = Box<dyn Fn(&str) -> Option<Option<Change>> + Send + Sync>;
 
 pub struct Streams {
     pub redis: Redis,
@@ -76,12 +76,15 @@ impl Streams {
     }
 
     /// For a migration: the journal of a format that had no mark.
-    pub fn unmarked(self, parse_line: LineParser) -> Self {
+    pub(crate) fn unmarked(self, parse_line: LineParser) -> Self {
         Self { owner: self.owner.replace(FORMAT_MARK, ""), parse_line, ..self }
     }
 
     /// Refuses a Redis that could throw the journal away.
-    pub async fn check_eviction_policy(redis: &Redis, keys: &KeyNames) -> anyhow::Result<()> {
+    pub(crate) async fn check_eviction_policy(
+        redis: &Redis,
+        keys: &KeyNames,
+    ) -> anyhow::Result<()> {
         for partition in 0..keys.partitions() {
             let info = redis::cmd("INFO").arg("memory").clone();
             let info: String = redis.query(&keys.name(partition, "meta"), info).await?;
@@ -97,7 +100,7 @@ impl Streams {
     }
 
     /// Refuses keys that another database's hosts have written.
-    pub async fn check_owner(&self) -> Result<()> {
+    pub(crate) async fn check_owner(&self) -> Result<()> {
         self.read_all().await.into_iter().try_for_each(|page| page.map(drop))
     }
 
@@ -187,7 +190,7 @@ impl Streams {
     }
 
     /// Has each user who asks about one of these targets loaded again, if their hash knows of it.
-    pub async fn outdate(&self, targets: &[Target]) -> Result<()> {
+    pub(crate) async fn outdate(&self, targets: &[Target]) -> Result<()> {
         for targets in targets.chunks(TARGETS_PER_CALL) {
             let names = targets.iter().map(Target::to_string).collect_vec();
             let marks = (0..self.keys.partitions()).map(async |partition| {

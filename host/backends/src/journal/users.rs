@@ -33,12 +33,7 @@ impl Streams {
 
     /// Pages of the users who have a hash. One may appear twice.
     pub fn users(&self) -> impl Stream<Item = Result<Vec<User>>> {
-        let pattern = "user:*";
-        // A scan covers one node, and every partition may be on another.
-        let scans = match self.redis.is_cluster() {
-            true => (0..self.keys.partitions()).map(|p| self.keys.name(p, pattern)).collect(),
-            false => vec![self.keys.in_any_partition(pattern)],
-        };
+        let scans = self.keys.scan_patterns("user:*", self.redis.is_cluster());
         let keys = stream::iter(scans).flat_map(|pattern| self.redis.scan_hashes(pattern));
         let user = |key: &String| User::unescape(key.rsplit(':').next()?);
         keys.err_into().map_ok(move |keys| keys.iter().filter_map(user).collect())
@@ -71,7 +66,7 @@ impl Streams {
         self.forget_all(std::slice::from_ref(user)).await
     }
 
-    pub async fn forget_all(&self, users: &[User]) -> Result<()> {
+    pub(crate) async fn forget_all(&self, users: &[User]) -> Result<()> {
         let groups = users.iter().into_group_map_by(|user| self.keys.partition_of_user(user));
         let calls = groups.into_values().map(|users| {
             let keys = users.into_iter().map(|user| self.key_of(user)).collect_vec();

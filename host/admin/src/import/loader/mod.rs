@@ -1,19 +1,20 @@
 //! Gathers items into batches, stores each, and tells the caches.
 
-use std::collections::HashMap;
+mod types;
+
 use std::time::{Duration, Instant};
 
 use thumbup_backends::deployment::Deployment;
 use thumbup_backends::invalidation;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{
-    Declaration, Error, Fate, ImportRow, Importer, Kind, LOOKAHEAD, Manner, POST, Party,
-    PostRecord, Reaction, Sanction, Target, Type, User, UserIds,
+    Error, Fate, ImportRow, Importer, LOOKAHEAD, Manner, Party, PostRecord, Reaction, Sanction,
+    User, UserIds,
 };
 use thumbup_tools::records::Fault;
 
-use super::items::{EMPTY_KIND, Item, KindName};
-use super::kinds::{self, Usage};
+pub(super) use self::types::Types;
+use super::items::Item;
 use super::pace::Pace;
 use super::summary::Summary;
 
@@ -22,15 +23,8 @@ const MAX_POSTS: usize = 500;
 /// Every writer waits while these are stored.
 const MAX_SANCTIONS: usize = 100;
 /// For so long a database that is away or locked is tried again.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_LIMIT: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-
-pub(super) struct Types {
-    pub(super) stored: HashMap<String, Type>,
-    /// Each is stored at the first row that needs it.
-    pub(super) declarations: HashMap<String, Declaration>,
-    pub(super) usage: HashMap<String, Usage>,
-}
 
 pub(super) struct Loader<'a> {
     pub(super) summary: Summary,
@@ -53,7 +47,8 @@ pub(super) struct Loader<'a> {
 impl<'a> Loader<'a> {
     pub(super) async fn new(
         deployment: &'a Deployment,
-        (importer, manner): (Importer, Manner),
+        importer: Importer,
+        manner: Manner,
         types: Types,
         summary: Summary,
     ) -> anyhow::Result<Self> {
@@ -154,32 +149,6 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    async fn kind(&mut self, of: &Target, name: &KindName) -> anyhow::Result<Result<Kind, Fault>> {
-        let type_name = of.type_name();
-        if *name == KindName::Unsaid
-            && self.types.usage.get(type_name).is_some_and(Usage::names_kinds)
-        {
-            return Ok(Err(format!("has no kind, and others have; {EMPTY_KIND}").into()));
-        }
-        if let Some(mut new) = self.types.declarations.remove(type_name) {
-            let surveyed = self.types.stored.get(type_name).cloned();
-            self.reload_type(type_name).await?;
-            // A back end or another import has declared kinds meanwhile.
-            if let Some(now) =
-                self.types.stored.get(type_name).filter(|&it| Some(it) != surveyed.as_ref())
-            {
-                let more = new.kinds.iter().flatten().filter(|it| now.kind(it).is_none());
-                new.kinds = Some(now.definition.kinds.iter().chain(more).cloned().collect());
-            }
-            if let Err(fault) = self.put_type(type_name, new).await? {
-                return Ok(Err(fault));
-            }
-        }
-        let known = self.types.stored.get(type_name);
-        let kind = known.and_then(|it| kinds::find(it, name));
-        Ok(kind.ok_or_else(|| kinds::fault(type_name, known, name).into()))
-    }
-
     fn resolve(&mut self, given: User) -> User {
         let user = self.user_ids.resolve(given.clone());
         if user != given && !std::mem::replace(&mut self.has_dropped_zeros, true) {
@@ -201,63 +170,6 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// A type that is declared keeps its rules.
-    async fn take_type(
-        &mut self,
-        line: u64,
-        (name, new): (String, Declaration),
-    ) -> anyhow::Result<()> {
-        self.reload_type(&name).await?;
-        let known = self.types.stored.get(&name);
-        if known.is_some_and(|it| Type::new(&name, &new, known).is_ok_and(|new| new == *it)) {
-            return Ok(());
-        }
-        if known.is_some() && (name != POST || self.deployment.store.is_declared(POST).await?) {
-            self.summary.note(&format!("the type {name} has other rules here, and keeps them"));
-        } else if let Err(fault) = self.put_type(&name, new).await? {
-            self.summary.refuse(line, fault);
-        }
-        Ok(())
-    }
-
-    /// So that what a back end has declared since the start is not overwritten.
-    async fn reload_type(&mut self, name: &str) -> anyhow::Result<()> {
-        if !self.manner.dry_run {
-            let stored = self.deployment.store.types().await?.into_iter();
-            self.types
-                .stored
-                .extend(stored.filter(|it| it.name == name).map(|it| (name.into(), it)));
-        }
-        Ok(())
-    }
-
-    async fn put_type(
-        &mut self,
-        name: &str,
-        new: Declaration,
-    ) -> anyhow::Result<Result<(), Fault>> {
-        let mut outcome =
-            Type::new(name, &new, self.types.stored.get(name)).map_err(|it| it.to_string());
-        if outcome.is_ok() && !self.manner.dry_run {
-            self.commit().await?;
-            let put = async |it: &mut Self| {
-                let Deployment { store, setup, .. } = it.deployment;
-                store.put_type(&setup.mode, name, &new).await
-            };
-            outcome = self.patiently(put).await?.0.map_err(|it| it.to_string());
-        }
-        let stored = match outcome {
-            Ok(stored) => stored,
-            Err(cause) => return Ok(Err(format!("cannot be declared: {cause}").into())),
-        };
-        self.summary.note_declared(name, &stored.definition);
-        if self.manner.dry_run {
-            self.importer.assume_type(stored.clone());
-        }
-        self.types.stored.insert(name.into(), stored);
-        Ok(Ok(()))
-    }
-
     /// One that stands here is left as it is.
     async fn store_sanctions(&mut self) -> anyhow::Result<()> {
         if self.sanctions.is_empty() {
@@ -266,7 +178,7 @@ impl<'a> Loader<'a> {
         self.commit().await?;
         self.look_for_hosts().await;
         let add = async |it: &mut Self| it.importer.add_sanctions(&it.sanctions).await;
-        let (counts, took) = self.patiently(add).await?;
+        let (counts, took) = self.with_retries(add).await?;
         let ([new, earlier], totals) = (counts?.map(|it| it as u64), &mut self.summary.totals);
         totals.sanctions += new;
         totals.earlier += earlier;
@@ -290,7 +202,7 @@ impl<'a> Loader<'a> {
             self.look_for_hosts().await;
             let count = self.posts.0.len().min(self.pace.rows());
             let add = async |it: &mut Self| it.importer.add_posts(&it.posts.0[..count]).await;
-            let (fates, took) = self.patiently(add).await?;
+            let (fates, took) = self.with_retries(add).await?;
             let posts = self.posts.0.drain(..count).zip(self.posts.1.drain(..count));
             for ((post, line), fate) in posts.zip(fates) {
                 let totals = &mut self.summary.totals;
@@ -314,7 +226,7 @@ impl<'a> Loader<'a> {
             let rows = &it.rows.0[..it.rows.0.len().min(count + LOOKAHEAD)];
             it.importer.add_reactions(rows, count, it.pace.is_alone()).await
         };
-        let (fates, took) = self.patiently(add).await?;
+        let (fates, took) = self.with_retries(add).await?;
         let has_written = fates.iter().any(|fate| !matches!(fate, Fate::Earlier | Fate::Gone));
         let rows = self.rows.0.drain(..count).zip(self.rows.1.drain(..count));
         for ((ImportRow { reaction, .. }, line), fate) in rows.zip(fates) {
@@ -369,7 +281,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Also says how long the try that succeeded took.
-    async fn patiently<T>(
+    async fn with_retries<T>(
         &mut self,
         mut attempt: impl AsyncFnMut(&mut Self) -> Result<T, Error>,
     ) -> Result<(T, Duration), Error> {
@@ -379,13 +291,13 @@ impl<'a> Loader<'a> {
             let start = Instant::now();
             match attempt(self).await {
                 Err(error @ (Error::Database(_) | Error::Locked(_) | Error::Busy))
-                    if can_repeat && first.elapsed() < PATIENCE =>
+                    if can_repeat && first.elapsed() < RETRY_LIMIT =>
                 {
                     WAITING.report(&error);
                     // If another import has the lock, this makes the two take turns.
                     let _ = self.deployment.store.announce_host().await;
                 }
-                Err(Error::Conflict(_)) if can_repeat && first.elapsed() < PATIENCE => {}
+                Err(Error::Conflict(_)) if can_repeat && first.elapsed() < RETRY_LIMIT => {}
                 outcome => return outcome.map(|value| (value, start.elapsed())),
             }
             self.pace.note_host();
