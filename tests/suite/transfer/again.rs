@@ -53,6 +53,29 @@ async fn rows_are_recognised_however_their_file_has_changed() {
 }
 
 #[tokio::test]
+async fn a_dump_that_is_sorted_anew_or_edited_brings_nothing_back_unasked() {
+    let stack = sqlite().await;
+    import(&stack, "--declare", [HEADER, &rows(0..600)].concat()).await;
+    stack.host().await.react("u7", "comment/c0/like", false).await.ok();
+
+    let reversed = [HEADER, &rows((0..610).rev())].concat();
+    let edited = [HEADER, &rows(0..20), &rows(21..600)].concat();
+    for (flags, dump, cause) in [
+        (
+            "",
+            &reversed,
+            "599 rows are there already, so users may have taken back the 11 reactions",
+        ),
+        ("--dry-run", &reversed, "--previous"),
+        ("", &edited, "taken back the 1 reaction that"),
+    ] {
+        import(&stack, flags, &**dump).await.fails_with(cause);
+        assert_eq!(stored(&stack).await, 599);
+    }
+    import(&stack, "--again", reversed).await.says(0, "Added 11 reactions; 599 there already.");
+}
+
+#[tokio::test]
 async fn several_files_are_read_in_order_and_each_is_known_under_any_name() {
     let (stack, folder) = (sqlite().await, tempfile::tempdir().unwrap());
     let [a, b] = ["a.csv", "b.gz"].map(|name| folder.path().join(name).display().to_string());

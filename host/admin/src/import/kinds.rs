@@ -15,7 +15,7 @@ const NO_KINDS: &str = "none nil nan null undefined unlike unliked unvote undo r
 const AGAINST: &str = "down dislike 👎 -1 minus negative against disagree not_ unhelpful";
 
 /// What the files' rows ask of one type.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Usage {
     /// The first that differ, and no more than could be declared.
     pub(super) kinds: Vec<KindName>,

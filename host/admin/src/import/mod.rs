@@ -2,7 +2,8 @@
 //!
 //! The files are read twice, and each time their rows become items (`columns`, `cells`, `interpreter`).
 //! `survey` looks at them all, and stops the import if they could mean two things. Then one thread reads them
-//! again (`reading`), and `loader` takes them to the store in batches whose size `pace` chooses.
+//! again (`reading`), and `loader` takes them to the store in batches whose size `pace` chooses. After an
+//! earlier import, a dry run comes in between.
 
 mod cells;
 mod columns;
@@ -22,8 +23,9 @@ mod words;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use tempfile::TempDir;
 use thumbup_backends::deployment::{
     Deployment, connect_redis, refuse_unfinished_adoption, refuse_unfinished_switch,
@@ -37,8 +39,9 @@ use self::interpreter::Interpreter;
 use self::loader::{Loader, Types};
 use self::options::Options;
 use self::reading::Message;
-use self::summary::Summary;
+use self::summary::{Summary, Totals};
 use self::survey::{Purpose, Survey};
+use crate::report::counted;
 
 const DETAILS: &str = "\
 If no host has started on the database, the import makes its tables, and records the ack mode and
@@ -46,11 +49,11 @@ Redis given here. Beside hosts it works in batches of about 100 ms, and rests as
 With no host, other programs may find a SQLite database locked for 10 s at a time.
 
 Rows are recognised in runs of up to 256, by their targets, kinds and users, in a file of any name
-or format. Rows may be added at the start or the end, and refused rows may be corrected. But if
-taken rows are edited or cut off, up to 256 around each change are applied again, and in a file
-that is sorted anew all are. That brings back what users have taken back since, and erased users'
-rows. So import a new dump of the same table only with --previous. The record is the table
-thumbup_import; empty it when you will not run those files again.
+or format. Rows may be added at the start or the end, and refused rows may be corrected. Taken rows
+that are edited or sorted anew are not recognised, and those that are missing from the database may
+have been taken back. So it stops if most unrecognised rows are there already, and asks for
+--previous or --again. Always import a new dump of the same table with --previous. The record is
+the table thumbup_import; empty it when you will not run those files again.
 
 In a table, NULL and \\N are no value, and spaces around a cell do not count. A row may have 1 MiB
 in a table, and 4 MiB in JSONL. A time before 1970, or over a day ahead, is refused. Memory does
@@ -112,12 +115,13 @@ pub struct Args {
 
 /// Takes files to the store. With `--previous`, one pass withdraws and a second adds.
 struct Pass {
-    files: Vec<File>,
+    files: Arc<[File]>,
     /// Digests of the reactions to pass over, since the other dump has them too.
     except: HashSet<u64>,
     importer: Importer,
     manner: Manner,
     types: Types,
+    is_quiet: bool,
 }
 
 /// Exits with 1 if any row was refused, or was skipped and is not there.
@@ -157,42 +161,79 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let types =
             Types { stored: stored.clone(), declarations: HashMap::new(), usage: earlier.types };
         let kept = survey.digests.take().unwrap_or_default();
-        passes.push(Pass { files: previous, except: kept, importer, manner, types });
+        passes.push(Pass {
+            files: previous,
+            except: kept,
+            importer,
+            manner,
+            types,
+            is_quiet: false,
+        });
         except = earlier.digests.unwrap_or_default();
     }
     let types = Types { stored, declarations, usage: survey.types };
-    passes.push(Pass { files, except, importer, manner, types });
+    if !manner.again && !withdraw && deployment.store.has_import_record().await? {
+        let (files, types, manner) =
+            (files.clone(), types.clone(), Manner { dry_run: true, ..manner });
+        let importer = deployment.store.importer(&deployment.setup, manner).await?;
+        let rehearsal =
+            Pass { files, except: HashSet::new(), importer, manner, types, is_quiet: true };
+        let Some(summary) = load(&deployment, interpreter.clone(), rehearsal).await? else {
+            return Ok(interrupted());
+        };
+        refuse_another_dump(&summary.totals)?;
+    }
+    passes.push(Pass { files, except, importer, manner, types, is_quiet: false });
 
     let mut has_failed = false;
     for pass in passes {
-        let Some(failed) = load(&deployment, interpreter.clone(), pass).await? else {
-            terminal::note("interrupted; run it again to go on from here");
-            return Ok(terminal::exit_code(true));
+        let Some(summary) = load(&deployment, interpreter.clone(), pass).await? else {
+            return Ok(interrupted());
         };
-        has_failed |= failed;
+        has_failed |= summary.refused + summary.totals.gone > 0;
     }
     Ok(ExitCode::from(u8::from(has_failed)))
+}
+
+fn interrupted() -> ExitCode {
+    terminal::note("interrupted; run it again to go on from here");
+    terminal::exit_code(true)
+}
+
+/// The record has no digest of single rows, since that would confirm a guess at an erased user's like. So a
+/// dump that is sorted anew or edited shows only by the rows that are there without a record.
+fn refuse_another_dump(foreseen: &Totals) -> anyhow::Result<()> {
+    let missing = foreseen.reactions + foreseen.replaced;
+    ensure!(
+        missing == 0 || foreseen.present <= missing,
+        "this looks like another dump of rows that were imported before: {} are there already, so users \
+         may have taken back the {} that it would add. Name the earlier dump in --previous, or add them \
+         with --again",
+        counted(foreseen.present, "row"),
+        counted(missing, "reaction"),
+    );
+    Ok(())
 }
 
 fn surveyed(
     files: Vec<File>,
     interpreter: &Interpreter,
     purpose: Purpose,
-) -> anyhow::Result<(Vec<File>, Survey)> {
-    let files: Vec<_> = files.into_iter().map(File::rereadable).collect::<Result<_, _>>()?;
+) -> anyhow::Result<(Arc<[File]>, Survey)> {
+    let files: Arc<[_]> = files.into_iter().map(File::rereadable).collect::<Result<_, _>>()?;
     let bar = summary::bar(&files).with_message("checking");
     let survey = Survey::of(&files, interpreter.clone(), purpose, &bar);
     bar.finish_and_clear();
     Ok((files, survey?))
 }
 
-/// Returns whether any row has failed, or `None` after Ctrl-C.
+/// Returns `None` after Ctrl-C.
 async fn load(
     deployment: &Deployment,
     interpreter: Interpreter,
-    Pass { files, except, importer, manner, types }: Pass,
-) -> anyhow::Result<Option<bool>> {
-    let summary = Summary::new(&files, manner.dry_run, manner.withdraw);
+    Pass { files, except, importer, manner, types, is_quiet }: Pass,
+) -> anyhow::Result<Option<Summary>> {
+    let summary = Summary::new(&files, manner.dry_run, manner.withdraw, is_quiet);
     let mut loader = Loader::new(deployment, importer, manner, types, summary).await?;
     let mut messages = reading::start(files, interpreter, except, loader.summary.bar());
     let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
@@ -228,11 +269,11 @@ async fn load(
     let loaded = loaded.await;
     loader.summary.close();
     let read = loaded.context("the import stopped, and goes on from there if you run it again")?;
-    if read.is_ok() || loader.summary.has_added() {
+    if !is_quiet && (read.is_ok() || loader.summary.has_added()) {
         loader.summary.print();
     }
     read?;
-    Ok((!was_interrupted).then_some(loader.summary.refused + loader.summary.totals.gone > 0))
+    Ok((!was_interrupted).then_some(loader.summary))
 }
 
 /// Makes the tables if there are none. A dry run looks at an empty database of its own instead.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::sync::Arc;
 
 use anyhow::Context;
 use indicatif::ProgressBar;
@@ -30,7 +31,7 @@ pub(super) enum Message {
 
 /// It passes over the reactions whose digests are in `except`.
 pub(super) fn start(
-    files: Vec<File>,
+    files: Arc<[File]>,
     interpreter: Interpreter,
     except: HashSet<u64>,
     progress: ProgressBar,

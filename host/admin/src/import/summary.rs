@@ -38,6 +38,8 @@ pub(super) struct Summary {
     pub(super) refused: u64,
     dry_run: bool,
     withdraws: bool,
+    /// Shows only its progress.
+    is_quiet: bool,
     bar: ProgressBar,
     file: String,
     waiting: Vec<(u64, Fault)>,
@@ -50,7 +52,7 @@ pub(super) fn bar(files: &[File]) -> ProgressBar {
 }
 
 impl Summary {
-    pub(super) fn new(files: &[File], dry_run: bool, withdraws: bool) -> Self {
+    pub(super) fn new(files: &[File], dry_run: bool, withdraws: bool, is_quiet: bool) -> Self {
         let bar = bar(files);
         let (totals, file, waiting) = Default::default();
         Self {
@@ -58,6 +60,7 @@ impl Summary {
             refused: 0,
             dry_run,
             withdraws,
+            is_quiet,
             bar,
             file,
             waiting,
@@ -74,7 +77,9 @@ impl Summary {
     }
 
     pub(super) fn note(&self, text: &str) {
-        self.bar.suspend(|| terminal::note(format!("{}: {text}", self.file)));
+        if !self.is_quiet {
+            self.bar.suspend(|| terminal::note(format!("{}: {text}", self.file)));
+        }
     }
 
     pub(super) fn note_declared(
@@ -89,7 +94,7 @@ impl Summary {
 
     pub(super) fn refuse(&mut self, line: u64, fault: Fault) {
         self.refused += 1;
-        self.waiting.push((line, fault));
+        self.waiting.extend((!self.is_quiet).then_some((line, fault)));
         if self.waiting.len() >= MAX_WAITING {
             self.show_refusals();
         }

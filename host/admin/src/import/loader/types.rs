@@ -10,6 +10,7 @@ use super::Loader;
 use crate::import::items::{EMPTY_KIND, KindName};
 use crate::import::kinds::{self, Usage};
 
+#[derive(Clone)]
 pub(crate) struct Types {
     pub(crate) stored: HashMap<String, Type>,
     /// Each is stored at the first row that needs it.

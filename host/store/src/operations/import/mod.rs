@@ -16,7 +16,7 @@ pub use self::posts::PostRecord;
 use self::runs::{MAX_RUN, Runs};
 use super::invalidations;
 use crate::connection::Session;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::PostId;
 use crate::kinds::{Action, Kinds};
 use crate::model::{Change, Reaction, Table, now_unix_ms};
@@ -65,6 +65,11 @@ pub struct Importer {
 }
 
 impl Store {
+    pub async fn has_import_record(&self) -> Result<bool> {
+        let rows = self.reader().await?.rows("SELECT id FROM thumbup_import LIMIT 1").await?;
+        Ok(!rows.is_empty())
+    }
+
     pub async fn importer(&self, setup: &Setup, manner: Manner) -> Result<Importer> {
         let now = now_unix_ms();
         Ok(Importer {
@@ -154,6 +159,12 @@ impl Importer {
         if dry_run {
             let outcomes = self.foresee(&mut tx, origin, &changes).await?;
             let foreseen = self.fates(&mut tx, &changes, outcomes).await?;
+            // Without a lock, rows that another import has just taken would seem to have no record.
+            if foreseen.iter().any(|it| matches!(it, Fate::Present))
+                && self.runs.follow(&mut tx).await?
+            {
+                return Err(Error::Conflict("another import has taken rows meanwhile".into()));
+            }
             new.into_iter().zip(foreseen).for_each(|(at, it)| fates[at] = it);
         } else {
             let applied = match self.store.is_sharded() {

@@ -55,8 +55,9 @@ impl Runs {
         counters::lock(tx, Counter::Imports).await.map(drop)
     }
 
-    /// Learns of the runs that have been recorded since the last time.
-    pub(super) async fn follow(&mut self, session: &mut Session) -> Result<()> {
+    /// Learns of the runs that have been recorded since the last time, and says whether there were any.
+    pub(super) async fn follow(&mut self, session: &mut Session) -> Result<bool> {
+        let before = self.followed_to;
         loop {
             let from = self.followed_to;
             let sql = format!(
@@ -69,7 +70,7 @@ impl Runs {
                 self.followed_to = row.integer(0)?;
             }
             if rows.len() < MAX_ROWS {
-                return Ok(());
+                return Ok(self.followed_to > before);
             }
         }
     }
