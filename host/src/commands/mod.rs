@@ -34,13 +34,33 @@ Examples:
   thumbup top --format access /var/log/nginx/access.log")]
 struct Cli {
     /// A TOML file whose keys are the flags' names
-    #[arg(long, value_name = "FILE", global = true, env = "THUMBUP_CONFIG")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        global = true,
+        help_heading = "Every command",
+        env = "THUMBUP_CONFIG"
+    )]
     config: Option<PathBuf>,
     /// The least severe messages to log
-    #[arg(long, value_name = "LEVEL", global = true, ignore_case = true, default_value = "info")]
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        global = true,
+        help_heading = "Every command",
+        ignore_case = true,
+        default_value = "info"
+    )]
     log: LogLevel,
     /// How the log is written, to standard error
-    #[arg(long, value_name = "FORMAT", global = true, ignore_case = true, default_value = "text")]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        global = true,
+        help_heading = "Every command",
+        ignore_case = true,
+        default_value = "text"
+    )]
     log_format: LogFormat,
     #[command(subcommand)]
     command: Command,

@@ -134,6 +134,8 @@ async fn an_import_tells_redis_although_no_host_runs() {
 
 async fn a_host_starts_and_takes_likes_while_an_import_runs(stack: Stack) {
     import(&stack, "--declare", [HEADER, &rows([0])].concat()).await;
+    // With a record, the import would first rehearse all its rows.
+    stack.database.query("DELETE FROM thumbup_import").await;
     let store = Store::open(Location::url(&stack.database.url()), false, 1).await.unwrap();
     assert!(!store.has_hosts().await.unwrap());
     let mut child = spawn(&stack, "import");
