@@ -2,19 +2,20 @@
 
 mod types;
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use thumbup_backends::deployment::Deployment;
 use thumbup_backends::invalidation;
 use thumbup_backends::throttled_warning::ThrottledWarning;
 use thumbup_store::{
-    Error, Fate, ImportRow, Importer, LOOKAHEAD, Manner, Party, PostRecord, Reaction, Sanction,
-    User, UserIds,
+    Declaration, Error, Fate, ImportRow, Importer, LOOKAHEAD, Manner, Party, PostRecord, Reaction,
+    Sanction, Type, User, UserIds,
 };
 use thumbup_tools::records::Fault;
 
-pub(super) use self::types::Types;
 use super::items::Item;
+use super::kinds::Usage;
 use super::pace::Pace;
 use super::summary::Summary;
 
@@ -25,6 +26,14 @@ const MAX_SANCTIONS: usize = 100;
 /// For so long a database that is away or locked is tried again.
 const RETRY_LIMIT: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub(super) struct Types {
+    pub(super) stored: HashMap<String, Type>,
+    /// Each is stored at the first row that needs it.
+    pub(super) declarations: HashMap<String, Declaration>,
+    pub(super) usage: HashMap<String, Usage>,
+}
 
 pub(super) struct Loader<'a> {
     pub(super) summary: Summary,

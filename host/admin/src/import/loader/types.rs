@@ -1,7 +1,5 @@
 //! Finds each row's kind, and declares a type when the first row needs it.
 
-use std::collections::HashMap;
-
 use thumbup_backends::deployment::Deployment;
 use thumbup_store::{Declaration, Kind, POST, Target, Type};
 use thumbup_tools::records::Fault;
@@ -9,14 +7,6 @@ use thumbup_tools::records::Fault;
 use super::Loader;
 use crate::import::items::{EMPTY_KIND, KindName};
 use crate::import::kinds::{self, Usage};
-
-#[derive(Clone)]
-pub(crate) struct Types {
-    pub(crate) stored: HashMap<String, Type>,
-    /// Each is stored at the first row that needs it.
-    pub(crate) declarations: HashMap<String, Declaration>,
-    pub(crate) usage: HashMap<String, Usage>,
-}
 
 impl Loader<'_> {
     pub(super) async fn kind(
