@@ -66,8 +66,7 @@ pub struct Importer {
 
 impl Store {
     pub async fn has_import_record(&self) -> Result<bool> {
-        let rows = self.reader().await?.rows("SELECT id FROM thumbup_import LIMIT 1").await?;
-        Ok(!rows.is_empty())
+        self.reader().await?.exists("SELECT id FROM thumbup_import LIMIT 1", Vec::new()).await
     }
 
     pub async fn importer(&self, setup: &Setup, manner: Manner) -> Result<Importer> {
